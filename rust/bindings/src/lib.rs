@@ -1,0 +1,47 @@
+//! The `wakeful._core` extension: conversion, errors, the GIL and Ctrl-C. No arithmetic.
+
+mod arrays;
+mod calls;
+mod combiner;
+mod hindsight;
+mod learner;
+mod snapshot;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    use pyo3::prelude::*;
+    use wakeful_core::simd;
+
+    use crate::calls::OrRaise;
+    #[pymodule_export]
+    use crate::{
+        calls::CellError,
+        combiner::{Combiner, Plan, Table},
+        hindsight::{best_sequence, regrets, worst_interval},
+        learner::{Learner, schedule_rates, summable_rates},
+        snapshot::{seal, unseal},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const MIXTURE_COPIES: usize = wakeful_core::experts::MIXTURE_COPIES;
+
+    #[pyfunction]
+    fn simd_level() -> &'static str {
+        simd::level_name()
+    }
+
+    #[pyfunction]
+    fn simd_levels() -> Vec<&'static str> {
+        simd::level_names()
+    }
+
+    #[pyfunction]
+    fn choose_simd_level(name: &str) -> PyResult<()> {
+        simd::choose_level(name).or_raise()
+    }
+}

@@ -1,0 +1,173 @@
+//! A rule under a loss: forecasts in, one forecast out.
+
+use serde::{Deserialize, Serialize};
+
+use super::bayes::Losses;
+use super::loss::{Forecasts, Loss};
+use super::roster::Roster;
+use super::rule::{Feedback, Round, Rule, Scratch, Turn};
+use super::rules::RuleSpec;
+use super::substitution::substitute;
+use crate::Result;
+use crate::error::ensure;
+use crate::simd::*;
+
+/// How weights become a forecast, and an outcome becomes losses.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Update {
+    /// The loss's substitution function. Sleepers are charged the mix loss.
+    Substitute { eta: f64 },
+    /// The weighted mean. Sleepers are charged its loss. Without `eta`, a Bayesian rule's rate is
+    /// one over the root of the series' summed squared regrets.
+    Mean { eta: Option<f64>, gradient: bool },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Blend {
+    loss: Loss,
+    update: Update,
+    roster: Roster,
+    /// For each series, when the rate is scaled to the data.
+    squared_regrets: Vec<f64>,
+    #[serde(skip)]
+    weights: Vector,
+    #[serde(skip)]
+    losses: Vector,
+    #[serde(skip)]
+    prediction: Vec<f64>,
+    #[serde(skip)]
+    slopes: Vec<f64>,
+}
+
+impl Blend {
+    pub fn new(rule: RuleSpec, loss: Loss, update: Update, prior: &[f64]) -> Result<Self> {
+        let (squared_regrets, weights, losses, prediction, slopes) = Default::default();
+        let roster = Roster::new(rule, prior)?;
+        let blend = Self { loss, update, roster, squared_regrets, weights, losses, prediction, slopes };
+        ensure!(blend.parts_agree(), "this rule cannot play this loss in this way");
+        Ok(blend)
+    }
+
+    fn parts_agree(&self) -> bool {
+        let ridge = matches!(self.rule(), RuleSpec::Ridge { .. });
+        (self.rule().is_bayesian() || matches!(self.update, Update::Mean { .. })) && (self.loss.is_point() || !ridge)
+    }
+
+    pub fn is_valid(&self, experts: usize) -> bool {
+        self.parts_agree() && self.roster.is_valid(experts)
+    }
+
+    #[inline(always)]
+    pub fn loss(&self) -> &Loss {
+        &self.loss
+    }
+
+    #[inline(always)]
+    pub fn rule(&self) -> &RuleSpec {
+        self.roster.spec()
+    }
+
+    /// Those of the last prediction.
+    #[inline(always)]
+    pub fn weights(&self) -> &Vector {
+        &self.weights
+    }
+
+    pub fn regret_bound(&self) -> Option<f64> {
+        self.roster.regret_bound()
+    }
+
+    pub fn add_expert(&mut self) {
+        self.roster.add_expert();
+    }
+
+    /// Writes the forecast, or NaN if nobody with weight is awake, and returns its offset.
+    #[simd]
+    pub fn predict<S: Simd>(&mut self, simd: S, task: usize, forecasts: Forecasts, scratch: &mut Scratch, prediction: &mut [f64]) -> Result<f64> {
+        self.weights.fit(forecasts.awake.len());
+        let round = Round { task, forecasts, loss: &self.loss };
+        let offset = self.roster.for_weights(task).weights(simd, &round, scratch, &mut self.weights)?;
+        let Some(offset) = offset.filter(|_| dot(simd, forecasts.awake, forecasts.awake) > 0.0) else {
+            self.weights.fill(f64::NAN);
+            prediction.fill(f64::NAN);
+            return Ok(f64::NAN);
+        };
+        match self.update {
+            Update::Substitute { eta } => substitute(simd, &self.loss, eta, &self.weights, forecasts, prediction, &mut scratch.spare),
+            Update::Mean { .. } => forecasts.mean(simd, &self.weights, prediction),
+        }
+        prediction[0] += offset;
+        Ok(offset)
+    }
+
+    /// Learns one row. Regret is taken against the forecast that the rule would make now;
+    /// `current` is that forecast, if the caller has it.
+    #[simd]
+    #[expect(clippy::too_many_arguments)]
+    pub fn learn<S: Simd>(&mut self, simd: S, task: usize, forecasts: Forecasts, outcome: f64, current: Option<&[f64]>, memo: &[f64], turn: Turn, scratch: &mut Scratch) -> Result<()> {
+        self.losses.fit(forecasts.awake.len());
+        let eta = if let RuleSpec::Auto(_) = self.rule() {
+            1.0
+        } else {
+            let mut prediction = std::mem::take(&mut self.prediction);
+            prediction.resize(forecasts.components.len(), 0.0);
+            match current {
+                Some(current) => prediction.copy_from_slice(current),
+                None => drop(self.predict(simd, task, forecasts, scratch, &mut prediction)?),
+            }
+            self.prediction = prediction;
+            self.charge(simd, task, forecasts, outcome)
+        };
+        let feedback = Feedback { losses: Losses::of(&self.losses, eta), outcome, slopes: &self.slopes, memo, turn };
+        let round = Round { task, forecasts, loss: &self.loss };
+        self.roster.for_learning(task).learn(simd, &round, &feedback, scratch).map(drop)
+    }
+
+    /// Sets the losses and slopes for the rule, and returns the rate that multiplies the losses.
+    #[inline(always)]
+    fn charge<S: Simd>(&mut self, simd: S, task: usize, forecasts: Forecasts, outcome: f64) -> f64 {
+        let Self { loss, losses, prediction, .. } = self;
+        self.slopes.clear();
+        if prediction[0].is_nan() {
+            losses.fill(0.0);
+            return 1.0;
+        }
+        let slope = |(component, &value)| loss.slope(component, value, outcome, forecasts.noise);
+        self.slopes.extend(prediction.iter().enumerate().map(slope));
+        match self.update {
+            Update::Substitute { eta } => {
+                loss.of_experts(simd, forecasts, outcome, losses);
+                for (charged, &awake) in losses.iter_mut().zip(forecasts.awake.iter()) {
+                    if awake == 0.0 {
+                        *charged = f64::NAN;
+                    } else if awake < 1.0 {
+                        *charged = awake * *charged + (1.0 - awake) * loss.value(prediction, outcome);
+                    }
+                }
+                eta
+            }
+            Update::Mean { eta, gradient } => {
+                if gradient {
+                    loss.linear_excess(simd, forecasts, prediction, outcome, losses);
+                } else {
+                    loss.excess(simd, forecasts, prediction, outcome, losses);
+                }
+                match eta {
+                    Some(eta) => eta,
+                    None if self.roster.spec().is_bayesian() => self.scaled_rate(simd, task, forecasts.awake),
+                    None => 1.0,
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn scaled_rate<S: Simd>(&mut self, simd: S, task: usize, awake: &Vector) -> f64 {
+        if task >= self.squared_regrets.len() {
+            self.squared_regrets.resize(task + 1, 0.0);
+        }
+        let sum = &mut self.squared_regrets[task];
+        *sum += dot(simd, &self.losses, &self.losses) / dot(simd, awake, awake);
+        if *sum > 0.0 { sum.sqrt().recip() } else { 1.0 }
+    }
+}

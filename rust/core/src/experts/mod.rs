@@ -1,0 +1,28 @@
+//! Prediction with expert advice: chapter 3 and appendix A of the thesis.
+
+mod bayes;
+mod blend;
+mod game;
+pub mod hindsight;
+mod learner;
+mod least_squares;
+mod loss;
+mod number;
+mod rates;
+mod roster;
+mod rule;
+mod rules;
+mod schedule;
+mod substitution;
+
+pub(crate) use blend::Blend;
+pub use blend::Update;
+pub(crate) use game::{Game, play};
+pub use learner::Learner;
+pub use loss::Loss;
+pub(crate) use loss::{Forecasts, ROUNDING};
+pub use rates::{bernoulli_rates, current_rate, estimate_rates};
+pub use rule::Scheme;
+pub(crate) use rule::{Scratch, Turn};
+pub use rules::{Chain, Inclusion, MIXTURE_COPIES, Mixing, RuleSpec, Tuning};
+pub use schedule::{Schedule, summable_rate};

@@ -1,0 +1,114 @@
+//! What a rule is.
+
+use std::sync::Arc;
+
+use super::bayes::Losses;
+use super::loss::{Forecasts, Loss};
+use super::number::Masses;
+use crate::simd::*;
+use crate::{Foreign, Result};
+
+/// A way of weighting experts. Every call to `learn` is one round.
+pub(crate) trait Rule {
+    /// Writes the weights for `round`, which are 0 for sleepers, and returns the offset to add to
+    /// the weighted forecast. `None` means that nobody with weight is awake.
+    ///
+    /// The saved state does not change.
+    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>>;
+
+    /// Learns from one round. Rules of the mix-loss game return their mix loss, others 0.
+    fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64>;
+
+    /// Makes room for one more expert, after the others.
+    fn add_expert(&mut self);
+
+    /// Whether decoded state is safe to play with this many experts.
+    fn is_valid(&self, experts: usize) -> bool;
+
+    /// A bound on the regret so far against the plain average, where the rule tracks one.
+    fn regret_bound(&self) -> Option<f64> {
+        None
+    }
+}
+
+/// What is known before the outcome.
+pub(crate) struct Round<'a> {
+    /// Tasks (or series) are numbered in order of first sight.
+    pub task: usize,
+    /// Has no components in the mix-loss game.
+    pub forecasts: Forecasts<'a>,
+    pub loss: &'a Loss,
+}
+
+impl<'a> Round<'a> {
+    /// A round of the mix-loss game.
+    #[inline(always)]
+    pub fn of(task: usize, awake: &'a Vector) -> Self {
+        Self { task, forecasts: Forecasts { awake, components: &[], noise: 0.0 }, loss: &Loss::Log }
+    }
+}
+
+/// A row's place among the rows of one time, which are learned one after another.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn {
+    pub rows: usize,
+    pub last: bool,
+}
+
+/// What is known after it.
+pub(crate) struct Feedback<'a> {
+    /// Under a weighted mean these are relative to the learner's own loss: minus the regrets.
+    pub losses: Losses<'a>,
+    pub outcome: f64,
+    /// The loss's slope at the learner's forecast, for each component.
+    pub slopes: &'a [f64],
+    /// What the rule left in [`Scratch::memo`] when it gave its weights for this row.
+    pub memo: &'a [f64],
+    pub turn: Turn,
+}
+
+impl<'a> Feedback<'a> {
+    /// Feedback in the mix-loss game, which has only losses.
+    #[inline(always)]
+    pub fn of(losses: Losses<'a>) -> Self {
+        Self { losses, outcome: f64::NAN, slopes: &[], memo: &[], turn: Turn { rows: 1, last: true } }
+    }
+
+    /// How much better than the learner each expert did, and 0 for sleepers.
+    #[inline(always)]
+    pub fn regrets<S: Simd>(&self, simd: S, chunk: usize) -> Lanes<S> {
+        -load_or(simd, self.losses.values, self.losses.len, chunk, 0.0)
+    }
+}
+
+/// A user's mixing scheme: from t to the weights of the posteriors 0..t.
+pub type Scheme = Arc<dyn Fn(u64) -> std::result::Result<Vec<f64>, Foreign> + Send + Sync>;
+
+/// What rules share and never save, so that a round allocates nothing.
+#[derive(Clone, Default)]
+pub(crate) struct Scratch {
+    pub likelihoods: Masses,
+    pub parked: [Masses; 2],
+    pub spare: Vector,
+    /// Notes on the weights just given, which come back with the outcome.
+    pub memo: Vec<f64>,
+    pub scheme: Option<Scheme>,
+}
+
+impl Scratch {
+    #[inline(always)]
+    pub fn fit(&mut self, experts: usize) {
+        if self.spare.len() != experts {
+            self.likelihoods = Masses::zeros(experts);
+            self.parked = [Masses::zeros(experts), Masses::zeros(experts)];
+            self.spare = Vector::zeros(experts);
+        }
+    }
+}
+
+/// Adds an expert with an average share to a distribution.
+pub(crate) fn admit(distribution: &mut Vector) {
+    let share = 1.0 / (distribution.len() + 1) as f64;
+    distribution.iter_mut().for_each(|mass| *mass *= 1.0 - share);
+    distribution.push(share);
+}

@@ -1,0 +1,177 @@
+//! The rules that keep one active vector and one in reserve: the Aggregating Algorithm, Fixed
+//! Share, three schemes of Mixing Past Posteriors, and Algorithm 9.
+//!
+//! After the shared step turns the active weights into the posterior h, mass flows between h and
+//! the reserve z. The rules differ only in that [`Flow`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::experts::bayes::{self, Losses};
+use crate::experts::number::{Masses, Number, Plain, Wide, is_plain_rate};
+use crate::experts::rule::{Feedback, Round, Rule, Scratch};
+use crate::experts::schedule::{Schedule, is_probability, summable_rate};
+use crate::simd::*;
+use crate::snapshot::Count;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Chain {
+    /// (3.1) and Algorithm 7: nothing flows.
+    Bayes,
+    /// (3.6). With `to_others` the rate is alpha, the chance of moving to a different expert.
+    FixedShare { rate: Schedule, to_others: bool },
+    /// The reserve is the mean of all past posteriors.
+    UniformPast { rate: Schedule },
+    /// The reserve forgets at rate `theta`; at 0 it stays the start vector.
+    GeometricPast { rate: Schedule, theta: f64 },
+    /// Algorithm 9.
+    Circadian { awake: f64, to_sleep: f64, to_wake: f64 },
+    /// Algorithm 9 with the tuning-free rates of section 3.3.3.
+    VaryingCircadian,
+}
+
+/// active = keep h + recall z, and reserve = store h + retain z.
+#[derive(Clone, Copy)]
+struct Flow {
+    keep: f64,
+    recall: f64,
+    store: f64,
+    retain: f64,
+}
+
+impl Flow {
+    #[inline(always)]
+    fn mixing(share: f64, theta: f64) -> Self {
+        Self { keep: 1.0 - share, recall: share, store: theta, retain: 1.0 - theta }
+    }
+}
+
+impl Chain {
+    #[inline(always)]
+    fn flow_into(&self, round: u64, experts: usize) -> Flow {
+        match self {
+            Self::Bayes => Flow::mixing(0.0, 0.0),
+            Self::FixedShare { rate, to_others: true } => {
+                let share = rate.rate(round) * experts as f64 / (experts - 1).max(1) as f64;
+                Flow::mixing(share.min(1.0), 0.0)
+            }
+            Self::FixedShare { rate, .. } => Flow::mixing(rate.rate(round), 0.0),
+            Self::UniformPast { rate } => Flow::mixing(rate.rate(round), 1.0 / round as f64),
+            Self::GeometricPast { rate, theta } => Flow::mixing(rate.rate(round), *theta),
+            &Self::Circadian { to_sleep, to_wake, .. } => {
+                Flow { keep: 1.0 - to_sleep, recall: to_wake, store: to_sleep, retain: 1.0 - to_wake }
+            }
+            Self::VaryingCircadian => {
+                let flip = summable_rate(round);
+                Flow::mixing(flip, flip)
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn schedule(&self) -> Option<&Schedule> {
+        match self {
+            Self::FixedShare { rate, .. } | Self::UniformPast { rate } | Self::GeometricPast { rate, .. } => Some(rate),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        self.schedule().is_none_or(Schedule::is_valid)
+            && match *self {
+                Self::GeometricPast { theta, .. } => is_probability(theta),
+                Self::Circadian { awake, to_sleep, to_wake } => [awake, to_sleep, to_wake].into_iter().all(is_probability),
+                _ => true,
+            }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Markov {
+    chain: Chain,
+    rounds: Count,
+    active: Masses,
+    reserve: Masses,
+}
+
+impl Markov {
+    pub fn new(chain: Chain, prior: &[f64]) -> Self {
+        let (active, reserve) = match chain {
+            Chain::Bayes => (Masses::scaled(prior, 1.0), Masses::zeros(prior.len())),
+            Chain::FixedShare { .. } => {
+                let uniform = Vector::filled(prior.len(), 1.0 / prior.len() as f64);
+                (Masses::scaled(prior, 1.0), Masses::new(uniform))
+            }
+            Chain::Circadian { awake, .. } => (Masses::scaled(prior, awake), Masses::scaled(prior, 1.0 - awake)),
+            _ => (Masses::scaled(prior, 1.0), Masses::scaled(prior, 1.0)),
+        };
+        Self { chain, rounds: Count(0), active, reserve }
+    }
+
+    #[inline(always)]
+    fn check_schedule(&self) -> Result<()> {
+        self.chain.schedule().map_or(Ok(()), |rate| rate.covers(self.rounds.plus(1)))
+    }
+
+    #[inline(always)]
+    fn step<S: Simd, N: Number<S>>(&mut self, simd: S, losses: Losses, flow: Flow, scratch: &mut Scratch) -> Option<f64> {
+        let Self { active, reserve, .. } = self;
+        let likelihoods = &mut scratch.likelihoods;
+        let evidence = bayes::weigh(simd, #[inline(always)] |chunk| N::load(simd, active, chunk), losses, likelihoods)?;
+        let (keep, recall) = (N::constant(simd, flow.keep), N::constant(simd, flow.recall));
+        let (store, retain) = (N::constant(simd, flow.store), N::constant(simd, flow.retain));
+        let reserve_moves = flow.store != 0.0 || flow.retain != 1.0;
+        let (mut active_wide, mut reserve_wide) = (Mask::splat(simd, false), Mask::splat(simd, false));
+        for chunk in active.chunks() {
+            let posterior = N::load(simd, active, chunk) * evidence.ratios(simd, likelihoods, chunk);
+            let reserved = N::load(simd, reserve, chunk);
+            active_wide |= (posterior * keep + reserved * recall).store(active, chunk);
+            if reserve_moves {
+                reserve_wide |= (posterior * store + reserved * retain).store(reserve, chunk);
+            }
+        }
+        active.note_range(active_wide);
+        if reserve_moves {
+            reserve.note_range(reserve_wide);
+        }
+        Some(evidence.mix_loss)
+    }
+
+    #[simd]
+    fn step_wide<S: Simd>(&mut self, simd: S, losses: Losses, flow: Flow, scratch: &mut Scratch) -> f64 {
+        self.step::<S, Wide<S>>(simd, losses, flow, scratch).unwrap_or(f64::NAN)
+    }
+}
+
+impl Rule for Markov {
+    #[simd]
+    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+        self.check_schedule()?;
+        Ok(bayes::play_masses(simd, &self.active, round.forecasts.awake, &mut scratch.parked[0], weights).then_some(0.0))
+    }
+
+    #[simd]
+    fn learn<S: Simd>(&mut self, simd: S, _: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
+        self.check_schedule()?;
+        self.rounds.advance();
+        let flow = self.chain.flow_into(self.rounds.plus(1), self.active.len());
+        if self.active.is_plain()
+            && self.reserve.is_plain()
+            && is_plain_rate(flow.recall)
+            && is_plain_rate(flow.store)
+            && let Some(mix_loss) = self.step::<S, Plain<S>>(simd, feedback.losses, flow, scratch)
+        {
+            return Ok(mix_loss);
+        }
+        Ok(self.step_wide(simd, feedback.losses, flow, scratch))
+    }
+
+    fn add_expert(&mut self) {
+        self.active.admit();
+        self.reserve.admit();
+    }
+
+    fn is_valid(&self, experts: usize) -> bool {
+        self.chain.is_valid() && self.active.is_valid(experts) && self.reserve.is_valid(experts)
+    }
+}

@@ -1,0 +1,128 @@
+//! The rules, and the list that names them.
+
+mod auto;
+mod boa;
+mod markov;
+mod mlpol;
+mod multitask;
+mod ogd;
+mod past_posteriors;
+mod ridge;
+
+use serde::{Deserialize, Serialize};
+
+use super::rule::{Feedback, Round, Rule, Scratch};
+use crate::Result;
+use crate::simd::*;
+pub use auto::Tuning;
+pub use markov::Chain;
+pub use multitask::{Inclusion, MIXTURE_COPIES};
+pub use past_posteriors::Mixing;
+
+/// A rule's settings. Saved models hold the position of a variant, so add new ones at the end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum RuleSpec {
+    Markov(Chain),
+    PastPosteriors(Mixing),
+    Multitask(Inclusion),
+    MultitaskMixture,
+    MLpol,
+    Boa,
+    Ogd,
+    Ridge { penalty: f64, forgetting: f64 },
+    Auto(Tuning),
+}
+
+impl RuleSpec {
+    /// `prior` is a distribution over the experts.
+    pub(crate) fn build(&self, prior: &[f64]) -> AnyRule {
+        match self.clone() {
+            Self::Markov(chain) => AnyRule::Markov(markov::Markov::new(chain, prior)),
+            Self::PastPosteriors(mixing) => AnyRule::PastPosteriors(past_posteriors::PastPosteriors::new(mixing, prior).into()),
+            Self::Multitask(inclusion) => AnyRule::Multitask(multitask::Multitask::new(inclusion, prior)),
+            Self::MultitaskMixture => AnyRule::MultitaskMixture(multitask::MultitaskMixture::new(prior).into()),
+            Self::MLpol => AnyRule::MLpol(mlpol::MLpol::new(prior)),
+            Self::Boa => AnyRule::Boa(boa::Boa::new(prior)),
+            Self::Ogd => AnyRule::Ogd(ogd::Ogd::new(prior)),
+            Self::Ridge { penalty, forgetting } => AnyRule::Ridge(ridge::Ridge::new(penalty, forgetting, prior)),
+            Self::Auto(tuning) => AnyRule::Auto(auto::Auto::new(tuning, prior).into()),
+        }
+    }
+
+    /// Whether the rule needs only losses, and so can play the mix-loss game.
+    pub(crate) fn is_bayesian(&self) -> bool {
+        matches!(self, Self::Markov(_) | Self::PastPosteriors(_) | Self::Multitask(_) | Self::MultitaskMixture)
+    }
+
+    /// Whether one state serves all tasks. Otherwise each task has its own.
+    pub(crate) fn shares_tasks(&self) -> bool {
+        matches!(self, Self::Multitask(_) | Self::MultitaskMixture | Self::Auto(_))
+    }
+
+    /// The rule's name, if sleeping has no meaning for it.
+    pub(crate) fn refuses_sleepers(&self) -> Option<&'static str> {
+        match self {
+            Self::Ogd => Some("OGD"),
+            Self::Ridge { .. } => Some("Ridge"),
+            _ => None,
+        }
+    }
+
+    /// Whether a round can fail on good data: rates can run out, and a user's scheme can raise.
+    pub(crate) fn can_fail(&self) -> bool {
+        let schedule = match self {
+            Self::Markov(chain) => chain.schedule(),
+            Self::PastPosteriors(Mixing::Decaying { rate, .. }) => Some(rate),
+            Self::PastPosteriors(Mixing::Given) => return true,
+            _ => None,
+        };
+        matches!(schedule, Some(super::Schedule::Sequence(_)))
+    }
+}
+
+/// Declares the enum of all rules, and forwards [`Rule`] to its variants.
+macro_rules! any_rule {
+    ($($variant:ident($state:ty),)+) => {
+        /// Saved models hold the position of a variant, so add new ones at the end.
+        #[derive(Clone, Serialize, Deserialize)]
+        pub(crate) enum AnyRule {
+            $($variant($state),)+
+        }
+
+        impl Rule for AnyRule {
+            #[inline(always)]
+            fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+                match self { $(Self::$variant(rule) => rule.weights(simd, round, scratch, weights),)+ }
+            }
+
+            #[inline(always)]
+            fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
+                match self { $(Self::$variant(rule) => rule.learn(simd, round, feedback, scratch),)+ }
+            }
+
+            fn add_expert(&mut self) {
+                match self { $(Self::$variant(rule) => rule.add_expert(),)+ }
+            }
+
+            fn is_valid(&self, experts: usize) -> bool {
+                match self { $(Self::$variant(rule) => rule.is_valid(experts),)+ }
+            }
+
+            fn regret_bound(&self) -> Option<f64> {
+                match self { $(Self::$variant(rule) => rule.regret_bound(),)+ }
+            }
+        }
+    };
+}
+
+any_rule! {
+    Markov(markov::Markov),
+    PastPosteriors(Box<past_posteriors::PastPosteriors>),
+    Multitask(multitask::Multitask),
+    MultitaskMixture(Box<multitask::MultitaskMixture>),
+    MLpol(mlpol::MLpol),
+    Boa(boa::Boa),
+    Ogd(ogd::Ogd),
+    Ridge(ridge::Ridge),
+    Auto(Box<auto::Auto>),
+}

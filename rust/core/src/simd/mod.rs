@@ -1,0 +1,43 @@
+//! Vector kernels. Code is written once for eight doubles, which narrower machines split.
+//!
+//! A function that takes `S: Simd` is marked `#[simd]` or `#[inline(always)]`: without either it
+//! is compiled for the baseline CPU, and is correct but many times slower.
+
+mod exp;
+mod level;
+mod vector;
+
+pub(crate) use exp::{exp, exp_parts, power_of_two};
+pub(crate) use fearless_simd::prelude::*;
+pub(crate) use fearless_simd_macros::simd;
+pub(crate) use level::{Level, current, dispatch};
+pub use level::{choose_level, level_name, level_names};
+pub(crate) use vector::{Vector, dot};
+
+pub(crate) const WIDTH: usize = 8;
+pub(crate) type Lanes<S> = fearless_simd::f64x8<S>;
+pub(crate) type Mask<S> = fearless_simd::mask64x8<S>;
+
+#[inline(always)]
+pub(crate) fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
+    Lanes::splat(simd, value)
+}
+
+/// `values[index * WIDTH..]`, with `filler` in the lanes at or past `len`.
+///
+/// `values` may run on past `len`, which saves copying the last few.
+#[inline(always)]
+pub(crate) fn load_or<S: Simd>(simd: S, values: &[f64], len: usize, index: usize, filler: f64) -> Lanes<S> {
+    let start = index * WIDTH;
+    match values.get(start..start + WIDTH) {
+        Some(chunk) if start + WIDTH <= len => Lanes::from_slice(simd, chunk),
+        Some(chunk) => Mask::from_bitmask(simd, (1 << (len - start)) - 1)
+            .select(Lanes::from_slice(simd, chunk), splat(simd, filler)),
+        None => {
+            let mut chunk = [filler; WIDTH];
+            let end = len.min(start + WIDTH);
+            chunk[..end - start].copy_from_slice(&values[start..end]);
+            Lanes::load_array(simd, chunk)
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! A row of doubles, aligned and padded for whole-register access.
+
+use std::ops::{Deref, DerefMut, Range};
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct Chunk([f64; WIDTH]);
+
+/// Dereferences to its real entries. The padding starts as 0, and kernels keep it so.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<f64>", into = "Vec<f64>")]
+pub(crate) struct Vector {
+    chunks: Vec<Chunk>,
+    len: usize,
+}
+
+impl Vector {
+    pub fn zeros(len: usize) -> Self {
+        Self { chunks: vec![Chunk::default(); len.div_ceil(WIDTH)], len }
+    }
+
+    pub fn filled(len: usize, value: f64) -> Self {
+        let mut vector = Self::zeros(len);
+        vector.fill(value);
+        vector
+    }
+
+    /// The indices that [`Self::get`] and [`Self::set`] take.
+    #[inline(always)]
+    pub fn chunks(&self) -> Range<usize> {
+        0..self.chunks.len()
+    }
+
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S, chunk: usize) -> Lanes<S> {
+        Lanes::load_array_ref(simd, &self.chunks[chunk].0)
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, chunk: usize, lanes: Lanes<S>) {
+        lanes.store_array(&mut self.chunks[chunk].0);
+    }
+
+    /// The entries and the padding after them.
+    #[inline(always)]
+    pub fn padded(&self) -> &[f64] {
+        bytemuck::cast_slice(&self.chunks)
+    }
+
+    pub fn push(&mut self, value: f64) {
+        self.len += 1;
+        self.chunks.resize(self.len.div_ceil(WIDTH), Chunk::default());
+        let last = self.len - 1;
+        self[last] = value;
+    }
+
+    /// Sets every chunk to `value(chunk)`.
+    #[inline(always)]
+    pub fn assign<S: Simd>(&mut self, value: impl Fn(usize) -> Lanes<S>) {
+        for chunk in self.chunks() {
+            self.set(chunk, value(chunk));
+        }
+    }
+
+    /// Becomes the distribution proportional to `mass(chunk)`, and says whether there is one.
+    #[inline(always)]
+    pub fn distribute<S: Simd>(&mut self, simd: S, mass: impl Fn(usize) -> Lanes<S>) -> bool {
+        let mut total = splat(simd, 0.0);
+        for chunk in self.chunks() {
+            let mass = mass(chunk);
+            self.set(chunk, mass);
+            total += mass;
+        }
+        let total = total.reduce_sum();
+        let positive = total >= f64::MIN_POSITIVE;
+        if positive {
+            // Dividing, where a reciprocal would be quicker, gives a lone expert exactly 1.
+            for chunk in self.chunks() {
+                self.set(chunk, self.get(simd, chunk) / total);
+            }
+        }
+        positive
+    }
+
+    /// Becomes `sum(shares[i] * parts[i])`.
+    #[inline(always)]
+    pub fn combine<S: Simd>(&mut self, simd: S, parts: &[Vector], shares: &[f64]) {
+        for chunk in self.chunks() {
+            let mut sum = splat(simd, 0.0);
+            for (part, &share) in parts.iter().zip(shares) {
+                sum = part.get(simd, chunk).mul_add(share, sum);
+            }
+            self.set(chunk, sum);
+        }
+    }
+
+    /// Makes working space `len` long. The contents are then arbitrary.
+    #[inline(always)]
+    pub fn fit(&mut self, len: usize) {
+        if self.len != len {
+            *self = Self::zeros(len);
+        }
+    }
+
+    /// Whether a decoded vector has `len` finite entries.
+    pub fn is_finite(&self, len: usize) -> bool {
+        self.len == len && self.iter().all(|value| value.is_finite())
+    }
+}
+
+/// `sum(a[i] * b[i])`.
+#[inline(always)]
+pub(crate) fn dot<S: Simd>(simd: S, a: &Vector, b: &Vector) -> f64 {
+    let mut sum = splat(simd, 0.0);
+    for chunk in a.chunks() {
+        sum = a.get(simd, chunk).mul_add(b.get(simd, chunk), sum);
+    }
+    sum.reduce_sum()
+}
+
+impl Deref for Vector {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.padded()[..self.len]
+    }
+}
+
+impl DerefMut for Vector {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut bytemuck::cast_slice_mut(&mut self.chunks)[..self.len]
+    }
+}
+
+impl From<&[f64]> for Vector {
+    fn from(values: &[f64]) -> Self {
+        let mut vector = Self::zeros(values.len());
+        vector.copy_from_slice(values);
+        vector
+    }
+}
+
+impl From<Vec<f64>> for Vector {
+    fn from(values: Vec<f64>) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl From<Vector> for Vec<f64> {
+    fn from(vector: Vector) -> Self {
+        vector.to_vec()
+    }
+}

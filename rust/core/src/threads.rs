@@ -1,0 +1,73 @@
+//! The one gateway to threads.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError, mpsc};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::watch::REPORT_EVERY;
+use crate::{Error, Result, Watch};
+
+/// This process's pool. A forked child inherits a pool without its threads, so it makes its own,
+/// and the old one is leaked because dropping it would signal threads that do not exist.
+fn pool() -> Result<&'static ThreadPool> {
+    static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
+    let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    match *slot {
+        Some((owner, pool)) if owner == std::process::id() => Ok(pool),
+        _ => {
+            let pool = ThreadPoolBuilder::new()
+                .build()
+                .map_err(|cause| Error::Invalid(format!("cannot start threads: {cause}")))?;
+            Ok(slot.insert((std::process::id(), Box::leak(Box::new(pool)))).1)
+        }
+    }
+}
+
+/// What workers share with the thread that watches them.
+#[derive(Default)]
+pub(crate) struct Progress {
+    done: AtomicUsize,
+    stop: AtomicBool,
+}
+
+impl Progress {
+    /// Counts finished steps, and fails once the watcher has asked for a stop.
+    pub fn advance(&self, steps: usize) -> Result<()> {
+        let done = self.done.fetch_add(steps, Relaxed) + steps;
+        if self.stop.load(Relaxed) {
+            return Err(Error::Stopped { done, cause: "stopped".into() });
+        }
+        Ok(())
+    }
+}
+
+/// Runs `work` in the pool, where parallel iterators may be used, while this thread watches.
+pub(crate) fn watched<T: Send>(
+    watch: &mut Watch,
+    work: impl FnOnce(&Progress) -> Result<T> + Send,
+) -> Result<T> {
+    let progress = &Progress::default();
+    let (sender, receiver) = mpsc::channel();
+    let mut stopped = None;
+    let outcome = pool()?.in_place_scope(|scope| {
+        scope.spawn(move |_| drop(sender.send(work(progress))));
+        loop {
+            match receiver.recv_timeout(REPORT_EVERY) {
+                Ok(outcome) => return outcome,
+                Err(mpsc::RecvTimeoutError::Timeout) if stopped.is_none() => {
+                    stopped = watch.report(progress.done.load(Relaxed)).err();
+                    progress.stop.store(stopped.is_some(), Relaxed);
+                }
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(_) => return Err(Error::Invalid("a worker thread failed".into())),
+            }
+        }
+    });
+    match stopped {
+        Some(Error::Stopped { cause, .. }) => {
+            Err(Error::Stopped { done: progress.done.load(Relaxed), cause })
+        }
+        _ => outcome,
+    }
+}
