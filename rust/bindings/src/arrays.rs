@@ -1,7 +1,10 @@
 //! NumPy arrays as slices and matrices.
 
 use numpy::ndarray::Dimension;
-use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray, PyReadonlyArray2, PyReadwriteArray1, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArray1, PyArrayMethods, PyReadonlyArray, PyReadonlyArray2, PyReadwriteArray1,
+    PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use wakeful_core::Matrix;
@@ -18,7 +21,9 @@ pub fn slice<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> 
     Ok(array.as_slice()?)
 }
 
-pub fn optional<'a, T: Element, D: Dimension>(array: &'a Option<PyReadonlyArray<T, D>>) -> PyResult<Option<&'a [T]>> {
+pub fn optional<'a, T: Element, D: Dimension>(
+    array: &'a Option<PyReadonlyArray<T, D>>,
+) -> PyResult<Option<&'a [T]>> {
     array.as_ref().map(slice).transpose()
 }
 

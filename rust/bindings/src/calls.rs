@@ -8,10 +8,17 @@ use serde::de::DeserializeOwned;
 use wakeful_core::experts::Scheme;
 use wakeful_core::{Error, Foreign, Watch};
 
-pyo3::create_exception!(_core, CellError, PyValueError, "Its arguments are the row, the column or None, and the problem.");
+pyo3::create_exception!(
+    _core,
+    CellError,
+    PyValueError,
+    "Its arguments are the row, the column or None, and the problem."
+);
 
 fn original(cause: Foreign) -> PyErr {
-    cause.downcast::<PyErr>().map_or_else(|other| PyValueError::new_err(other.to_string()), |error| *error)
+    cause
+        .downcast::<PyErr>()
+        .map_or_else(|other| PyValueError::new_err(other.to_string()), |error| *error)
 }
 
 pub trait OrRaise<T> {
@@ -34,7 +41,8 @@ impl<T> OrRaise<T> for wakeful_core::Result<T> {
 
 /// Settings travel as JSON, which keeps every rule's fields out of this crate.
 pub fn settings<T: DeserializeOwned>(json: &str) -> PyResult<T> {
-    serde_json::from_str(json).map_err(|cause| PyValueError::new_err(format!("invalid settings: {cause}")))
+    serde_json::from_str(json)
+        .map_err(|cause| PyValueError::new_err(format!("invalid settings: {cause}")))
 }
 
 pub fn scheme(callable: Py<PyAny>) -> Scheme {
@@ -45,7 +53,11 @@ pub fn scheme(callable: Py<PyAny>) -> Scheme {
 pub type Progress = Option<Py<PyAny>>;
 
 /// Runs `work` without the GIL, taking it back now and then for signals and `progress`.
-pub fn long_call<T: Send>(py: Python<'_>, progress: Progress, work: impl FnOnce(&mut Watch) -> wakeful_core::Result<T> + Send) -> PyResult<T> {
+pub fn long_call<T: Send>(
+    py: Python<'_>,
+    progress: Progress,
+    work: impl FnOnce(&mut Watch) -> wakeful_core::Result<T> + Send,
+) -> PyResult<T> {
     let outcome = py.detach(|| {
         let mut observe = |done: usize| {
             Ok(Python::attach(|py| {

@@ -19,8 +19,13 @@ pub struct Table {
 }
 
 impl Table {
-    fn with<T>(&self, py: Python<'_>, work: impl FnOnce(combiner::Table) -> PyResult<T>) -> PyResult<T> {
-        let (forecasts, outcomes) = (self.forecasts.bind(py).try_readonly()?, self.outcomes.bind(py).try_readonly()?);
+    fn with<T>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(combiner::Table) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (forecasts, outcomes) =
+            (self.forecasts.bind(py).try_readonly()?, self.outcomes.bind(py).try_readonly()?);
         let awake = self.awake.as_ref().map(|awake| awake.bind(py).try_readonly()).transpose()?;
         work(combiner::Table {
             forecasts: matrix(&forecasts)?,
@@ -34,20 +39,35 @@ impl Table {
 #[pymethods]
 impl Table {
     #[new]
-    fn new(forecasts: Py<PyArray2<f64>>, width: usize, outcomes: Py<PyArray1<f64>>, awake: Option<Py<PyArray2<f64>>>) -> Self {
+    fn new(
+        forecasts: Py<PyArray2<f64>>,
+        width: usize,
+        outcomes: Py<PyArray1<f64>>,
+        awake: Option<Py<PyArray2<f64>>>,
+    ) -> Self {
         Self { forecasts, width, outcomes, awake }
     }
 
     /// The combined and the average's loss by row, and four sums for each expert.
-    fn score<'py>(&self, py: Python<'py>, losses: &str, predictions: PyReadonlyArray1<f64>) -> PyResult<[Floats<'py>; 3]> {
+    fn score<'py>(
+        &self,
+        py: Python<'py>,
+        losses: &str,
+        predictions: PyReadonlyArray1<f64>,
+    ) -> PyResult<[Floats<'py>; 3]> {
         let (losses, predictions): (Vec<Loss>, _) = (settings(losses)?, slice(&predictions)?);
-        let scores = self.with(py, |table| long_call(py, None, |watch| combiner::score(&losses, table, predictions, watch)))?;
-        Ok([scores.combined, scores.average, scores.experts.into_flattened()].map(|values| PyArray1::from_vec(py, values)))
+        let scores = self.with(py, |table| {
+            long_call(py, None, |watch| combiner::score(&losses, table, predictions, watch))
+        })?;
+        Ok([scores.combined, scores.average, scores.experts.into_flattened()]
+            .map(|values| PyArray1::from_vec(py, values)))
     }
 
     fn expert_losses<'py>(&self, py: Python<'py>, losses: &str) -> PyResult<Floats<'py>> {
         let losses: Vec<Loss> = settings(losses)?;
-        let values = self.with(py, |table| long_call(py, None, |watch| combiner::expert_losses(&losses, table, watch)))?;
+        let values = self.with(py, |table| {
+            long_call(py, None, |watch| combiner::expert_losses(&losses, table, watch))
+        })?;
         Ok(PyArray1::from_vec(py, values))
     }
 }
@@ -66,7 +86,14 @@ pub struct Plan {
 #[pymethods]
 impl Plan {
     #[new]
-    fn new(order: Option<Py<PyArray1<usize>>>, closes: Option<Py<PyArray1<bool>>>, series: Option<Py<PyArray1<u32>>>, groups: Option<Vec<usize>>, late_steps: usize, learn: bool) -> Self {
+    fn new(
+        order: Option<Py<PyArray1<usize>>>,
+        closes: Option<Py<PyArray1<bool>>>,
+        series: Option<Py<PyArray1<u32>>>,
+        groups: Option<Vec<usize>>,
+        late_steps: usize,
+        learn: bool,
+    ) -> Self {
         Self { order, closes, series, groups, late_steps, learn }
     }
 }
@@ -104,6 +131,11 @@ impl Combiner {
     }
 
     #[getter]
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    #[getter]
     fn blends(&self) -> usize {
         self.0.blends()
     }
@@ -129,10 +161,20 @@ impl Combiner {
     }
 
     /// Flat predictions, offsets, weights (of the last `weight_steps` steps) and intervals.
-    fn run<'py>(&mut self, py: Python<'py>, table: &Table, plan: &Plan, slots: Vec<usize>, weight_steps: usize, progress: Progress) -> PyResult<[Floats<'py>; 4]> {
+    fn run<'py>(
+        &mut self,
+        py: Python<'py>,
+        table: &Table,
+        plan: &Plan,
+        slots: Vec<usize>,
+        weight_steps: usize,
+        progress: Progress,
+    ) -> PyResult<[Floats<'py>; 4]> {
         let order = plan.order.as_ref().map(|order| order.bind(py).try_readonly()).transpose()?;
-        let closes = plan.closes.as_ref().map(|closes| closes.bind(py).try_readonly()).transpose()?;
-        let series = plan.series.as_ref().map(|series| series.bind(py).try_readonly()).transpose()?;
+        let closes =
+            plan.closes.as_ref().map(|closes| closes.bind(py).try_readonly()).transpose()?;
+        let series =
+            plan.series.as_ref().map(|series| series.bind(py).try_readonly()).transpose()?;
         let groups = plan.groups.as_deref();
         let plan = combiner::Plan {
             order: optional(&order)?,

@@ -45,7 +45,12 @@ impl Learner {
         self.0.rounds()
     }
 
-    fn weights<'py>(&mut self, py: Python<'py>, task: u32, awake: Option<PyReadonlyArray1<f64>>) -> PyResult<Floats<'py>> {
+    fn weights<'py>(
+        &mut self,
+        py: Python<'py>,
+        task: u32,
+        awake: Option<PyReadonlyArray1<f64>>,
+    ) -> PyResult<Floats<'py>> {
         Ok(PyArray1::from_slice(py, self.0.weights(task as usize, optional(&awake)?).or_raise()?))
     }
 
@@ -53,11 +58,20 @@ impl Learner {
         self.0.learn_one(task as usize, slice(&losses)?).or_raise()
     }
 
-    fn run<'py>(&mut self, py: Python<'py>, losses: PyReadonlyArray2<f64>, tasks: Option<PyReadonlyArray1<u32>>, keep_weights: bool, progress: Progress) -> PyResult<(Floats<'py>, Floats<'py>)> {
+    fn run<'py>(
+        &mut self,
+        py: Python<'py>,
+        losses: PyReadonlyArray2<f64>,
+        tasks: Option<PyReadonlyArray1<u32>>,
+        keep_weights: bool,
+        progress: Progress,
+    ) -> PyResult<(Floats<'py>, Floats<'py>)> {
         let (losses, tasks) = (matrix(&losses)?, optional(&tasks)?);
         let mut mix_losses = output(py, losses.rows())?;
-        let mut weights = output(py, if keep_weights { losses.rows() * losses.columns() } else { 0 })?;
-        let (mixed, kept) = (mix_losses.as_slice_mut()?, keep_weights.then_some(weights.as_slice_mut()?));
+        let mut weights =
+            output(py, if keep_weights { losses.rows() * losses.columns() } else { 0 })?;
+        let (mixed, kept) =
+            (mix_losses.as_slice_mut()?, keep_weights.then_some(weights.as_slice_mut()?));
         long_call(py, progress, |watch| self.0.run(losses, tasks, mixed, kept, watch))?;
         Ok((finished(mix_losses), finished(weights)))
     }
@@ -66,16 +80,31 @@ impl Learner {
         experts::current_rate(&mut self.0, task as usize).or_raise()
     }
 
-    fn estimate_rates(&mut self, py: Python<'_>, outcomes: PyReadonlyArray1<f64>, tasks: PyReadonlyArray1<u32>, mut predictions: PyReadwriteArray1<f64>, mut losses: PyReadwriteArray1<f64>, progress: Progress) -> PyResult<()> {
+    fn estimate_rates(
+        &mut self,
+        py: Python<'_>,
+        outcomes: PyReadonlyArray1<f64>,
+        tasks: PyReadonlyArray1<u32>,
+        mut predictions: PyReadwriteArray1<f64>,
+        mut losses: PyReadwriteArray1<f64>,
+        progress: Progress,
+    ) -> PyResult<()> {
         let (outcomes, tasks) = (slice(&outcomes)?, slice(&tasks)?);
         let (predictions, losses) = (predictions.as_slice_mut()?, losses.as_slice_mut()?);
-        long_call(py, progress, |watch| experts::estimate_rates(&mut self.0, outcomes, Some(tasks), predictions, losses, watch))
+        long_call(py, progress, |watch| {
+            experts::estimate_rates(&mut self.0, outcomes, Some(tasks), predictions, losses, watch)
+        })
     }
 }
 
 /// The rates into rounds `first..=last`.
 #[pyfunction]
-pub fn schedule_rates<'py>(py: Python<'py>, schedule: &str, first: u64, last: u64) -> PyResult<Floats<'py>> {
+pub fn schedule_rates<'py>(
+    py: Python<'py>,
+    schedule: &str,
+    first: u64,
+    last: u64,
+) -> PyResult<Floats<'py>> {
     let schedule: Schedule = settings(schedule)?;
     schedule.covers(last).or_raise()?;
     Ok(PyArray1::from_iter(py, (first..=last).map(|round| schedule.rate(round))))

@@ -12,7 +12,8 @@ pub const VERSION: u32 = 1;
 /// Wraps a model's description and its numeric state.
 pub fn seal(description: &str, state: &[u8]) -> Vec<u8> {
     let length = (description.len() as u64).to_le_bytes();
-    let mut bytes = [MAGIC, &VERSION.to_le_bytes()[..], &length, description.as_bytes(), state].concat();
+    let mut bytes =
+        [MAGIC, &VERSION.to_le_bytes()[..], &length, description.as_bytes(), state].concat();
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes
 }
@@ -23,7 +24,8 @@ pub fn open(bytes: &[u8]) -> Result<(&str, &[u8])> {
     let cut_short = || damaged("it is cut short");
     ensure!(bytes.starts_with(MAGIC), "this is not a saved wakeful model");
     let (body, checksum) = bytes.split_last_chunk().ok_or_else(cut_short)?;
-    let (version, rest) = body.get(MAGIC.len()..).and_then(<[u8]>::split_first_chunk).ok_or_else(cut_short)?;
+    let (version, rest) =
+        body.get(MAGIC.len()..).and_then(<[u8]>::split_first_chunk).ok_or_else(cut_short)?;
     if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
         return Err(damaged("its checksum does not match"));
     }

@@ -24,7 +24,13 @@ impl<'a> Watch<'a> {
     }
 
     pub fn none() -> Self {
-        Self { observer: None, last_report: None, last_look: None, next_look: usize::MAX, stride: 1 }
+        Self {
+            observer: None,
+            last_report: None,
+            last_look: None,
+            next_look: usize::MAX,
+            stride: 1,
+        }
     }
 
     /// Cheap enough for every round: the clock is read only once in a stride.

@@ -27,12 +27,24 @@ impl<'a> Output<'a> {
 }
 
 /// The groups are consecutive runs of the plan's steps, of the given sizes.
-pub fn run_groups(model: &Combiner, table: Table, plan: Plan, sizes: &[usize], mut output: Output, watch: &mut Watch) -> Result<()> {
+pub fn run_groups(
+    model: &Combiner,
+    table: Table,
+    plan: Plan,
+    sizes: &[usize],
+    mut output: Output,
+    watch: &mut Watch,
+) -> Result<()> {
     model.check_run(&table, &plan, &output)?;
     let order = plan.order.unwrap_or_default();
-    ensure!(sizes.iter().sum::<usize>() == order.len() && !sizes.contains(&0), "the groups do not fit the plan");
     ensure!(
- output.weights.is_empty() || output.weights.len() == output.offsets.len() * table.columns(), "groups keep the weights of all steps or none");
+        sizes.iter().sum::<usize>() == order.len() && !sizes.contains(&0),
+        "the groups do not fit the plan"
+    );
+    ensure!(
+        output.weights.is_empty() || output.weights.len() == output.offsets.len() * table.columns(),
+        "groups keep the weights of all steps or none"
+    );
     let mut start = 0;
     let mut groups = Vec::with_capacity(sizes.len());
     for &size in sizes {
@@ -49,7 +61,8 @@ pub fn run_groups(model: &Combiner, table: Table, plan: Plan, sizes: &[usize], m
                 ..plan
             };
             let mut counted = 0;
-            let mut count = |done: usize| Ok(progress.advance(done - std::mem::replace(&mut counted, done))?);
+            let mut count =
+                |done: usize| Ok(progress.advance(done - std::mem::replace(&mut counted, done))?);
             model.clone().play_checked(table, plan, output, &mut Watch::new(&mut count))?;
             progress.advance(steps.len() - counted)
         })

@@ -51,7 +51,10 @@ impl Combiner {
             experts: prior.len(),
             width,
             delay,
-            blends: losses.into_iter().map(|loss| Blend::new(rule.clone(), loss, update, prior)).collect::<Result<_>>()?,
+            blends: losses
+                .into_iter()
+                .map(|loss| Blend::new(rule.clone(), loss, update, prior))
+                .collect::<Result<_>>()?,
             intervals: interval.map(Intervals::new),
             clock: Count(0),
             learned: Count(0),
@@ -115,14 +118,25 @@ impl Combiner {
 
     /// Fills in the row's prediction, memos and interval, and writes one offset for each blend.
     #[inline(always)]
-    pub(super) fn predict<S: Simd>(&mut self, simd: S, row: &mut Row, offsets: &mut [f64]) -> Result<()> {
+    pub(super) fn predict<S: Simd>(
+        &mut self,
+        simd: S,
+        row: &mut Row,
+        offsets: &mut [f64],
+    ) -> Result<()> {
         let mut prediction = std::mem::take(&mut row.prediction);
         prediction.resize(self.width, 0.0);
         row.memos.resize_with(offsets.len(), Vec::new);
         for (index, blend) in self.blends.iter_mut().enumerate() {
             let part = components_of(index, offsets.len(), self.width);
             self.scratch.memo.clear();
-            offsets[index] = blend.predict(simd, row.series, row.forecasts(part.clone()), &mut self.scratch, &mut prediction[part])?;
+            offsets[index] = blend.predict(
+                simd,
+                row.series,
+                row.forecasts(part.clone()),
+                &mut self.scratch,
+                &mut prediction[part],
+            )?;
             std::mem::swap(&mut row.memos[index], &mut self.scratch.memo);
         }
         row.prediction = prediction;
@@ -136,7 +150,12 @@ impl Combiner {
     /// Learns the rows whose outcomes are no longer held back, a time at once.
     #[inline(always)]
     pub(super) fn release<S: Simd>(&mut self, simd: S) -> Result<()> {
-        while let Some(time) = self.waiting.front().map(|row| row.time).filter(|time| time.plus(self.delay) < self.clock.0) {
+        while let Some(time) = self
+            .waiting
+            .front()
+            .map(|row| row.time)
+            .filter(|time| time.plus(self.delay) < self.clock.0)
+        {
             let rows = self.waiting.iter().take_while(|row| row.time.0 == time.0).count();
             for index in 0..rows {
                 let Some(row) = self.waiting.pop_front() else { break };
@@ -152,11 +171,26 @@ impl Combiner {
         let blends = self.blends.len();
         for (index, blend) in self.blends.iter_mut().enumerate() {
             let part = components_of(index, blends, self.width);
-            let current = (row.learned_before.0 == self.learned.0).then(|| &row.prediction[part.clone()]);
-            blend.learn(simd, row.series, row.forecasts(part), row.outcome, current, &row.memos[index], turn, &mut self.scratch)?;
+            let current =
+                (row.learned_before.0 == self.learned.0).then(|| &row.prediction[part.clone()]);
+            blend.learn(
+                simd,
+                row.series,
+                row.forecasts(part),
+                row.outcome,
+                current,
+                &row.memos[index],
+                turn,
+                &mut self.scratch,
+            )?;
         }
         if let Some(intervals) = self.intervals.as_mut().filter(|_| !row.prediction[0].is_nan()) {
-            intervals.learn(row.series, row.interval, (row.outcome - row.prediction[0]).abs(), turn.rows);
+            intervals.learn(
+                row.series,
+                row.interval,
+                (row.outcome - row.prediction[0]).abs(),
+                turn.rows,
+            );
         }
         self.learned.advance();
         Ok(())
@@ -168,7 +202,10 @@ impl Saved for Combiner {
         let losses = self.losses();
         intact(fits(&losses, self.width) && (self.intervals.is_none() || self.width == 1), "loss")?;
         intact(self.blends.iter().all(|blend| blend.is_valid(self.experts)), "weights")?;
-        let whole = |row: &Row| row.is_valid(self.experts, self.width, losses.len()) && check_outcome(&losses[0], row.outcome, self.width).is_ok();
+        let whole = |row: &Row| {
+            row.is_valid(self.experts, self.width, losses.len())
+                && check_outcome(&losses[0], row.outcome, self.width).is_ok()
+        };
         intact(self.waiting.iter().all(whole), "waiting row")
     }
 }

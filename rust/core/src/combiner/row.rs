@@ -34,7 +34,15 @@ pub(super) fn components_of(blend: usize, blends: usize, width: usize) -> std::o
 impl Row {
     /// Reads a row of `table`, whose column i is expert `slots[i]`, or expert i without `slots`.
     #[inline(always)]
-    pub fn load<S: Simd>(&mut self, simd: S, table: &Table, row: usize, slots: Option<&[usize]>, experts: usize, loss: &Loss) {
+    pub fn load<S: Simd>(
+        &mut self,
+        simd: S,
+        table: &Table,
+        row: usize,
+        slots: Option<&[usize]>,
+        experts: usize,
+        loss: &Loss,
+    ) {
         let zero = splat(simd, 0.0);
         self.outcome = table.outcomes[row];
         self.awake.fit(experts);
@@ -54,12 +62,19 @@ impl Row {
                 if awake > 0.0 {
                     let slot = slots.map_or(column, |slots| slots[column]);
                     self.awake[slot] = awake;
-                    self.components.iter_mut().zip(forecast).for_each(|(component, &value)| component[slot] = value);
+                    self.components
+                        .iter_mut()
+                        .zip(forecast)
+                        .for_each(|(component, &value)| component[slot] = value);
                 }
             }
         }
 
-        let (low, high) = if loss.is_point() { loss.bounds().unwrap_or((f64::MIN, f64::MAX)) } else { (0.0, 1.0) };
+        let (low, high) = if loss.is_point() {
+            loss.bounds().unwrap_or((f64::MIN, f64::MAX))
+        } else {
+            (0.0, 1.0)
+        };
         let mut largest = zero;
         for values in &mut self.components {
             for chunk in values.chunks() {
@@ -74,7 +89,11 @@ impl Row {
 
     #[inline(always)]
     pub fn forecasts(&self, components: std::ops::Range<usize>) -> Forecasts<'_> {
-        Forecasts { awake: &self.awake, components: &self.components[components], noise: self.noise }
+        Forecasts {
+            awake: &self.awake,
+            components: &self.components[components],
+            noise: self.noise,
+        }
     }
 
     /// The awake experts' mean distance from the prediction.
@@ -83,7 +102,9 @@ impl Row {
         let (mut distance, mut mass) = (splat(simd, 0.0), splat(simd, 0.0));
         for chunk in self.awake.chunks() {
             let awake = self.awake.get(simd, chunk);
-            distance = (self.components[0].get(simd, chunk) - self.prediction[0]).abs().mul_add(awake, distance);
+            distance = (self.components[0].get(simd, chunk) - self.prediction[0])
+                .abs()
+                .mul_add(awake, distance);
             mass += awake;
         }
         distance.reduce_sum() / mass.reduce_sum()
@@ -95,7 +116,8 @@ impl Row {
 
     pub fn is_valid(&self, experts: usize, width: usize, blends: usize) -> bool {
         self.components.iter().chain([&self.awake]).all(|vector| vector.is_finite(experts))
-            && (self.components.len(), self.prediction.len(), self.memos.len()) == (width, width, blends)
+            && (self.components.len(), self.prediction.len(), self.memos.len())
+                == (width, width, blends)
             && !self.outcome.is_nan()
     }
 }

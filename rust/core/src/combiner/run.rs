@@ -47,12 +47,19 @@ impl Combiner {
     /// Checks everything that can be checked before the first step.
     pub(super) fn check_run(&self, table: &Table, plan: &Plan, output: &Output) -> Result<()> {
         let (steps, columns) = (plan.steps(table), table.columns());
-        ensure!(table.width == self.width, "the model takes forecasts of {} values, not {}", self.width, table.width);
+        ensure!(
+            table.width == self.width,
+            "the model takes forecasts of {} values, not {}",
+            self.width,
+            table.width
+        );
         ensure!(
             plan.slots.len() == columns
                 && plan.slots.iter().all(|&slot| slot < self.experts + columns)
                 && plan.order.is_none_or(|order| order.iter().all(|&row| row < table.rows()))
-                && plan.closes.is_none_or(|closes| closes.len() == steps && closes.last() != Some(&false))
+                && plan
+                    .closes
+                    .is_none_or(|closes| closes.len() == steps && closes.last() != Some(&false))
                 && plan.series.is_none_or(|series| series.len() == steps)
                 && output.predictions.len() == steps * self.width
                 && output.offsets.len() == steps * self.blends()
@@ -71,21 +78,36 @@ impl Combiner {
     }
 
     /// Bad input changes nothing. A run that is stopped keeps the times that it finished.
-    pub fn run(&mut self, table: Table, plan: Plan, output: Output, watch: &mut Watch) -> Result<()> {
+    pub fn run(
+        &mut self,
+        table: Table,
+        plan: Plan,
+        output: Output,
+        watch: &mut Watch,
+    ) -> Result<()> {
         self.check_run(&table, &plan, &output)?;
         let before = (plan.learn && self.rule().can_fail()).then(|| self.clone());
         let outcome = self.play_checked(table, plan, output, watch);
-        if let Some(before) = before.filter(|_| !matches!(outcome, Ok(()) | Err(Error::Stopped { .. }))) {
+        if let Some(before) =
+            before.filter(|_| !matches!(outcome, Ok(()) | Err(Error::Stopped { .. })))
+        {
             *self = before;
         }
         outcome
     }
 
-    pub(super) fn play_checked(&mut self, table: Table, plan: Plan, output: Output, watch: &mut Watch) -> Result<()> {
+    pub(super) fn play_checked(
+        &mut self,
+        table: Table,
+        plan: Plan,
+        output: Output,
+        watch: &mut Watch,
+    ) -> Result<()> {
         self.grow(plan.slots.iter().max().map_or(0, |slot| slot + 1));
         let in_place = plan.slots.iter().copied().eq(0..self.experts);
         let slots = (!in_place).then_some(plan.slots);
-        let mut game = TableGame { model: self, table, plan, slots, output, closed_steps: 0, open_rows: 0 };
+        let mut game =
+            TableGame { model: self, table, plan, slots, output, closed_steps: 0, open_rows: 0 };
         let outcome = play(&mut game, watch);
         let TableGame { closed_steps, open_rows, .. } = game;
         self.waiting.truncate(self.waiting.len() - open_rows);
@@ -119,24 +141,32 @@ impl TableGame<'_, '_> {
         if blends > 1 {
             // Sorting quantiles never raises their summed pinball loss.
             prediction.sort_unstable_by(f64::total_cmp);
-            for (level, offset) in output.offsets[step * blends..][..blends].iter_mut().enumerate() {
+            for (level, offset) in output.offsets[step * blends..][..blends].iter_mut().enumerate()
+            {
                 *offset += prediction[level] - row.prediction[level];
             }
         }
         let size = self.plan.slots.len() * blends;
-        if let Some(start) = output.weights.len().checked_sub((self.plan.steps(&self.table) - step) * size) {
+        if let Some(start) =
+            output.weights.len().checked_sub((self.plan.steps(&self.table) - step) * size)
+        {
             let weights = &mut output.weights[start..][..size];
             if blends == 1 && self.slots.is_none() {
                 weights.copy_from_slice(model.blends[0].weights());
             } else {
                 for (of_column, &slot) in weights.chunks_exact_mut(blends).zip(self.plan.slots) {
-                    of_column.iter_mut().zip(&model.blends).for_each(|(weight, blend)| *weight = blend.weights()[slot]);
+                    of_column
+                        .iter_mut()
+                        .zip(&model.blends)
+                        .for_each(|(weight, blend)| *weight = blend.weights()[slot]);
                 }
             }
         }
         if model.has_intervals() {
-            let (low, high) = model.blends[0].loss().bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
-            let ends = [-row.interval.radius, row.interval.radius].map(|reach| (prediction[0] + reach).clamp(low, high));
+            let (low, high) =
+                model.blends[0].loss().bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+            let ends = [-row.interval.radius, row.interval.radius]
+                .map(|reach| (prediction[0] + reach).clamp(low, high));
             output.intervals[2 * step..][..2].copy_from_slice(&ends);
         }
     }

@@ -19,7 +19,9 @@ pub struct Scores {
 /// The loss of a whole forecast: over several quantile levels, the mean.
 #[inline(always)]
 fn value(losses: &[Loss], forecast: &[f64], outcome: f64) -> f64 {
-    let of_part = |(index, loss): (usize, &Loss)| loss.value(&forecast[components_of(index, losses.len(), forecast.len())], outcome);
+    let of_part = |(index, loss): (usize, &Loss)| {
+        loss.value(&forecast[components_of(index, losses.len(), forecast.len())], outcome)
+    };
     losses.iter().enumerate().map(of_part).sum::<f64>() / losses.len() as f64
 }
 
@@ -49,12 +51,21 @@ impl<V: Visitor> Game for Scorer<'_, V> {
             return Ok(());
         }
         row.load(simd, table, index, None, own.len(), &losses[0]);
-        own.assign(#[inline(always)] |_| splat(simd, 0.0));
+        own.assign(
+            #[inline(always)]
+            |_| splat(simd, 0.0),
+        );
         for (level, loss) in losses.iter().enumerate() {
-            let forecasts = Forecasts { noise: 0.0, ..row.forecasts(components_of(level, losses.len(), table.width)) };
+            let forecasts = Forecasts {
+                noise: 0.0,
+                ..row.forecasts(components_of(level, losses.len(), table.width))
+            };
             loss.of_experts(simd, forecasts, row.outcome, part);
             for chunk in own.chunks() {
-                own.set(chunk, part.get(simd, chunk).mul_add(1.0 / losses.len() as f64, own.get(simd, chunk)));
+                own.set(
+                    chunk,
+                    part.get(simd, chunk).mul_add(1.0 / losses.len() as f64, own.get(simd, chunk)),
+                );
             }
         }
         self.visitor.visit(simd, index, row, own);
@@ -85,15 +96,29 @@ impl Visitor for Tally<'_> {
     fn visit<S: Simd>(&mut self, simd: S, index: usize, row: &Row, own: &Vector) {
         let width = self.mean.len();
         let prediction = &self.predictions[index * width..][..width];
-        if prediction[0].is_nan() || !self.weights.distribute(simd, #[inline(always)] |chunk| row.awake.get(simd, chunk)) {
+        if prediction[0].is_nan()
+            || !self.weights.distribute(
+                simd,
+                #[inline(always)]
+                |chunk| row.awake.get(simd, chunk),
+            )
+        {
             return;
         }
         row.forecasts(0..width).mean(simd, &self.weights, &mut self.mean);
-        let (combined, average) = (value(self.losses, prediction, row.outcome), value(self.losses, &self.mean, row.outcome));
+        let (combined, average) = (
+            value(self.losses, prediction, row.outcome),
+            value(self.losses, &self.mean, row.outcome),
+        );
         (self.combined[index], self.average[index]) = (combined, average);
         for chunk in own.chunks() {
             let awake = row.awake.get(simd, chunk);
-            let terms = [splat(simd, 1.0), own.get(simd, chunk), splat(simd, combined), splat(simd, average)];
+            let terms = [
+                splat(simd, 1.0),
+                own.get(simd, chunk),
+                splat(simd, combined),
+                splat(simd, average),
+            ];
             for (sums, term) in self.sums.iter_mut().zip(terms) {
                 let sum = sums.get(simd, chunk);
                 sums.set(chunk, awake.simd_gt(0.0).select(awake.mul_add(term, sum), sum));
@@ -103,8 +128,16 @@ impl Visitor for Tally<'_> {
 }
 
 /// `predictions` are in the table's order.
-pub fn score(losses: &[Loss], table: Table, predictions: &[f64], watch: &mut Watch) -> Result<Scores> {
-    ensure!(predictions.len() == table.rows() * table.width, "the predictions do not fit the table");
+pub fn score(
+    losses: &[Loss],
+    table: Table,
+    predictions: &[f64],
+    watch: &mut Watch,
+) -> Result<Scores> {
+    ensure!(
+        predictions.len() == table.rows() * table.width,
+        "the predictions do not fit the table"
+    );
     let zeros = Vector::zeros(table.columns());
     let tally = Tally {
         losses,
@@ -116,7 +149,8 @@ pub fn score(losses: &[Loss], table: Table, predictions: &[f64], watch: &mut Wat
         sums: std::array::from_fn(|_| zeros.clone()),
     };
     let Tally { combined, average, sums, .. } = walk(losses, table, tally, watch)?;
-    let experts = (0..table.columns()).map(|expert| sums.each_ref().map(|sums| sums[expert])).collect();
+    let experts =
+        (0..table.columns()).map(|expert| sums.each_ref().map(|sums| sums[expert])).collect();
     Ok(Scores { combined, average, experts })
 }
 

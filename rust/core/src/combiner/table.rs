@@ -42,9 +42,14 @@ impl<'a> Table<'a> {
         let (rows, columns) = (self.rows(), self.columns());
         ensure!(
             fits(losses, self.width) && columns * self.width == self.forecasts.columns(),
-            "this loss does not take forecasts of {} values", self.width
+            "this loss does not take forecasts of {} values",
+            self.width
         );
-        ensure!(self.outcomes.len() == rows, "there are {} outcomes for {rows} rows of forecasts", self.outcomes.len());
+        ensure!(
+            self.outcomes.len() == rows,
+            "there are {} outcomes for {rows} rows of forecasts",
+            self.outcomes.len()
+        );
         ensure!(
             self.awake.is_none_or(|awake| (awake.rows(), awake.columns()) == (rows, columns)),
             "awake must have {rows} rows and {columns} columns, like the forecasts"
@@ -52,25 +57,41 @@ impl<'a> Table<'a> {
         let plain = self.width == 1 && self.awake.is_none() && sleepless.is_none();
         for row in 0..rows {
             let located = |column, problem| Error::Cell { row, column, problem };
-            check_outcome(&losses[0], self.outcomes[row], self.width).map_err(|problem| located(None, problem))?;
+            check_outcome(&losses[0], self.outcomes[row], self.width)
+                .map_err(|problem| located(None, problem))?;
             // One branch-free pass clears the common row.
-            if plain && !self.forecasts.row(row).iter().fold(false, |any, value| any | (value.abs() > LARGEST)) {
+            if plain
+                && !self
+                    .forecasts
+                    .row(row)
+                    .iter()
+                    .fold(false, |any, value| any | (value.abs() > LARGEST))
+            {
                 continue;
             }
             for column in 0..columns {
-                self.check_cell(&losses[0], row, column).map_err(|problem| located(Some(column), problem))?;
+                self.check_cell(&losses[0], row, column)
+                    .map_err(|problem| located(Some(column), problem))?;
             }
             if let Some(rule) = sleepless
                 && (0..columns).any(|column| self.cell(row, column).0 > 0.0)
                 && let Some(column) = (0..columns).find(|&column| self.cell(row, column).0 < 1.0)
             {
-                return Err(located(Some(column), format!("{rule} cannot take a sleeping expert; use Auto, MLpol or BOA")));
+                return Err(located(
+                    Some(column),
+                    format!("{rule} cannot take a sleeping expert; use Auto, MLpol or BOA"),
+                ));
             }
         }
         Ok(())
     }
 
-    fn check_cell(&self, loss: &Loss, row: usize, column: usize) -> std::result::Result<(), String> {
+    fn check_cell(
+        &self,
+        loss: &Loss,
+        row: usize,
+        column: usize,
+    ) -> std::result::Result<(), String> {
         let (_, forecast) = self.cell(row, column);
         let awake = self.awake.map_or(1.0, |awake| awake.row(row)[column]);
         if !(0.0..=1.0).contains(&awake) && !awake.is_nan() {
@@ -87,8 +108,12 @@ impl<'a> Table<'a> {
         }
         let within = || forecast.iter().all(|value| (-TOLERANCE..=1.0 + TOLERANCE).contains(value));
         match loss {
-            Loss::Log | Loss::Brier if !within() || (forecast.iter().sum::<f64>() - 1.0).abs() > TOLERANCE => {
-                Err(format!("probabilities must not be negative and must sum to 1, but they are {forecast:?}"))
+            Loss::Log | Loss::Brier
+                if !within() || (forecast.iter().sum::<f64>() - 1.0).abs() > TOLERANCE =>
+            {
+                Err(format!(
+                    "probabilities must not be negative and must sum to 1, but they are {forecast:?}"
+                ))
             }
             Loss::Crps(_) if !within() || !forecast.is_sorted_by(|a, b| a - TOLERANCE <= *b) => {
                 Err("a distribution function must rise from 0 to at most 1".into())
@@ -103,11 +128,17 @@ pub(super) fn fits(losses: &[Loss], width: usize) -> bool {
     match losses {
         [] => false,
         [loss] => loss.accepts(width),
-        levels => levels.len() == width && levels.iter().all(|level| matches!(level, Loss::Pinball(_))),
+        levels => {
+            levels.len() == width && levels.iter().all(|level| matches!(level, Loss::Pinball(_)))
+        }
     }
 }
 
-pub(super) fn check_outcome(loss: &Loss, outcome: f64, width: usize) -> std::result::Result<(), String> {
+pub(super) fn check_outcome(
+    loss: &Loss,
+    outcome: f64,
+    width: usize,
+) -> std::result::Result<(), String> {
     if outcome.is_nan() {
         return Ok(());
     }
@@ -115,9 +146,15 @@ pub(super) fn check_outcome(loss: &Loss, outcome: f64, width: usize) -> std::res
         return Err(format!("the outcome is {outcome:e}; it must be within ±{LARGEST:e}"));
     }
     match (loss, loss.bounds()) {
-        (_, Some((low, high))) if !(low..=high).contains(&outcome) => Err(format!("the outcome {outcome} is outside the loss's bounds [{low}, {high}]")),
-        (Loss::Percentage, _) if outcome.abs() < 1.0 / LARGEST => Err("percentage loss is undefined for an outcome of 0".into()),
-        (Loss::Log | Loss::Brier, _) if outcome.fract() != 0.0 || !(0.0..width as f64).contains(&outcome) => {
+        (_, Some((low, high))) if !(low..=high).contains(&outcome) => {
+            Err(format!("the outcome {outcome} is outside the loss's bounds [{low}, {high}]"))
+        }
+        (Loss::Percentage, _) if outcome.abs() < 1.0 / LARGEST => {
+            Err("percentage loss is undefined for an outcome of 0".into())
+        }
+        (Loss::Log | Loss::Brier, _)
+            if outcome.fract() != 0.0 || !(0.0..width as f64).contains(&outcome) =>
+        {
             Err(format!("the outcome must be a class from 0 to {}, not {outcome}", width - 1))
         }
         _ => Ok(()),

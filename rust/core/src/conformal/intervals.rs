@@ -56,7 +56,13 @@ impl Intervals {
     pub fn new(coverage: f64) -> Self {
         // The first multiplier is right for Laplace errors.
         let log_multiplier = (-(-coverage).ln_1p()).ln();
-        Self { coverage, log_multiplier, times: 0.0, pooled: History::default(), series: Vec::new() }
+        Self {
+            coverage,
+            log_multiplier,
+            times: 0.0,
+            pooled: History::default(),
+            series: Vec::new(),
+        }
     }
 
     /// `spread` is the experts' mean distance from the combined forecast.
@@ -65,13 +71,17 @@ impl Intervals {
             return Interval { radius: f64::INFINITY, spread };
         }
         let own = self.series.get(series).copied().unwrap_or_default();
-        let borrowed = scaled_by_spread(self.pooled.error.mean(), spread, self.pooled.spread.mean());
+        let borrowed =
+            scaled_by_spread(self.pooled.error.mean(), spread, self.pooled.spread.mean());
         // What is borrowed from other series fades quickly: they may be far larger than this one.
         let strength = 2.0 / (1.0 + own.error.weight() / 4.0).powi(4);
         let usual = own.error.shrunk(borrowed, strength);
         let recent = own.recent_error.shrunk(usual, 0.6);
         let today = scaled_by_spread(usual, spread, own.spread.shrunk(spread, strength));
-        Interval { radius: (0.1 * usual + 0.3 * recent + 0.6 * today) * self.log_multiplier.exp(), spread }
+        Interval {
+            radius: (0.1 * usual + 0.3 * recent + 0.6 * today) * self.log_multiplier.exp(),
+            spread,
+        }
     }
 
     /// `rows` is the number of rows of this time, which together make one step.

@@ -135,24 +135,68 @@ pub(crate) fn play<S: Simd, N: Number<S>>(
 
 /// [`play`] for stored weights.
 #[simd]
-pub(crate) fn play_masses<S: Simd>(simd: S, weights: &Masses, awake: &Vector, parked: &mut Masses, played: &mut Vector) -> bool {
+pub(crate) fn play_masses<S: Simd>(
+    simd: S,
+    weights: &Masses,
+    awake: &Vector,
+    parked: &mut Masses,
+    played: &mut Vector,
+) -> bool {
     if weights.is_plain() {
-        play(simd, #[inline(always)] |chunk| Plain::load(simd, weights, chunk), awake, parked, played)
+        play(
+            simd,
+            #[inline(always)]
+            |chunk| Plain::load(simd, weights, chunk),
+            awake,
+            parked,
+            played,
+        )
     } else {
-        play(simd, #[inline(always)] |chunk| Wide::load(simd, weights, chunk), awake, parked, played)
+        play(
+            simd,
+            #[inline(always)]
+            |chunk| Wide::load(simd, weights, chunk),
+            awake,
+            parked,
+            played,
+        )
     }
 }
 
 /// The whole step on stored weights: turns them into the posterior, and returns the mix loss.
 #[simd]
-pub(crate) fn update<S: Simd>(simd: S, weights: &mut Masses, losses: Losses, likelihoods: &mut Masses) -> f64 {
+pub(crate) fn update<S: Simd>(
+    simd: S,
+    weights: &mut Masses,
+    losses: Losses,
+    likelihoods: &mut Masses,
+) -> f64 {
     #[inline(always)]
-    fn attempt<S: Simd, N: Number<S>>(simd: S, weights: &mut Masses, losses: Losses, likelihoods: &mut Masses) -> Option<f64> {
-        let evidence = weigh(simd, #[inline(always)] |chunk| N::load(simd, weights, chunk), losses, likelihoods)?;
-        weights.rewrite(simd, #[inline(always)] |weights, chunk| N::load(simd, weights, chunk) * evidence.ratios(simd, likelihoods, chunk));
+    fn attempt<S: Simd, N: Number<S>>(
+        simd: S,
+        weights: &mut Masses,
+        losses: Losses,
+        likelihoods: &mut Masses,
+    ) -> Option<f64> {
+        let evidence = weigh(
+            simd,
+            #[inline(always)]
+            |chunk| N::load(simd, weights, chunk),
+            losses,
+            likelihoods,
+        )?;
+        weights.rewrite(
+            simd,
+            #[inline(always)]
+            |weights, chunk| {
+                N::load(simd, weights, chunk) * evidence.ratios(simd, likelihoods, chunk)
+            },
+        );
         Some(evidence.mix_loss)
     }
-    if weights.is_plain() && let Some(mix_loss) = attempt::<S, Plain<S>>(simd, weights, losses, likelihoods) {
+    if weights.is_plain()
+        && let Some(mix_loss) = attempt::<S, Plain<S>>(simd, weights, losses, likelihoods)
+    {
         return mix_loss;
     }
     attempt::<S, Wide<S>>(simd, weights, losses, likelihoods).unwrap_or(f64::NAN)

@@ -43,14 +43,16 @@ impl Blend {
     pub fn new(rule: RuleSpec, loss: Loss, update: Update, prior: &[f64]) -> Result<Self> {
         let (squared_regrets, weights, losses, prediction, slopes) = Default::default();
         let roster = Roster::new(rule, prior)?;
-        let blend = Self { loss, update, roster, squared_regrets, weights, losses, prediction, slopes };
+        let blend =
+            Self { loss, update, roster, squared_regrets, weights, losses, prediction, slopes };
         ensure!(blend.parts_agree(), "this rule cannot play this loss in this way");
         Ok(blend)
     }
 
     fn parts_agree(&self) -> bool {
         let ridge = matches!(self.rule(), RuleSpec::Ridge { .. });
-        (self.rule().is_bayesian() || matches!(self.update, Update::Mean { .. })) && (self.loss.is_point() || !ridge)
+        (self.rule().is_bayesian() || matches!(self.update, Update::Mean { .. }))
+            && (self.loss.is_point() || !ridge)
     }
 
     pub fn is_valid(&self, experts: usize) -> bool {
@@ -83,17 +85,34 @@ impl Blend {
 
     /// Writes the forecast, or NaN if nobody with weight is awake, and returns its offset.
     #[simd]
-    pub fn predict<S: Simd>(&mut self, simd: S, task: usize, forecasts: Forecasts, scratch: &mut Scratch, prediction: &mut [f64]) -> Result<f64> {
+    pub fn predict<S: Simd>(
+        &mut self,
+        simd: S,
+        task: usize,
+        forecasts: Forecasts,
+        scratch: &mut Scratch,
+        prediction: &mut [f64],
+    ) -> Result<f64> {
         self.weights.fit(forecasts.awake.len());
         let round = Round { task, forecasts, loss: &self.loss };
-        let offset = self.roster.for_weights(task).weights(simd, &round, scratch, &mut self.weights)?;
-        let Some(offset) = offset.filter(|_| dot(simd, forecasts.awake, forecasts.awake) > 0.0) else {
+        let offset =
+            self.roster.for_weights(task).weights(simd, &round, scratch, &mut self.weights)?;
+        let Some(offset) = offset.filter(|_| dot(simd, forecasts.awake, forecasts.awake) > 0.0)
+        else {
             self.weights.fill(f64::NAN);
             prediction.fill(f64::NAN);
             return Ok(f64::NAN);
         };
         match self.update {
-            Update::Substitute { eta } => substitute(simd, &self.loss, eta, &self.weights, forecasts, prediction, &mut scratch.spare),
+            Update::Substitute { eta } => substitute(
+                simd,
+                &self.loss,
+                eta,
+                &self.weights,
+                forecasts,
+                prediction,
+                &mut scratch.spare,
+            ),
             Update::Mean { .. } => forecasts.mean(simd, &self.weights, prediction),
         }
         prediction[0] += offset;
@@ -104,7 +123,17 @@ impl Blend {
     /// `current` is that forecast, if the caller has it.
     #[simd]
     #[expect(clippy::too_many_arguments)]
-    pub fn learn<S: Simd>(&mut self, simd: S, task: usize, forecasts: Forecasts, outcome: f64, current: Option<&[f64]>, memo: &[f64], turn: Turn, scratch: &mut Scratch) -> Result<()> {
+    pub fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        task: usize,
+        forecasts: Forecasts,
+        outcome: f64,
+        current: Option<&[f64]>,
+        memo: &[f64],
+        turn: Turn,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         self.losses.fit(forecasts.awake.len());
         let eta = if let RuleSpec::Auto(_) = self.rule() {
             1.0
@@ -118,7 +147,13 @@ impl Blend {
             self.prediction = prediction;
             self.charge(simd, task, forecasts, outcome)
         };
-        let feedback = Feedback { losses: Losses::of(&self.losses, eta), outcome, slopes: &self.slopes, memo, turn };
+        let feedback = Feedback {
+            losses: Losses::of(&self.losses, eta),
+            outcome,
+            slopes: &self.slopes,
+            memo,
+            turn,
+        };
         let round = Round { task, forecasts, loss: &self.loss };
         self.roster.for_learning(task).learn(simd, &round, &feedback, scratch).map(drop)
     }
@@ -141,7 +176,8 @@ impl Blend {
                     if awake == 0.0 {
                         *charged = f64::NAN;
                     } else if awake < 1.0 {
-                        *charged = awake * *charged + (1.0 - awake) * loss.value(prediction, outcome);
+                        *charged =
+                            awake * *charged + (1.0 - awake) * loss.value(prediction, outcome);
                     }
                 }
                 eta
@@ -154,7 +190,9 @@ impl Blend {
                 }
                 match eta {
                     Some(eta) => eta,
-                    None if self.roster.spec().is_bayesian() => self.scaled_rate(simd, task, forecasts.awake),
+                    None if self.roster.spec().is_bayesian() => {
+                        self.scaled_rate(simd, task, forecasts.awake)
+                    }
                     None => 1.0,
                 }
             }

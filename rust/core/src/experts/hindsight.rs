@@ -8,17 +8,30 @@ const CHOICES_LIMIT: usize = 4 << 30;
 
 /// The sequence of awake experts with the least total loss and at most `switches` switches, or
 /// `None` if there is no such sequence. A round in which all sleep costs nothing and binds nobody.
-pub fn best_sequence(losses: Matrix, switches: usize, watch: &mut Watch) -> Result<Option<Vec<usize>>> {
+pub fn best_sequence(
+    losses: Matrix,
+    switches: usize,
+    watch: &mut Watch,
+) -> Result<Option<Vec<usize>>> {
     let (rounds, experts) = (losses.rows(), losses.columns());
     let layers = switches.min(rounds.saturating_sub(1)) + 1;
     let words = experts.div_ceil(64);
     let size = (rounds * layers).saturating_mul(8 * words + 4);
-    ensure!(size <= CHOICES_LIMIT, "{rounds} rounds with {switches} switches need {} GB; allow fewer switches", size >> 30);
+    ensure!(
+        size <= CHOICES_LIMIT,
+        "{rounds} rounds with {switches} switches need {} GB; allow fewer switches",
+        size >> 30
+    );
     ensure!(experts > 0, "there are no experts");
 
     // NaN is "impossible", which must rank behind an infinite loss.
     let better = |a: f64, b: f64| a < b || (b.is_nan() && !a.is_nan());
-    let leader = |totals: &[f64]| (0..experts).fold(0, |best, expert| if better(totals[expert], totals[best]) { expert } else { best });
+    let leader = |totals: &[f64]| {
+        (0..experts).fold(
+            0,
+            |best, expert| if better(totals[expert], totals[best]) { expert } else { best },
+        )
+    };
     let mut totals = vec![vec![0.0; experts]; layers];
     let mut switched = vec![0u64; rounds * layers * words];
     let mut sources = vec![0u32; rounds * layers];
@@ -68,7 +81,12 @@ fn regret(learner: f64, expert: f64) -> f64 {
 
 /// The regret against each expert, over the rounds in which it is awake.
 pub fn regrets(learner: &[f64], losses: Matrix) -> Result<Vec<f64>> {
-    ensure!(learner.len() == losses.rows(), "{} learner's losses for {} rounds", learner.len(), losses.rows());
+    ensure!(
+        learner.len() == losses.rows(),
+        "{} learner's losses for {} rounds",
+        learner.len(),
+        losses.rows()
+    );
     let mut sums = vec![0.0; losses.columns()];
     for (round, &own) in learner.iter().enumerate() {
         for (sum, &loss) in sums.iter_mut().zip(losses.row(round)) {
@@ -81,7 +99,12 @@ pub fn regrets(learner: &[f64], losses: Matrix) -> Result<Vec<f64>> {
 
 /// `(regret, first round, one past the last round, expert)` of the interval with most regret.
 pub fn worst_interval(learner: &[f64], losses: Matrix) -> Result<(f64, usize, usize, usize)> {
-    ensure!(learner.len() == losses.rows(), "{} learner's losses for {} rounds", learner.len(), losses.rows());
+    ensure!(
+        learner.len() == losses.rows(),
+        "{} learner's losses for {} rounds",
+        learner.len(),
+        losses.rows()
+    );
     let mut worst = (f64::NEG_INFINITY, 0, 0, 0);
     let mut open = vec![(0.0, 0); losses.columns()];
     for (round, &own) in learner.iter().enumerate() {

@@ -31,7 +31,15 @@ impl Learner {
         ensure!(rule.is_bayesian(), "this rule needs forecasts, not only losses");
         ensure!(eta > 0.0 && eta.is_finite(), "eta must be positive and finite, not {eta}");
         let (scratch, awake, played) = Default::default();
-        Ok(Self { roster: Roster::new(rule, prior)?, experts: prior.len(), eta, rounds: Count(0), scratch, awake, played })
+        Ok(Self {
+            roster: Roster::new(rule, prior)?,
+            experts: prior.len(),
+            eta,
+            rounds: Count(0),
+            scratch,
+            awake,
+            played,
+        })
     }
 
     pub fn experts(&self) -> usize {
@@ -58,7 +66,12 @@ impl Learner {
     pub fn weights(&mut self, task: usize, awake: Option<&[f64]>) -> Result<&[f64]> {
         self.prepare();
         if let Some(awake) = awake {
-            ensure!(awake.len() == self.experts, "awake has {} values for {} experts", awake.len(), self.experts);
+            ensure!(
+                awake.len() == self.experts,
+                "awake has {} values for {} experts",
+                awake.len(),
+                self.experts
+            );
             self.awake.copy_from_slice(awake);
         }
         dispatch!(simd => self.play(simd, task).map(|weights| &**weights))
@@ -67,7 +80,12 @@ impl Learner {
     #[inline(always)]
     pub(super) fn play<S: Simd>(&mut self, simd: S, task: usize) -> Result<&Vector> {
         let round = Round::of(task, &self.awake);
-        if self.roster.for_weights(task).weights(simd, &round, &mut self.scratch, &mut self.played)?.is_none() {
+        if self
+            .roster
+            .for_weights(task)
+            .weights(simd, &round, &mut self.scratch, &mut self.played)?
+            .is_none()
+        {
             self.played.fill(f64::NAN);
         }
         Ok(&self.played)
@@ -78,13 +96,19 @@ impl Learner {
     pub(super) fn learn<S: Simd>(&mut self, simd: S, task: usize, losses: &[f64]) -> Result<f64> {
         let feedback = Feedback::of(Losses { values: losses, len: self.experts, eta: self.eta });
         let round = Round::of(task, &self.awake);
-        let mix_loss = self.roster.for_learning(task).learn(simd, &round, &feedback, &mut self.scratch)?;
+        let mix_loss =
+            self.roster.for_learning(task).learn(simd, &round, &feedback, &mut self.scratch)?;
         self.rounds.advance();
         Ok(mix_loss / self.eta)
     }
 
     pub fn learn_one(&mut self, task: usize, losses: &[f64]) -> Result<f64> {
-        ensure!(losses.len() == self.experts, "there are {} losses for {} experts", losses.len(), self.experts);
+        ensure!(
+            losses.len() == self.experts,
+            "there are {} losses for {} experts",
+            losses.len(),
+            self.experts
+        );
         self.check_losses(0, losses)?;
         self.scratch.fit(self.experts);
         dispatch!(simd => self.learn(simd, task, losses))
@@ -93,7 +117,11 @@ impl Learner {
     fn check_losses(&self, row: usize, losses: &[f64]) -> Result<()> {
         match losses.iter().position(|loss| loss * self.eta == f64::NEG_INFINITY) {
             None => Ok(()),
-            column => Err(Error::Cell { row, column, problem: "a loss of -inf leaves regret undefined".into() }),
+            column => Err(Error::Cell {
+                row,
+                column,
+                problem: "a loss of -inf leaves regret undefined".into(),
+            }),
         }
     }
 
@@ -110,16 +138,29 @@ impl Learner {
     }
 
     /// Plays one round for each row. `weights`, if wanted, has the shape of `losses`.
-    pub fn run(&mut self, losses: Matrix, tasks: Option<&[u32]>, mix_losses: &mut [f64], weights: Option<&mut [f64]>, watch: &mut Watch) -> Result<()> {
+    pub fn run(
+        &mut self,
+        losses: Matrix,
+        tasks: Option<&[u32]>,
+        mix_losses: &mut [f64],
+        weights: Option<&mut [f64]>,
+        watch: &mut Watch,
+    ) -> Result<()> {
         let (rows, columns) = (losses.rows(), losses.columns());
-        ensure!(columns == self.experts, "the losses have {columns} columns for {} experts", self.experts);
+        ensure!(
+            columns == self.experts,
+            "the losses have {columns} columns for {} experts",
+            self.experts
+        );
         ensure!(
             tasks.is_none_or(|tasks| tasks.len() == rows)
                 && mix_losses.len() == rows
                 && weights.as_ref().is_none_or(|weights| weights.len() == rows * columns),
             "tasks and results must have one entry for each of the {rows} rounds"
         );
-        self.or_undo(|learner| play(&mut MixLossGame { learner, losses, tasks, mix_losses, weights }, watch))
+        self.or_undo(|learner| {
+            play(&mut MixLossGame { learner, losses, tasks, mix_losses, weights }, watch)
+        })
     }
 }
 

@@ -52,6 +52,7 @@ impl LeastSquares {
     }
 
     pub fn is_valid(&self, len: usize) -> bool {
-        self.rows.len() == len && self.rows.iter().enumerate().all(|(index, row)| row.len() == len - index + 1)
+        self.rows.len() == len
+            && self.rows.iter().enumerate().all(|(index, row)| row.len() == len - index + 1)
     }
 }

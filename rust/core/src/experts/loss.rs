@@ -17,7 +17,9 @@ const LEAST_PROBABILITY: f64 = 1e-30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Loss {
-    Square { bounds: Option<(f64, f64)> },
+    Square {
+        bounds: Option<(f64, f64)>,
+    },
     Absolute,
     Percentage,
     Pinball(f64),
@@ -74,12 +76,21 @@ impl Loss {
             Self::Absolute => linear(1.0, 1.0),
             Self::Percentage => linear(outcome.abs().recip(), outcome.abs().recip()),
             Self::Pinball(level) => linear(1.0 - level, *level),
-            Self::Brier | Self::Log => Term { target: f64::from(component as f64 == outcome), square: 1.0, ..Term::default() },
+            Self::Brier | Self::Log => Term {
+                target: f64::from(component as f64 == outcome),
+                square: 1.0,
+                ..Term::default()
+            },
             Self::Crps(grid) => match grid.get(component..component + 2) {
                 Some(&[start, end]) => {
                     let above = ((end - outcome) / (end - start)).clamp(0.0, 1.0);
                     let width = end - start;
-                    Term { target: above, square: width, constant: width * above * (1.0 - above), ..Term::default() }
+                    Term {
+                        target: above,
+                        square: width,
+                        constant: width * above * (1.0 - above),
+                        ..Term::default()
+                    }
                 }
                 _ => Term::default(),
             },
@@ -105,7 +116,9 @@ impl Loss {
         self.bounds().is_none_or(|(low, high)| low < high)
             && match self {
                 Self::Log | Self::Brier => width >= 2,
-                Self::Crps(grid) => width == grid.len() && width >= 2 && grid.is_sorted_by(|a, b| a < b),
+                Self::Crps(grid) => {
+                    width == grid.len() && width >= 2 && grid.is_sorted_by(|a, b| a < b)
+                }
                 _ => width == 1,
             }
     }
@@ -129,7 +142,11 @@ impl Loss {
     #[inline(always)]
     pub(crate) fn slope(&self, component: usize, value: f64, outcome: f64, noise: f64) -> f64 {
         if let Self::Log = self {
-            return if component as f64 == outcome { -1.0 / value.max(LEAST_PROBABILITY) } else { 0.0 };
+            return if component as f64 == outcome {
+                -1.0 / value.max(LEAST_PROBABILITY)
+            } else {
+                0.0
+            };
         }
         let term = self.term(component, outcome);
         match value - term.target {
@@ -142,19 +159,31 @@ impl Loss {
 
     /// Every expert's loss, which under log loss can be infinite. Sleepers get some value.
     #[inline(always)]
-    pub(crate) fn of_experts<S: Simd>(&self, simd: S, forecasts: Forecasts, outcome: f64, losses: &mut Vector) {
+    pub(crate) fn of_experts<S: Simd>(
+        &self,
+        simd: S,
+        forecasts: Forecasts,
+        outcome: f64,
+        losses: &mut Vector,
+    ) {
         if let Self::Log = self {
-            for (loss, probability) in losses.iter_mut().zip(forecasts.components[outcome as usize].iter()) {
+            for (loss, probability) in
+                losses.iter_mut().zip(forecasts.components[outcome as usize].iter())
+            {
                 *loss = -probability.ln();
             }
             return;
         }
-        losses.assign(#[inline(always)] |_| splat(simd, 0.0));
+        losses.assign(
+            #[inline(always)]
+            |_| splat(simd, 0.0),
+        );
         for (component, values) in forecasts.components.iter().enumerate() {
             let term = self.term(component, outcome);
             for chunk in losses.chunks() {
                 let d = forecasts.beyond_noise(values.get(simd, chunk) - term.target);
-                let loss = d * d * term.square + (d * term.over).max(d * -term.under) + term.constant;
+                let loss =
+                    d * d * term.square + (d * term.over).max(d * -term.under) + term.constant;
                 losses.set(chunk, losses.get(simd, chunk) + loss);
             }
         }
@@ -162,7 +191,13 @@ impl Loss {
 
     /// [`Self::of_experts`], kept finite.
     #[inline(always)]
-    pub(crate) fn finite_of_experts<S: Simd>(&self, simd: S, forecasts: Forecasts, outcome: f64, losses: &mut Vector) {
+    pub(crate) fn finite_of_experts<S: Simd>(
+        &self,
+        simd: S,
+        forecasts: Forecasts,
+        outcome: f64,
+        losses: &mut Vector,
+    ) {
         self.of_experts(simd, forecasts, outcome, losses);
         if let Self::Log = self {
             losses.iter_mut().for_each(|loss| *loss = loss.min(-LEAST_PROBABILITY.ln()));
@@ -171,7 +206,14 @@ impl Loss {
 
     /// How much worse than `prediction` each expert did, times how awake it was.
     #[inline(always)]
-    pub(crate) fn excess<S: Simd>(&self, simd: S, forecasts: Forecasts, prediction: &[f64], outcome: f64, excess: &mut Vector) {
+    pub(crate) fn excess<S: Simd>(
+        &self,
+        simd: S,
+        forecasts: Forecasts,
+        prediction: &[f64],
+        outcome: f64,
+        excess: &mut Vector,
+    ) {
         self.finite_of_experts(simd, forecasts, outcome, excess);
         let own = self.value(prediction, outcome);
         // Equal losses can come from unequal forecasts, so here it is the losses that are compared.
@@ -181,7 +223,8 @@ impl Loss {
             (own, own * ROUNDING + self.change_within(prediction, outcome, forecasts.noise))
         };
         for chunk in excess.chunks() {
-            let difference = Forecasts { noise, ..forecasts }.beyond_noise(excess.get(simd, chunk) - own);
+            let difference =
+                Forecasts { noise, ..forecasts }.beyond_noise(excess.get(simd, chunk) - own);
             excess.set(chunk, difference * forecasts.awake.get(simd, chunk));
         }
     }
@@ -192,20 +235,36 @@ impl Loss {
         let mut steepness = 0.0;
         for (component, value) in forecast.iter().enumerate() {
             let term = self.term(component, outcome);
-            steepness += term.square * (2.0 * (value - term.target).abs() + distance) + term.over.max(term.under);
+            steepness += term.square * (2.0 * (value - term.target).abs() + distance)
+                + term.over.max(term.under);
         }
         steepness * distance
     }
 
     /// [`Self::excess`] for the loss's tangent at `prediction`: the gradient trick.
     #[inline(always)]
-    pub(crate) fn linear_excess<S: Simd>(&self, simd: S, forecasts: Forecasts, prediction: &[f64], outcome: f64, excess: &mut Vector) {
-        excess.assign(#[inline(always)] |_| splat(simd, 0.0));
-        for (component, (values, &value)) in forecasts.components.iter().zip(prediction).enumerate() {
+    pub(crate) fn linear_excess<S: Simd>(
+        &self,
+        simd: S,
+        forecasts: Forecasts,
+        prediction: &[f64],
+        outcome: f64,
+        excess: &mut Vector,
+    ) {
+        excess.assign(
+            #[inline(always)]
+            |_| splat(simd, 0.0),
+        );
+        for (component, (values, &value)) in forecasts.components.iter().zip(prediction).enumerate()
+        {
             let slope = self.slope(component, value, outcome, forecasts.noise);
             for chunk in excess.chunks() {
                 let difference = forecasts.beyond_noise(values.get(simd, chunk) - value);
-                excess.set(chunk, (difference * slope).mul_add(forecasts.awake.get(simd, chunk), excess.get(simd, chunk)));
+                excess.set(
+                    chunk,
+                    (difference * slope)
+                        .mul_add(forecasts.awake.get(simd, chunk), excess.get(simd, chunk)),
+                );
             }
         }
     }

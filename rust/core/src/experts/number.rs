@@ -63,7 +63,11 @@ impl Masses {
 
     /// Replaces every chunk by `value(self, chunk)`.
     #[inline(always)]
-    pub fn rewrite<S: Simd, N: Number<S>>(&mut self, simd: S, mut value: impl FnMut(&Self, usize) -> N) {
+    pub fn rewrite<S: Simd, N: Number<S>>(
+        &mut self,
+        simd: S,
+        mut value: impl FnMut(&Self, usize) -> N,
+    ) {
         let mut wide = Mask::splat(simd, false);
         for chunk in self.chunks() {
             wide |= value(self, chunk).store(self, chunk);
@@ -96,7 +100,11 @@ impl Masses {
         let kept = Wide::constant(simd, before as f64 / (before + 1) as f64);
         self.rewrite(simd, |masses, chunk| {
             let newcomer = u64::from(chunk == before / WIDTH) << (before % WIDTH);
-            Wide::select(Mask::from_bitmask(simd, newcomer), share, Wide::load(simd, masses, chunk) * kept)
+            Wide::select(
+                Mask::from_bitmask(simd, newcomer),
+                share,
+                Wide::load(simd, masses, chunk) * kept,
+            )
         });
     }
 
@@ -108,7 +116,9 @@ impl Masses {
 }
 
 /// Eight non-negative numbers.
-pub(crate) trait Number<S: Simd>: Copy + Add<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+pub(crate) trait Number<S: Simd>:
+    Copy + Add<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
     const IS_WIDE: bool;
 
     fn of(lanes: Lanes<S>) -> Self;
@@ -167,8 +177,14 @@ operator!(Wide, Add, add, |a, b| {
     let exponent = a.exponent.max(b.exponent);
     Self { mantissa: a.aligned(exponent) + b.aligned(exponent), exponent }
 });
-operator!(Wide, Mul, mul, |a, b| Self { mantissa: a.mantissa * b.mantissa, exponent: a.exponent + b.exponent });
-operator!(Wide, Div, div, |a, b| Self { mantissa: a.mantissa / b.mantissa, exponent: a.exponent - b.exponent });
+operator!(Wide, Mul, mul, |a, b| Self {
+    mantissa: a.mantissa * b.mantissa,
+    exponent: a.exponent + b.exponent
+});
+operator!(Wide, Div, div, |a, b| Self {
+    mantissa: a.mantissa / b.mantissa,
+    exponent: a.exponent - b.exponent
+});
 
 impl<S: Simd> Number<S> for Plain<S> {
     const IS_WIDE: bool = false;
@@ -301,7 +317,10 @@ impl<S: Simd> Number<S> for Wide<S> {
 
     #[inline(always)]
     fn unstash(simd: S, masses: &Masses, chunk: usize) -> Self {
-        Self { mantissa: masses.mantissas.get(simd, chunk), exponent: masses.exponents.get(simd, chunk) }
+        Self {
+            mantissa: masses.mantissas.get(simd, chunk),
+            exponent: masses.exponents.get(simd, chunk),
+        }
     }
 
     #[inline(always)]

@@ -19,20 +19,40 @@ pub fn current_rate(learner: &mut Learner, task: usize) -> Result<f64> {
 }
 
 /// Predicts each outcome and then learns it. A NaN outcome is only predicted, and has NaN loss.
-pub fn estimate_rates(learner: &mut Learner, outcomes: &[f64], tasks: Option<&[u32]>, predictions: &mut [f64], losses: &mut [f64], watch: &mut Watch) -> Result<()> {
+pub fn estimate_rates(
+    learner: &mut Learner,
+    outcomes: &[f64],
+    tasks: Option<&[u32]>,
+    predictions: &mut [f64],
+    losses: &mut [f64],
+    watch: &mut Watch,
+) -> Result<()> {
     let rows = outcomes.len();
     ensure!(
-        tasks.is_none_or(|tasks| tasks.len() == rows) && predictions.len() == rows && losses.len() == rows,
+        tasks.is_none_or(|tasks| tasks.len() == rows)
+            && predictions.len() == rows
+            && losses.len() == rows,
         "tasks and results must have one entry for each of the {rows} outcomes"
     );
-    if let Some(row) = outcomes.iter().position(|&outcome| outcome != 0.0 && outcome != 1.0 && !outcome.is_nan()) {
-        return Err(Error::Cell { row, column: None, problem: format!("the outcome must be 0 or 1, not {}", outcomes[row]) });
+    if let Some(row) =
+        outcomes.iter().position(|&outcome| outcome != 0.0 && outcome != 1.0 && !outcome.is_nan())
+    {
+        return Err(Error::Cell {
+            row,
+            column: None,
+            problem: format!("the outcome must be 0 or 1, not {}", outcomes[row]),
+        });
     }
     let rates = Vector::from(bernoulli_rates(learner.experts()));
     // The grid is symmetric, so read backwards it is 1 - rate without cancellation.
     let if_one: Vec<f64> = rates.iter().map(|rate| -rate.ln()).collect();
     let expert_losses = [if_one.iter().rev().copied().collect::<Vec<_>>().into(), if_one.into()];
-    learner.or_undo(|learner| play(&mut RateGame { learner, rates, expert_losses, outcomes, tasks, predictions, losses }, watch))
+    learner.or_undo(|learner| {
+        play(
+            &mut RateGame { learner, rates, expert_losses, outcomes, tasks, predictions, losses },
+            watch,
+        )
+    })
 }
 
 struct RateGame<'a> {

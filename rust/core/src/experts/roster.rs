@@ -57,6 +57,7 @@ impl Roster {
     pub fn is_valid(&self, experts: usize) -> bool {
         let kind = std::mem::discriminant(&self.spec.build(&[1.0]));
         let mut rules = self.own.iter().chain([&self.common]);
-        experts > 0 && rules.all(|rule| std::mem::discriminant(rule) == kind && rule.is_valid(experts))
+        experts > 0
+            && rules.all(|rule| std::mem::discriminant(rule) == kind && rule.is_valid(experts))
     }
 }

@@ -14,10 +14,22 @@ pub(crate) trait Rule {
     /// the weighted forecast. `None` means that nobody with weight is awake.
     ///
     /// The saved state does not change.
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>>;
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>>;
 
     /// Learns from one round. Rules of the mix-loss game return their mix loss, others 0.
-    fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64>;
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+        scratch: &mut Scratch,
+    ) -> Result<f64>;
 
     /// Makes room for one more expert, after the others.
     fn add_expert(&mut self);
@@ -71,7 +83,13 @@ impl<'a> Feedback<'a> {
     /// Feedback in the mix-loss game, which has only losses.
     #[inline(always)]
     pub fn of(losses: Losses<'a>) -> Self {
-        Self { losses, outcome: f64::NAN, slopes: &[], memo: &[], turn: Turn { rows: 1, last: true } }
+        Self {
+            losses,
+            outcome: f64::NAN,
+            slopes: &[],
+            memo: &[],
+            turn: Turn { rows: 1, last: true },
+        }
     }
 
     /// How much better than the learner each expert did, and 0 for sleepers.

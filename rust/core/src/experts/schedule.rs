@@ -31,7 +31,9 @@ impl Schedule {
             Self::InverseTime => 1.0 / t,
             Self::InverseTimeLog => 1.0 / (t * t.ln()),
             Self::Power(epsilon) => t.powf(-1.0 - epsilon),
-            Self::Sequence(rates) => rates.get(round.saturating_sub(2) as usize).copied().unwrap_or(0.0),
+            Self::Sequence(rates) => {
+                rates.get(round.saturating_sub(2) as usize).copied().unwrap_or(0.0)
+            }
         }
     }
 
@@ -39,7 +41,11 @@ impl Schedule {
     pub fn covers(&self, round: u64) -> Result<()> {
         if let Self::Sequence(rates) = self {
             let given = rates.len() as u64;
-            ensure!(round <= given + 1, "the {given} rates given reach round {}, not round {round}", given + 1);
+            ensure!(
+                round <= given + 1,
+                "the {given} rates given reach round {}, not round {round}",
+                given + 1
+            );
         }
         Ok(())
     }

@@ -16,29 +16,57 @@ fn mix_loss<S: Simd>(simd: S, weights: &Vector, eta: f64, loss: impl Fn(usize) -
 }
 
 #[inline(always)]
-fn for_square<S: Simd>(simd: S, weights: &Vector, values: &Vector, eta: f64, (low, high): (f64, f64)) -> f64 {
+fn for_square<S: Simd>(
+    simd: S,
+    weights: &Vector,
+    values: &Vector,
+    eta: f64,
+    (low, high): (f64, f64),
+) -> f64 {
     let mut at_ends = [low, high];
     for end in &mut at_ends {
         let outcome = *end;
-        *end = mix_loss(simd, weights, eta, #[inline(always)] |chunk| {
-            let error = values.get(simd, chunk) - outcome;
-            error * error
-        });
+        *end = mix_loss(
+            simd,
+            weights,
+            eta,
+            #[inline(always)]
+            |chunk| {
+                let error = values.get(simd, chunk) - outcome;
+                error * error
+            },
+        );
     }
     ((low + high) / 2.0 + (at_ends[0] - at_ends[1]) / (2.0 * (high - low))).max(low).min(high)
 }
 
 #[inline(always)]
-fn for_brier<S: Simd>(simd: S, weights: &Vector, forecasts: Forecasts, eta: f64, prediction: &mut [f64], spare: &mut Vector) {
-    spare.assign(#[inline(always)] |chunk| {
-        let mut length = splat(simd, 1.0);
-        for values in forecasts.components {
-            length = values.get(simd, chunk).mul_add(values.get(simd, chunk), length);
-        }
-        length
-    });
+fn for_brier<S: Simd>(
+    simd: S,
+    weights: &Vector,
+    forecasts: Forecasts,
+    eta: f64,
+    prediction: &mut [f64],
+    spare: &mut Vector,
+) {
+    spare.assign(
+        #[inline(always)]
+        |chunk| {
+            let mut length = splat(simd, 1.0);
+            for values in forecasts.components {
+                length = values.get(simd, chunk).mul_add(values.get(simd, chunk), length);
+            }
+            length
+        },
+    );
     for (mixed, values) in prediction.iter_mut().zip(forecasts.components) {
-        *mixed = mix_loss(simd, weights, eta, #[inline(always)] |chunk| spare.get(simd, chunk) - values.get(simd, chunk) * 2.0);
+        *mixed = mix_loss(
+            simd,
+            weights,
+            eta,
+            #[inline(always)]
+            |chunk| spare.get(simd, chunk) - values.get(simd, chunk) * 2.0,
+        );
     }
     // The level s at which max(s - g, 0) sums to 2. Each pass drops classes that are above it.
     let mut level = f64::INFINITY;
@@ -56,7 +84,15 @@ fn for_brier<S: Simd>(simd: S, weights: &Vector, forecasts: Forecasts, eta: f64,
 /// Writes the forecast. A loss without a substitution function gets the weighted mean, which is
 /// also the right one for log loss.
 #[simd]
-pub(crate) fn substitute<S: Simd>(simd: S, loss: &Loss, eta: f64, weights: &Vector, forecasts: Forecasts, prediction: &mut [f64], spare: &mut Vector) {
+pub(crate) fn substitute<S: Simd>(
+    simd: S,
+    loss: &Loss,
+    eta: f64,
+    weights: &Vector,
+    forecasts: Forecasts,
+    prediction: &mut [f64],
+    spare: &mut Vector,
+) {
     match loss {
         &Loss::Square { bounds: Some(bounds) } => {
             prediction[0] = for_square(simd, weights, &forecasts.components[0], eta, bounds);

@@ -27,7 +27,13 @@ pub(crate) fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
 ///
 /// `values` may run on past `len`, which saves copying the last few.
 #[inline(always)]
-pub(crate) fn load_or<S: Simd>(simd: S, values: &[f64], len: usize, index: usize, filler: f64) -> Lanes<S> {
+pub(crate) fn load_or<S: Simd>(
+    simd: S,
+    values: &[f64],
+    len: usize,
+    index: usize,
+    filler: f64,
+) -> Lanes<S> {
     let start = index * WIDTH;
     match values.get(start..start + WIDTH) {
         Some(chunk) if start + WIDTH <= len => Lanes::from_slice(simd, chunk),

@@ -31,13 +31,23 @@ impl Boa {
 
 impl Rule for Boa {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         let (zero, lowest) = (splat(simd, 0.0), splat(simd, f64::MIN));
-        let (mut best, mut best_awake, mut untried_awake) = (lowest, lowest, Mask::splat(simd, false));
+        let (mut best, mut best_awake, mut untried_awake) =
+            (lowest, lowest, Mask::splat(simd, false));
         for chunk in weights.chunks() {
             let rate = rates(self.variances.get(simd, chunk));
-                        let prior = self.prior.get(simd, chunk);
-            let (tried, awake) = ((rate * prior).simd_gt(0.0), (prior * round.forecasts.awake.get(simd, chunk)).simd_gt(0.0));
+            let prior = self.prior.get(simd, chunk);
+            let (tried, awake) = (
+                (rate * prior).simd_gt(0.0),
+                (prior * round.forecasts.awake.get(simd, chunk)).simd_gt(0.0),
+            );
             let score = tried.select(rate * self.regrets.get(simd, chunk), lowest);
             best = best.max(score);
             best_awake = best_awake.max(awake.select(score, lowest));
@@ -49,7 +59,8 @@ impl Rule for Boa {
         let scores = &mut scratch.spare;
         let (mut tried_prior, mut tried_total) = (zero, zero);
         for chunk in weights.chunks() {
-            let (rate, prior) = (rates(self.variances.get(simd, chunk)), self.prior.get(simd, chunk));
+            let (rate, prior) =
+                (rates(self.variances.get(simd, chunk)), self.prior.get(simd, chunk));
             let exponent = (rate * self.regrets.get(simd, chunk) - top).max(-500.0).min(0.0);
             let weight = prior * rate * exp(exponent);
             scores.set(chunk, weight);
@@ -57,20 +68,35 @@ impl Rule for Boa {
             tried_prior += rate.simd_gt(0.0).select(prior, zero);
         }
         let scale = tried_prior.reduce_sum() / tried_total.reduce_sum().max(f64::MIN_POSITIVE);
-        let anyone = weights.distribute(simd, #[inline(always)] |chunk| {
-            let tried = self.variances.get(simd, chunk).simd_gt(0.0);
-            tried.select(scores.get(simd, chunk) * scale, self.prior.get(simd, chunk)) * round.forecasts.awake.get(simd, chunk)
-        });
+        let anyone = weights.distribute(
+            simd,
+            #[inline(always)]
+            |chunk| {
+                let tried = self.variances.get(simd, chunk).simd_gt(0.0);
+                tried.select(scores.get(simd, chunk) * scale, self.prior.get(simd, chunk))
+                    * round.forecasts.awake.get(simd, chunk)
+            },
+        );
         Ok(anyone.then_some(0.0))
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, _: &Round, feedback: &Feedback, _: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        _: &Round,
+        feedback: &Feedback,
+        _: &mut Scratch,
+    ) -> Result<f64> {
         for chunk in self.regrets.chunks() {
             let regret = feedback.regrets(simd, chunk);
-            let variance = (regret * regret).mul_add(VARIANCE_FACTOR, self.variances.get(simd, chunk));
+            let variance =
+                (regret * regret).mul_add(VARIANCE_FACTOR, self.variances.get(simd, chunk));
             self.variances.set(chunk, variance);
-            self.regrets.set(chunk, self.regrets.get(simd, chunk) + regret - rates(variance) * regret * regret);
+            self.regrets.set(
+                chunk,
+                self.regrets.get(simd, chunk) + regret - rates(variance) * regret * regret,
+            );
         }
         Ok(0.0)
     }

@@ -58,9 +58,12 @@ impl Chain {
             Self::FixedShare { rate, .. } => Flow::mixing(rate.rate(round), 0.0),
             Self::UniformPast { rate } => Flow::mixing(rate.rate(round), 1.0 / round as f64),
             Self::GeometricPast { rate, theta } => Flow::mixing(rate.rate(round), *theta),
-            &Self::Circadian { to_sleep, to_wake, .. } => {
-                Flow { keep: 1.0 - to_sleep, recall: to_wake, store: to_sleep, retain: 1.0 - to_wake }
-            }
+            &Self::Circadian { to_sleep, to_wake, .. } => Flow {
+                keep: 1.0 - to_sleep,
+                recall: to_wake,
+                store: to_sleep,
+                retain: 1.0 - to_wake,
+            },
             Self::VaryingCircadian => {
                 let flip = summable_rate(round);
                 Flow::mixing(flip, flip)
@@ -71,7 +74,9 @@ impl Chain {
     #[inline(always)]
     pub(crate) fn schedule(&self) -> Option<&Schedule> {
         match self {
-            Self::FixedShare { rate, .. } | Self::UniformPast { rate } | Self::GeometricPast { rate, .. } => Some(rate),
+            Self::FixedShare { rate, .. }
+            | Self::UniformPast { rate }
+            | Self::GeometricPast { rate, .. } => Some(rate),
             _ => None,
         }
     }
@@ -80,7 +85,9 @@ impl Chain {
         self.schedule().is_none_or(Schedule::is_valid)
             && match *self {
                 Self::GeometricPast { theta, .. } => is_probability(theta),
-                Self::Circadian { awake, to_sleep, to_wake } => [awake, to_sleep, to_wake].into_iter().all(is_probability),
+                Self::Circadian { awake, to_sleep, to_wake } => {
+                    [awake, to_sleep, to_wake].into_iter().all(is_probability)
+                }
                 _ => true,
             }
     }
@@ -102,7 +109,9 @@ impl Markov {
                 let uniform = Vector::filled(prior.len(), 1.0 / prior.len() as f64);
                 (Masses::scaled(prior, 1.0), Masses::new(uniform))
             }
-            Chain::Circadian { awake, .. } => (Masses::scaled(prior, awake), Masses::scaled(prior, 1.0 - awake)),
+            Chain::Circadian { awake, .. } => {
+                (Masses::scaled(prior, awake), Masses::scaled(prior, 1.0 - awake))
+            }
             _ => (Masses::scaled(prior, 1.0), Masses::scaled(prior, 1.0)),
         };
         Self { chain, rounds: Count(0), active, reserve }
@@ -114,16 +123,30 @@ impl Markov {
     }
 
     #[inline(always)]
-    fn step<S: Simd, N: Number<S>>(&mut self, simd: S, losses: Losses, flow: Flow, scratch: &mut Scratch) -> Option<f64> {
+    fn step<S: Simd, N: Number<S>>(
+        &mut self,
+        simd: S,
+        losses: Losses,
+        flow: Flow,
+        scratch: &mut Scratch,
+    ) -> Option<f64> {
         let Self { active, reserve, .. } = self;
         let likelihoods = &mut scratch.likelihoods;
-        let evidence = bayes::weigh(simd, #[inline(always)] |chunk| N::load(simd, active, chunk), losses, likelihoods)?;
+        let evidence = bayes::weigh(
+            simd,
+            #[inline(always)]
+            |chunk| N::load(simd, active, chunk),
+            losses,
+            likelihoods,
+        )?;
         let (keep, recall) = (N::constant(simd, flow.keep), N::constant(simd, flow.recall));
         let (store, retain) = (N::constant(simd, flow.store), N::constant(simd, flow.retain));
         let reserve_moves = flow.store != 0.0 || flow.retain != 1.0;
-        let (mut active_wide, mut reserve_wide) = (Mask::splat(simd, false), Mask::splat(simd, false));
+        let (mut active_wide, mut reserve_wide) =
+            (Mask::splat(simd, false), Mask::splat(simd, false));
         for chunk in active.chunks() {
-            let posterior = N::load(simd, active, chunk) * evidence.ratios(simd, likelihoods, chunk);
+            let posterior =
+                N::load(simd, active, chunk) * evidence.ratios(simd, likelihoods, chunk);
             let reserved = N::load(simd, reserve, chunk);
             active_wide |= (posterior * keep + reserved * recall).store(active, chunk);
             if reserve_moves {
@@ -138,20 +161,45 @@ impl Markov {
     }
 
     #[simd]
-    fn step_wide<S: Simd>(&mut self, simd: S, losses: Losses, flow: Flow, scratch: &mut Scratch) -> f64 {
+    fn step_wide<S: Simd>(
+        &mut self,
+        simd: S,
+        losses: Losses,
+        flow: Flow,
+        scratch: &mut Scratch,
+    ) -> f64 {
         self.step::<S, Wide<S>>(simd, losses, flow, scratch).unwrap_or(f64::NAN)
     }
 }
 
 impl Rule for Markov {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         self.check_schedule()?;
-        Ok(bayes::play_masses(simd, &self.active, round.forecasts.awake, &mut scratch.parked[0], weights).then_some(0.0))
+        Ok(bayes::play_masses(
+            simd,
+            &self.active,
+            round.forecasts.awake,
+            &mut scratch.parked[0],
+            weights,
+        )
+        .then_some(0.0))
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, _: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        _: &Round,
+        feedback: &Feedback,
+        scratch: &mut Scratch,
+    ) -> Result<f64> {
         self.check_schedule()?;
         self.rounds.advance();
         let flow = self.chain.flow_into(self.rounds.plus(1), self.active.len());

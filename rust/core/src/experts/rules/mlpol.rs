@@ -19,7 +19,11 @@ pub(crate) struct Potential {
 
 impl Potential {
     pub fn new(experts: usize) -> Self {
-        Self { regrets: Vector::zeros(experts), squares: Vector::zeros(experts), largest_square: 0.0 }
+        Self {
+            regrets: Vector::zeros(experts),
+            squares: Vector::zeros(experts),
+            largest_square: 0.0,
+        }
     }
 
     /// Writes the weights, unless no expert of positive `presence` has positive regret.
@@ -30,7 +34,8 @@ impl Potential {
             simd,
             #[inline(always)]
             |chunk| {
-                let score = self.regrets.get(simd, chunk).max(0.0) / (self.squares.get(simd, chunk) + floor);
+                let score = self.regrets.get(simd, chunk).max(0.0)
+                    / (self.squares.get(simd, chunk) + floor);
                 score * presence.get(simd, chunk)
             },
         )
@@ -43,7 +48,10 @@ impl Potential {
             let regret = regrets(chunk);
             // The sign of the sum decides who gets weight, so rounding must not decide the sign.
             let sum = self.regrets.get(simd, chunk) + regret;
-            self.regrets.set(chunk, sum.abs().simd_gt(regret.abs() * CANCELLED).select(sum, splat(simd, 0.0)));
+            self.regrets.set(
+                chunk,
+                sum.abs().simd_gt(regret.abs() * CANCELLED).select(sum, splat(simd, 0.0)),
+            );
             self.squares.set(chunk, regret.mul_add(regret, self.squares.get(simd, chunk)));
             largest = largest.max(regret * regret);
         }
@@ -74,9 +82,19 @@ impl MLpol {
 
 impl Rule for MLpol {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         let presence = &mut scratch.spare;
-        let anyone = presence.distribute(simd, #[inline(always)] |chunk| self.prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk));
+        let anyone = presence.distribute(
+            simd,
+            #[inline(always)]
+            |chunk| self.prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk),
+        );
         if !self.potential.play(simd, presence, weights) {
             weights.copy_from_slice(presence);
         }
@@ -84,8 +102,18 @@ impl Rule for MLpol {
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, _: &Round, feedback: &Feedback, _: &mut Scratch) -> Result<f64> {
-        self.potential.observe(simd, #[inline(always)] |chunk| feedback.regrets(simd, chunk));
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        _: &Round,
+        feedback: &Feedback,
+        _: &mut Scratch,
+    ) -> Result<f64> {
+        self.potential.observe(
+            simd,
+            #[inline(always)]
+            |chunk| feedback.regrets(simd, chunk),
+        );
         Ok(0.0)
     }
 

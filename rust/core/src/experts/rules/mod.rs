@@ -38,20 +38,31 @@ impl RuleSpec {
     pub(crate) fn build(&self, prior: &[f64]) -> AnyRule {
         match self.clone() {
             Self::Markov(chain) => AnyRule::Markov(markov::Markov::new(chain, prior)),
-            Self::PastPosteriors(mixing) => AnyRule::PastPosteriors(past_posteriors::PastPosteriors::new(mixing, prior).into()),
-            Self::Multitask(inclusion) => AnyRule::Multitask(multitask::Multitask::new(inclusion, prior)),
-            Self::MultitaskMixture => AnyRule::MultitaskMixture(multitask::MultitaskMixture::new(prior).into()),
+            Self::PastPosteriors(mixing) => {
+                AnyRule::PastPosteriors(past_posteriors::PastPosteriors::new(mixing, prior).into())
+            }
+            Self::Multitask(inclusion) => {
+                AnyRule::Multitask(multitask::Multitask::new(inclusion, prior))
+            }
+            Self::MultitaskMixture => {
+                AnyRule::MultitaskMixture(multitask::MultitaskMixture::new(prior).into())
+            }
             Self::MLpol => AnyRule::MLpol(mlpol::MLpol::new(prior)),
             Self::Boa => AnyRule::Boa(boa::Boa::new(prior)),
             Self::Ogd => AnyRule::Ogd(ogd::Ogd::new(prior)),
-            Self::Ridge { penalty, forgetting } => AnyRule::Ridge(ridge::Ridge::new(penalty, forgetting, prior)),
+            Self::Ridge { penalty, forgetting } => {
+                AnyRule::Ridge(ridge::Ridge::new(penalty, forgetting, prior))
+            }
             Self::Auto(tuning) => AnyRule::Auto(auto::Auto::new(tuning, prior).into()),
         }
     }
 
     /// Whether the rule needs only losses, and so can play the mix-loss game.
     pub(crate) fn is_bayesian(&self) -> bool {
-        matches!(self, Self::Markov(_) | Self::PastPosteriors(_) | Self::Multitask(_) | Self::MultitaskMixture)
+        matches!(
+            self,
+            Self::Markov(_) | Self::PastPosteriors(_) | Self::Multitask(_) | Self::MultitaskMixture
+        )
     }
 
     /// Whether one state serves all tasks. Otherwise each task has its own.

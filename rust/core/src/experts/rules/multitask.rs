@@ -50,13 +50,26 @@ impl Multitask {
     /// The mass that the other tasks give each expert. With sigma = 1 an expert can lose all its
     /// mass, which must come out as 0 and not 0/0.
     #[inline(always)]
-    fn mass_elsewhere<S: Simd, N: Number<S>>(&self, simd: S, included: N, excluded: N, chunk: usize) -> N {
+    fn mass_elsewhere<S: Simd, N: Number<S>>(
+        &self,
+        simd: S,
+        included: N,
+        excluded: N,
+        chunk: usize,
+    ) -> N {
         let own = included + excluded;
-        N::load(simd, &self.overall, chunk) / N::select(own.mantissa().simd_gt(0.0), own, N::constant(simd, 1.0))
+        N::load(simd, &self.overall, chunk)
+            / N::select(own.mantissa().simd_gt(0.0), own, N::constant(simd, 1.0))
     }
 
     #[inline(always)]
-    fn play<S: Simd, N: Number<S>>(&self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> bool {
+    fn play<S: Simd, N: Number<S>>(
+        &self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> bool {
         let included = &self.included[round.task];
         let excluded = N::constant(simd, 1.0 - self.inclusion.rate(round.task));
         bayes::play(
@@ -73,7 +86,13 @@ impl Multitask {
     }
 
     #[inline(always)]
-    fn step<S: Simd, N: Number<S>>(&mut self, simd: S, task: usize, losses: Losses, scratch: &mut Scratch) -> Option<f64> {
+    fn step<S: Simd, N: Number<S>>(
+        &mut self,
+        simd: S,
+        task: usize,
+        losses: Losses,
+        scratch: &mut Scratch,
+    ) -> Option<f64> {
         let Scratch { likelihoods, parked: [others, own], .. } = scratch;
         let excluded = N::constant(simd, 1.0 - self.inclusion.rate(task));
         for chunk in others.chunks() {
@@ -88,12 +107,14 @@ impl Multitask {
             losses,
             likelihoods,
         )?;
-        let (mut included_wide, mut overall_wide) = (Mask::splat(simd, false), Mask::splat(simd, false));
+        let (mut included_wide, mut overall_wide) =
+            (Mask::splat(simd, false), Mask::splat(simd, false));
         let target = &mut self.included[task];
         for chunk in others.chunks() {
             let included = N::unstash(simd, own, chunk) * evidence.ratios(simd, likelihoods, chunk);
             included_wide |= included.store(target, chunk);
-            overall_wide |= (N::unstash(simd, others, chunk) * (included + excluded)).store(&mut self.overall, chunk);
+            overall_wide |= (N::unstash(simd, others, chunk) * (included + excluded))
+                .store(&mut self.overall, chunk);
         }
         target.note_range(included_wide);
         self.overall.note_range(overall_wide);
@@ -107,9 +128,21 @@ impl Multitask {
 
 impl Rule for Multitask {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         let anyone = if round.task >= self.included.len() {
-            bayes::play_masses(simd, &self.overall, round.forecasts.awake, &mut scratch.parked[0], weights)
+            bayes::play_masses(
+                simd,
+                &self.overall,
+                round.forecasts.awake,
+                &mut scratch.parked[0],
+                weights,
+            )
         } else if self.is_plain(round.task) {
             self.play::<S, Plain<S>>(simd, round, scratch, weights)
         } else {
@@ -119,13 +152,20 @@ impl Rule for Multitask {
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+        scratch: &mut Scratch,
+    ) -> Result<f64> {
         while self.included.len() <= round.task {
             let sigma = self.inclusion.rate(self.included.len());
             self.included.push(Masses::new(Vector::filled(self.overall.len(), sigma)));
         }
         if self.is_plain(round.task)
-            && let Some(mix_loss) = self.step::<S, Plain<S>>(simd, round.task, feedback.losses, scratch)
+            && let Some(mix_loss) =
+                self.step::<S, Plain<S>>(simd, round.task, feedback.losses, scratch)
         {
             return Ok(mix_loss);
         }
@@ -140,7 +180,9 @@ impl Rule for Multitask {
     }
 
     fn is_valid(&self, experts: usize) -> bool {
-        self.inclusion.is_valid() && self.overall.is_valid(experts) && self.included.iter().all(|task| task.is_valid(experts))
+        self.inclusion.is_valid()
+            && self.overall.is_valid(experts)
+            && self.included.iter().all(|task| task.is_valid(experts))
     }
 }
 
@@ -167,14 +209,21 @@ struct PerCopy {
 impl Default for PerCopy {
     fn default() -> Self {
         let values = Vector::zeros(MIXTURE_COPIES);
-        Self { trust: values.clone(), values, parked: Masses::zeros(MIXTURE_COPIES), weights: Default::default() }
+        Self {
+            trust: values.clone(),
+            values,
+            parked: Masses::zeros(MIXTURE_COPIES),
+            weights: Default::default(),
+        }
     }
 }
 
 impl MultitaskMixture {
     pub fn new(prior: &[f64]) -> Self {
         Self {
-            copies: std::array::from_fn(|copy| Multitask::new(Inclusion::Fixed(0.5f64.powi(copy as i32)), prior)),
+            copies: std::array::from_fn(|copy| {
+                Multitask::new(Inclusion::Fixed(0.5f64.powi(copy as i32)), prior)
+            }),
             trust: Masses::new(Vector::filled(MIXTURE_COPIES, 1.0 / MIXTURE_COPIES as f64)),
             per_copy: PerCopy::default(),
         }
@@ -183,7 +232,13 @@ impl MultitaskMixture {
 
 impl Rule for MultitaskMixture {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         let PerCopy { values: awake, trust, parked, weights: of_copies } = &mut self.per_copy;
         for (index, (copy, own)) in self.copies.iter_mut().zip(of_copies.iter_mut()).enumerate() {
             own.fit(weights.len());
@@ -197,7 +252,13 @@ impl Rule for MultitaskMixture {
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+        scratch: &mut Scratch,
+    ) -> Result<f64> {
         let PerCopy { values: mix_losses, parked, .. } = &mut self.per_copy;
         for (index, copy) in self.copies.iter_mut().enumerate() {
             mix_losses[index] = copy.learn(simd, round, feedback, scratch)?;

@@ -33,13 +33,25 @@ fn project_onto_simplex(point: &mut [f64], sorted: &mut [f64]) {
 }
 
 impl Rule for Ogd {
-    fn weights<S: Simd>(&mut self, _: S, _: &Round, _: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        _: S,
+        _: &Round,
+        _: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         weights.copy_from_slice(&self.weights);
         Ok(Some(0.0))
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+        scratch: &mut Scratch,
+    ) -> Result<f64> {
         let gradient = &mut scratch.spare;
         gradient.combine(simd, round.forecasts.components, feedback.slopes);
         self.rounds.advance();
@@ -47,7 +59,10 @@ impl Rule for Ogd {
         if self.largest_norm > 0.0 {
             let step = -1.0 / (self.largest_norm * (self.rounds.0 as f64).sqrt());
             for chunk in gradient.chunks() {
-                self.weights.set(chunk, gradient.get(simd, chunk).mul_add(step, self.weights.get(simd, chunk)));
+                self.weights.set(
+                    chunk,
+                    gradient.get(simd, chunk).mul_add(step, self.weights.get(simd, chunk)),
+                );
             }
             project_onto_simplex(&mut self.weights, gradient);
         }

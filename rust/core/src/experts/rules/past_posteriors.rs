@@ -80,10 +80,14 @@ impl PastPosteriors {
             }
             Mixing::Given => {
                 let scheme = scratch.scheme.as_ref();
-                let scheme = scheme.ok_or_else(|| Error::Invalid("the mixing scheme is missing".into()))?;
+                let scheme =
+                    scheme.ok_or_else(|| Error::Invalid("the mixing scheme is missing".into()))?;
                 self.shares = scheme(round).map_err(Error::Callback)?;
                 let (given, total) = (self.shares.len(), self.shares.iter().sum::<f64>());
-                ensure!(given == self.past.len(), "scheme({round}) must give {round} weights, not {given}");
+                ensure!(
+                    given == self.past.len(),
+                    "scheme({round}) must give {round} weights, not {given}"
+                );
                 ensure!(
                     self.shares.iter().all(|&share| share >= 0.0) && (total - 1.0).abs() < 1e-6,
                     "scheme({round}) must give weights that are not negative and sum to 1; they sum to {total}"
@@ -99,7 +103,8 @@ impl PastPosteriors {
             return Ok(mixture);
         }
         self.choose_shares(scratch)?;
-        let mut mixture = self.recycled.take().unwrap_or_else(|| Masses::zeros(scratch.spare.len()));
+        let mut mixture =
+            self.recycled.take().unwrap_or_else(|| Masses::zeros(scratch.spare.len()));
         mix(simd, &self.past, &self.shares, &mut scratch.parked[0], &mut mixture);
         Ok(mixture)
     }
@@ -109,10 +114,18 @@ impl PastPosteriors {
     fn merge_blocks<S: Simd>(&mut self, simd: S, scratch: &mut Scratch) {
         let mut end = self.past.len() - 1;
         while end >= 3 && self.past[end - 3].size.0 == self.past[end - 1].size.0 {
-            let mut merged = self.recycled.take().unwrap_or_else(|| Masses::zeros(scratch.spare.len()));
-            mix(simd, &self.past[end - 3..end - 1], &[0.5, 0.5], &mut scratch.parked[0], &mut merged);
+            let mut merged =
+                self.recycled.take().unwrap_or_else(|| Masses::zeros(scratch.spare.len()));
+            mix(
+                simd,
+                &self.past[end - 3..end - 1],
+                &[0.5, 0.5],
+                &mut scratch.parked[0],
+                &mut merged,
+            );
             let younger = self.past.remove(end - 2);
-            self.past[end - 3] = Block { mean: merged, size: Count(younger.size.plus(younger.size.0)) };
+            self.past[end - 3] =
+                Block { mean: merged, size: Count(younger.size.plus(younger.size.0)) };
             self.recycled = Some(younger.mean);
             end -= 2;
         }
@@ -123,17 +136,28 @@ impl PastPosteriors {
 #[simd]
 fn mix<S: Simd>(simd: S, blocks: &[Block], shares: &[f64], sum: &mut Masses, mixture: &mut Masses) {
     #[inline(always)]
-    fn mix_as<S: Simd, N: Number<S>>(simd: S, blocks: &[Block], shares: &[f64], sum: &mut Masses, mixture: &mut Masses) {
+    fn mix_as<S: Simd, N: Number<S>>(
+        simd: S,
+        blocks: &[Block],
+        shares: &[f64],
+        sum: &mut Masses,
+        mixture: &mut Masses,
+    ) {
         for chunk in sum.chunks() {
             N::constant(simd, 0.0).stash(sum, chunk);
         }
         for (block, &share) in blocks.iter().zip(shares) {
             let share = N::constant(simd, share);
             for chunk in sum.chunks() {
-                (N::unstash(simd, sum, chunk) + N::load(simd, &block.mean, chunk) * share).stash(sum, chunk);
+                (N::unstash(simd, sum, chunk) + N::load(simd, &block.mean, chunk) * share)
+                    .stash(sum, chunk);
             }
         }
-        mixture.rewrite(simd, #[inline(always)] |_, chunk| N::unstash(simd, sum, chunk));
+        mixture.rewrite(
+            simd,
+            #[inline(always)]
+            |_, chunk| N::unstash(simd, sum, chunk),
+        );
     }
     // A plain store leaves the exponents alone, so the target must have none.
     let plain = mixture.is_plain() && blocks.iter().all(|block| block.mean.is_plain());
@@ -146,17 +170,36 @@ fn mix<S: Simd>(simd: S, blocks: &[Block], shares: &[f64], sum: &mut Masses, mix
 
 impl Rule for PastPosteriors {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         let mixture = self.take_mixture(simd, scratch)?;
-        let anyone = bayes::play_masses(simd, &mixture, round.forecasts.awake, &mut scratch.parked[0], weights);
+        let anyone = bayes::play_masses(
+            simd,
+            &mixture,
+            round.forecasts.awake,
+            &mut scratch.parked[0],
+            weights,
+        );
         self.mixture = Some(mixture);
         Ok(anyone.then_some(0.0))
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, _: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        _: &Round,
+        feedback: &Feedback,
+        scratch: &mut Scratch,
+    ) -> Result<f64> {
         let mut posterior = self.take_mixture(simd, scratch)?;
-        let mix_loss = bayes::update(simd, &mut posterior, feedback.losses, &mut scratch.likelihoods);
+        let mix_loss =
+            bayes::update(simd, &mut posterior, feedback.losses, &mut scratch.likelihoods);
         self.past.push(Block { mean: posterior, size: Count(1) });
         self.rounds.advance();
         if matches!(self.mixing, Mixing::Decaying { blocks: true, .. }) {
@@ -171,6 +214,8 @@ impl Rule for PastPosteriors {
     }
 
     fn is_valid(&self, experts: usize) -> bool {
-        self.mixing.is_valid() && !self.past.is_empty() && self.past.iter().all(|block| block.mean.is_valid(experts))
+        self.mixing.is_valid()
+            && !self.past.is_empty()
+            && self.past.iter().all(|block| block.mean.is_valid(experts))
     }
 }

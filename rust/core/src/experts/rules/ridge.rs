@@ -19,19 +19,37 @@ pub(crate) struct Ridge {
 
 impl Ridge {
     pub fn new(penalty: f64, forgetting: f64, prior: &[f64]) -> Self {
-        Self { penalty, forgetting, prior: prior.into(), problem: LeastSquares::new(penalty, prior), example: Vec::new() }
+        Self {
+            penalty,
+            forgetting,
+            prior: prior.into(),
+            problem: LeastSquares::new(penalty, prior),
+            example: Vec::new(),
+        }
     }
 }
 
 impl Rule for Ridge {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, _: &Round, _: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        _: &Round,
+        _: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
         self.problem.solve(weights);
         Ok(Some(0.0))
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, _: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+        _: &mut Scratch,
+    ) -> Result<f64> {
         let experts = self.prior.len();
         self.example.resize(experts + 1, 0.0);
         if self.forgetting < 1.0 {

@@ -78,12 +78,22 @@ impl Work {
     #[inline(always)]
     fn begin<S: Simd>(&mut self, simd: S, prior: &Vector, round: &Round, tuning: &Tuning) -> bool {
         if self.excess.len() != prior.len() {
-            self.members.iter_mut().chain([&mut self.excess]).for_each(|vector| vector.fit(prior.len()));
+            self.members
+                .iter_mut()
+                .chain([&mut self.excess])
+                .for_each(|vector| vector.fit(prior.len()));
             (self.shares, self.member_excess) = (Vector::zeros(MEMBERS), Vector::zeros(MEMBERS));
-            self.enrolled = (0..MEMBERS).map(|member| f64::from(!tuning.dropped >> member & 1)).collect::<Vec<_>>().into();
+            self.enrolled = (0..MEMBERS)
+                .map(|member| f64::from(!tuning.dropped >> member & 1))
+                .collect::<Vec<_>>()
+                .into();
         }
         self.prediction.resize(round.forecasts.components.len(), 0.0);
-        self.members[AVERAGE].distribute(simd, #[inline(always)] |chunk| prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk))
+        self.members[AVERAGE].distribute(
+            simd,
+            #[inline(always)]
+            |chunk| prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk),
+        )
     }
 
     /// Sets one member's weights by `play`, or to the average's if that gives none.
@@ -117,13 +127,22 @@ impl Work {
 impl Bank {
     pub fn new(prior: &[f64]) -> Self {
         let experts = prior.len();
-        let (record, switching, unit) = (Record::new(experts), Switching::new(experts), Unit::default());
+        let (record, switching, unit) =
+            (Record::new(experts), Switching::new(experts), Unit::default());
         Self {
             prior: prior.into(),
             quick_record: record.clone(),
             slow_record: record.clone(),
             switching: switching.clone(),
-            newcomer: Series { record, switching, mlpol: Potential::new(experts), loss_unit: unit, pooled_unit: unit, own_unit: unit, member_unit: unit },
+            newcomer: Series {
+                record,
+                switching,
+                mlpol: Potential::new(experts),
+                loss_unit: unit,
+                pooled_unit: unit,
+                own_unit: unit,
+                member_unit: unit,
+            },
             series: Vec::new(),
             over_members: Potential::new(MEMBERS),
             work: Work::default(),
@@ -134,28 +153,58 @@ impl Bank {
     #[inline(always)]
     fn play_gradient_members<S: Simd>(&mut self, simd: S, task: usize) {
         let (work, series) = (&mut self.work, self.series.get(task).unwrap_or(&self.newcomer));
-        work.set(POOLED_SWITCHING, #[inline(always)] |presence, weights| self.switching.play(simd, presence, weights));
-        work.set(OWN_SWITCHING, #[inline(always)] |presence, weights| series.switching.play(simd, presence, weights));
-        work.set(OWN_MLPOL, #[inline(always)] |presence, weights| series.mlpol.play(simd, presence, weights));
+        work.set(
+            POOLED_SWITCHING,
+            #[inline(always)]
+            |presence, weights| self.switching.play(simd, presence, weights),
+        );
+        work.set(
+            OWN_SWITCHING,
+            #[inline(always)]
+            |presence, weights| series.switching.play(simd, presence, weights),
+        );
+        work.set(
+            OWN_MLPOL,
+            #[inline(always)]
+            |presence, weights| series.mlpol.play(simd, presence, weights),
+        );
     }
 
     /// Each member's weights over the experts, and the members' shares.
     #[inline(always)]
-    pub fn play<S: Simd>(&mut self, simd: S, round: &Round, tuning: &Tuning) -> Option<(&[Vector], [f64; MEMBERS])> {
+    pub fn play<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        tuning: &Tuning,
+    ) -> Option<(&[Vector], [f64; MEMBERS])> {
         if !self.work.begin(simd, &self.prior, round, tuning) {
             return None;
         }
         self.play_gradient_members(simd, round.task);
-        let (work, series) = (&mut self.work, self.series.get(round.task).unwrap_or(&self.newcomer));
-        for (member, record) in [(POOLED_QUICK_RECORD, &self.quick_record), (POOLED_SLOW_RECORD, &self.slow_record), (OWN_RECORD, &series.record)] {
-            work.set(member, #[inline(always)] |presence, weights| record.play(simd, presence, tuning.sharpness, weights));
+        let (work, series) =
+            (&mut self.work, self.series.get(round.task).unwrap_or(&self.newcomer));
+        for (member, record) in [
+            (POOLED_QUICK_RECORD, &self.quick_record),
+            (POOLED_SLOW_RECORD, &self.slow_record),
+            (OWN_RECORD, &series.record),
+        ] {
+            work.set(
+                member,
+                #[inline(always)]
+                |presence, weights| record.play(simd, presence, tuning.sharpness, weights),
+            );
         }
         let mut sorted = std::mem::take(&mut work.sorted);
-        work.set(MEDIAN, #[inline(always)] |presence, weights| {
-            let &[values] = &round.forecasts.components else { return false };
-            median(simd, presence, values, &mut sorted, weights);
-            true
-        });
+        work.set(
+            MEDIAN,
+            #[inline(always)]
+            |presence, weights| {
+                let &[values] = &round.forecasts.components else { return false };
+                median(simd, presence, values, &mut sorted, weights);
+                true
+            },
+        );
         work.sorted = sorted;
         work.share_out(simd, &self.over_members);
         Some((&work.members, work.shares.get(simd, 0).to_array()))
@@ -163,7 +212,14 @@ impl Bank {
 
     /// `issued` gives the members' forecasts for this row, a component at a time.
     #[inline(always)]
-    pub fn learn<'a, S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, issued: impl Iterator<Item = &'a [f64; MEMBERS]>, tuning: &Tuning) {
+    pub fn learn<'a, S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+        issued: impl Iterator<Item = &'a [f64; MEMBERS]>,
+        tuning: &Tuning,
+    ) {
         if round.task >= self.series.len() {
             self.series.resize(round.task + 1, self.newcomer.clone());
         }
@@ -174,36 +230,79 @@ impl Bank {
         }
         self.play_gradient_members(simd, round.task);
         let (work, series) = (&mut self.work, &mut self.series[round.task]);
-        let (outcome, awake, pace) = (feedback.outcome, round.forecasts.awake, 1.0 / feedback.turn.rows as f64);
+        let (outcome, awake, pace) =
+            (feedback.outcome, round.forecasts.awake, 1.0 / feedback.turn.rows as f64);
 
         round.loss.finite_of_experts(simd, round.forecasts, outcome, &mut work.excess);
         let mean = dot(simd, &work.members[AVERAGE], &work.excess);
         let scale = series.loss_unit.inverse_after(mean * mean);
         for chunk in awake.chunks() {
             let loss = work.excess.get(simd, chunk) * scale;
-            work.excess.set(chunk, awake.get(simd, chunk).simd_gt(0.0).select(loss, splat(simd, 0.0)));
+            work.excess
+                .set(chunk, awake.get(simd, chunk).simd_gt(0.0).select(loss, splat(simd, 0.0)));
         }
-        self.quick_record.learn(simd, awake, &work.excess, mean * scale, 1.0 - tuning.forgetting * pace);
-        self.slow_record.learn(simd, awake, &work.excess, mean * scale, 1.0 - tuning.forgetting * pace / 10.0);
+        self.quick_record.learn(
+            simd,
+            awake,
+            &work.excess,
+            mean * scale,
+            1.0 - tuning.forgetting * pace,
+        );
+        self.slow_record.learn(
+            simd,
+            awake,
+            &work.excess,
+            mean * scale,
+            1.0 - tuning.forgetting * pace / 10.0,
+        );
         series.record.learn(simd, awake, &work.excess, mean * scale, 1.0 - tuning.forgetting);
 
-        let eta = tuning.eta * series.pooled_unit.inverse_after(work.charge(simd, POOLED_SWITCHING, round, outcome));
-        self.switching.learn(simd, &work.members[POOLED_SWITCHING], &mut work.excess, eta, tuning.share, pace);
-        let eta = tuning.eta / 5.0 * series.own_unit.inverse_after(work.charge(simd, OWN_SWITCHING, round, outcome));
-        series.switching.learn(simd, &work.members[OWN_SWITCHING], &mut work.excess, eta, tuning.share, 1.0);
+        let eta = tuning.eta
+            * series.pooled_unit.inverse_after(work.charge(simd, POOLED_SWITCHING, round, outcome));
+        self.switching.learn(
+            simd,
+            &work.members[POOLED_SWITCHING],
+            &mut work.excess,
+            eta,
+            tuning.share,
+            pace,
+        );
+        let eta = tuning.eta / 5.0
+            * series.own_unit.inverse_after(work.charge(simd, OWN_SWITCHING, round, outcome));
+        series.switching.learn(
+            simd,
+            &work.members[OWN_SWITCHING],
+            &mut work.excess,
+            eta,
+            tuning.share,
+            1.0,
+        );
         work.charge(simd, OWN_MLPOL, round, outcome);
-        series.mlpol.observe(simd, #[inline(always)] |chunk| -work.excess.get(simd, chunk));
+        series.mlpol.observe(
+            simd,
+            #[inline(always)]
+            |chunk| -work.excess.get(simd, chunk),
+        );
 
         work.member_forecasts.resize_with(work.prediction.len(), || Vector::zeros(MEMBERS));
         for (forecasts, issued) in work.member_forecasts.iter_mut().zip(issued) {
             forecasts.copy_from_slice(issued);
         }
         work.share_out(simd, &self.over_members);
-        let members = Forecasts { awake: &work.enrolled, components: &work.member_forecasts, noise: round.forecasts.noise };
+        let members = Forecasts {
+            awake: &work.enrolled,
+            components: &work.member_forecasts,
+            noise: round.forecasts.noise,
+        };
         members.mean(simd, &work.shares, &mut work.prediction);
         round.loss.linear_excess(simd, members, &work.prediction, outcome, &mut work.member_excess);
-        let scale = series.member_unit.inverse_after(dot(simd, &work.member_excess, &work.member_excess));
-        self.over_members.observe(simd, #[inline(always)] |chunk| work.member_excess.get(simd, chunk) * -scale);
+        let scale =
+            series.member_unit.inverse_after(dot(simd, &work.member_excess, &work.member_excess));
+        self.over_members.observe(
+            simd,
+            #[inline(always)]
+            |chunk| work.member_excess.get(simd, chunk) * -scale,
+        );
     }
 
     pub fn add_expert(&mut self) {
@@ -219,7 +318,11 @@ impl Bank {
     }
 
     pub fn is_valid(&self, experts: usize) -> bool {
-        let whole = |series: &Series| series.record.is_valid(experts) && series.switching.is_valid(experts) && series.mlpol.is_valid(experts);
+        let whole = |series: &Series| {
+            series.record.is_valid(experts)
+                && series.switching.is_valid(experts)
+                && series.mlpol.is_valid(experts)
+        };
         self.prior.is_finite(experts)
             && self.quick_record.is_valid(experts)
             && self.slow_record.is_valid(experts)

@@ -31,7 +31,13 @@ impl Guard {
     /// `caution` is the prior on the first candidate.
     pub fn new(caution: f64) -> Self {
         let prior = [caution, (1.0 - caution) / 2.0, (1.0 - caution) / 2.0];
-        Self { prior, weights: prior, behind: [0.0; CANDIDATES], charged: [0.0; CANDIDATES], gap: 0.0 }
+        Self {
+            prior,
+            weights: prior,
+            behind: [0.0; CANDIDATES],
+            charged: [0.0; CANDIDATES],
+            gap: 0.0,
+        }
     }
 
     pub fn weights(&self) -> [f64; CANDIDATES] {
@@ -44,7 +50,9 @@ impl Guard {
 
     /// `prior * exp(-eta * losses)`.
     fn tilted(&self, losses: [f64; CANDIDATES]) -> [f64; CANDIDATES] {
-        std::array::from_fn(|index| self.prior[index] * (-BOLDNESS * losses[index] / self.gap).exp())
+        std::array::from_fn(|index| {
+            self.prior[index] * (-BOLDNESS * losses[index] / self.gap).exp()
+        })
     }
 
     pub fn close_time(&mut self) {
@@ -53,7 +61,8 @@ impl Guard {
         self.behind.iter_mut().zip(charged).for_each(|(sum, loss)| *sum += loss);
         let mut mix_loss = lower_to_zero(&mut self.behind);
         if self.gap > 0.0 {
-            mix_loss -= (self.tilted(self.behind).iter().sum::<f64>() / before).ln() * self.gap / BOLDNESS;
+            mix_loss -=
+                (self.tilted(self.behind).iter().sum::<f64>() / before).ln() * self.gap / BOLDNESS;
         }
         self.gap += (-mix_loss).max(0.0);
         if self.gap > 0.0 {

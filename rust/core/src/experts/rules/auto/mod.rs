@@ -41,7 +41,15 @@ pub struct Tuning {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { sharpness: 6, forgetting: 0.1, eta: 0.5, share: 0.05, penalty: 40.0, caution: 0.6, dropped: 0 }
+        Self {
+            sharpness: 6,
+            forgetting: 0.1,
+            eta: 0.5,
+            share: 0.05,
+            penalty: 40.0,
+            caution: 0.6,
+            dropped: 0,
+        }
     }
 }
 
@@ -73,14 +81,27 @@ impl Issued {
 
 impl Auto {
     pub fn new(tuning: Tuning, prior: &[f64]) -> Self {
-        Self { tuning, bank: Bank::new(prior), offsets: Offsets::default(), guard: Guard::new(tuning.caution) }
+        Self {
+            tuning,
+            bank: Bank::new(prior),
+            offsets: Offsets::default(),
+            guard: Guard::new(tuning.caution),
+        }
     }
 }
 
 impl Rule for Auto {
     #[simd]
-    fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
-        let Some((members, mut shares)) = self.bank.play(simd, round, &self.tuning) else { return Ok(None) };
+    fn weights<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        scratch: &mut Scratch,
+        weights: &mut Vector,
+    ) -> Result<Option<f64>> {
+        let Some((members, mut shares)) = self.bank.play(simd, round, &self.tuning) else {
+            return Ok(None);
+        };
         let trust = self.guard.weights();
         scratch.memo.clear();
         let mut offset = 0.0;
@@ -94,7 +115,12 @@ impl Rule for Auto {
                 issued.proposal = self.offsets.propose(round, issued.bank);
                 offset = trust[2] * issued.proposal.offset;
             }
-            issued.guarded = issued.candidates().iter().zip(trust).map(|(forecast, trust)| forecast * trust).sum();
+            issued.guarded = issued
+                .candidates()
+                .iter()
+                .zip(trust)
+                .map(|(forecast, trust)| forecast * trust)
+                .sum();
             scratch.memo.extend_from_slice(bytemuck::cast_slice(&[issued]));
         }
         shares.iter_mut().for_each(|share| *share *= trust[1] + trust[2]);
@@ -104,15 +130,38 @@ impl Rule for Auto {
     }
 
     #[simd]
-    fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, _: &mut Scratch) -> Result<f64> {
+    fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+        _: &mut Scratch,
+    ) -> Result<f64> {
         let issued: &[Issued] = bytemuck::try_cast_slice(feedback.memo).unwrap_or_default();
         crate::error::intact(issued.len() == round.forecasts.components.len(), "waiting row")?;
-        self.bank.learn(simd, round, feedback, issued.iter().map(|issued| &issued.members), &self.tuning);
+        self.bank.learn(
+            simd,
+            round,
+            feedback,
+            issued.iter().map(|issued| &issued.members),
+            &self.tuning,
+        );
         if round.loss.is_point() {
-            self.offsets.learn(round, feedback, issued[0].bank, &issued[0].proposal, self.tuning.penalty);
+            self.offsets.learn(
+                round,
+                feedback,
+                issued[0].bank,
+                &issued[0].proposal,
+                self.tuning.penalty,
+            );
         }
         for (component, issued) in issued.iter().enumerate() {
-            let slope = round.loss.slope(component, issued.guarded, feedback.outcome, round.forecasts.noise);
+            let slope = round.loss.slope(
+                component,
+                issued.guarded,
+                feedback.outcome,
+                round.forecasts.noise,
+            );
             let differences = issued.candidates().map(|forecast| forecast - issued.guarded);
             if differences.iter().any(|difference| difference.abs() > round.forecasts.noise) {
                 self.guard.charge(differences.map(|difference| slope * difference));

@@ -52,7 +52,9 @@ impl Ceiling {
 
     /// The largest offset that does not carry `forecast` past the limit.
     fn room_above(self, forecast: f64) -> f64 {
-        self.value.filter(|_| self.repeated).map_or(f64::INFINITY, |limit| (limit - forecast).max(0.0))
+        self.value
+            .filter(|_| self.repeated)
+            .map_or(f64::INFINITY, |limit| (limit - forecast).max(0.0))
     }
 }
 
@@ -71,13 +73,20 @@ pub struct Offsets {
 impl Offsets {
     #[inline(always)]
     pub fn propose(&self, round: &Round, forecast: f64) -> Proposal {
-        let Some(past) = self.series.get(round.task).filter(|past| past.size.mean() > 1e-290) else {
+        let Some(past) = self.series.get(round.task).filter(|past| past.size.mean() > 1e-290)
+        else {
             return Proposal::default();
         };
         let unit = past.size.mean();
         let [quick, medium, slow] = past.errors.map(|errors| errors.shrunk(0.0, 1.0));
-        let features = [quick, medium, slow, past.last_outcome - forecast, unit].map(|feature| (feature / unit).clamp(-CLIP, CLIP));
-        let wanted = unit * features.iter().zip(self.coefficients).map(|(feature, weight)| feature * weight).sum::<f64>();
+        let features = [quick, medium, slow, past.last_outcome - forecast, unit]
+            .map(|feature| (feature / unit).clamp(-CLIP, CLIP));
+        let wanted = unit
+            * features
+                .iter()
+                .zip(self.coefficients)
+                .map(|(feature, weight)| feature * weight)
+                .sum::<f64>();
         let (low, high) = round.loss.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
         let room_above = self.ceiling.room_above(forecast).min(high - forecast);
         let room_below = self.floor.room_above(-forecast).min(forecast - low);
@@ -85,12 +94,24 @@ impl Offsets {
     }
 
     #[inline(always)]
-    pub fn learn(&mut self, round: &Round, feedback: &Feedback, forecast: f64, proposal: &Proposal, penalty: f64) {
+    pub fn learn(
+        &mut self,
+        round: &Round,
+        feedback: &Feedback,
+        forecast: f64,
+        proposal: &Proposal,
+        penalty: f64,
+    ) {
         let (outcome, rows) = (feedback.outcome, feedback.turn.rows as f64);
-        let error = if (outcome - forecast).abs() > round.forecasts.noise { outcome - forecast } else { 0.0 };
+        let error = if (outcome - forecast).abs() > round.forecasts.noise {
+            outcome - forecast
+        } else {
+            0.0
+        };
         if proposal.unit > 0.0 {
             // Rows of one time err together, so each counts for less.
-            let weight = robust_weight(round.loss, (error - proposal.offset) / proposal.unit) / rows.sqrt();
+            let weight =
+                robust_weight(round.loss, (error - proposal.offset) / proposal.unit) / rows.sqrt();
             let keep = 1.0 - DRIFT / rows;
             let mut example = [error / proposal.unit; FEATURES + 1];
             example[..FEATURES].copy_from_slice(&proposal.features);
@@ -109,7 +130,11 @@ impl Offsets {
             self.series.resize(round.task + 1, Past::default());
         }
         let past = &mut self.series[round.task];
-        let limit = if past.size.weight() > 3.0 && proposal.unit > 0.0 { CLIP * proposal.unit } else { f64::INFINITY };
+        let limit = if past.size.weight() > 3.0 && proposal.unit > 0.0 {
+            CLIP * proposal.unit
+        } else {
+            f64::INFINITY
+        };
         for (errors, keep) in past.errors.iter_mut().zip(MEMORIES) {
             errors.add(error.min(limit).max(-limit), keep);
         }
@@ -131,7 +156,10 @@ impl Offsets {
             let leading = equations[pivot].map(|value| value * inverse);
             for equation in &mut equations {
                 let factor = equation[pivot];
-                equation.iter_mut().zip(leading).for_each(|(value, leading)| *value -= factor * leading);
+                equation
+                    .iter_mut()
+                    .zip(leading)
+                    .for_each(|(value, leading)| *value -= factor * leading);
             }
             equations[pivot] = leading;
         }

@@ -1,0 +1,1 @@
+"""Prediction with expert advice: the models and their results."""

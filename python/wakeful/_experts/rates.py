@@ -1,0 +1,179 @@
+"""Rates of 0/1 outcomes in many buckets (section 3.4.3)."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wakeful import _progress, rules
+from wakeful._experts.learner import Learner
+from wakeful._inputs.arrays import BadValue, Floats, as_vector, located, require_length
+from wakeful._inputs.frames import is_frame, new_frame
+from wakeful._inputs.labels import Coded, Registry, encode, plain
+from wakeful._saving.model import Description, Model
+from wakeful._summary import Summarised, Summary, Table, counted, figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Rows are converted this many at a time, so that memory does not grow with their number.
+_CHUNK = 2**18
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RateResult(Summarised):
+    """Each row's predicted rate and log loss, and in `rates` each task's rate afterwards."""
+
+    predictions: Floats
+    losses: Floats
+    rates: dict[Hashable, float]
+    _rows: Floats
+    _events: Floats
+
+    def to_frame(self) -> Any:
+        """A polars table with each task's rows and events in this run, and its current rate."""
+        tasks = [_task_text(task) if isinstance(task, tuple) else task for task in self.rates]
+        counts = {"rows": self._rows.astype(int), "events": self._events.astype(int)}
+        return new_frame({"task": tasks, **counts, "rate": list(self.rates.values())})
+
+    def summary(self) -> Summary:
+        """The log loss beside that of the best single rate, and the highest rates."""
+        rows, events, loss = int(self._rows.sum()), int(self._events.sum()), np.nansum(self.losses)
+        constant = -sum(n * np.log(n / rows) for n in (events, rows - events) if n)
+        sentences = [
+            f"{counted(events, 'event')} in {counted(rows, 'row')}, "
+            f"in {counted(len(self.rates), 'bucket')}.",
+            f"Total log loss {loss:,.1f} nats; the best single rate in hindsight "
+            f"loses {constant:,.1f}.",
+        ]
+        entries = sorted(
+            zip(self.rates.items(), self._rows, self._events, strict=True),
+            key=lambda entry: -entry[0][1],
+        )
+        lines = [
+            [_task_text(task), f"{n:,.0f}", f"{k:,.0f}", figure(rate)]
+            for (task, rate), n, k in entries[:10]
+        ]
+        table = Table("The highest current rates", ["bucket", "rows", "events", "rate"], lines)
+        facts = {"rows": rows, "events": events, "buckets": len(self.rates)}
+        return Summary(
+            sentences, [table], facts | {"loss": float(loss), "constant_loss": float(constant)}
+        )
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw each task's current rate beside its raw frequency."""
+        from wakeful._plots import experts
+
+        return experts.rates(self, ax)
+
+
+def _task_text(task: Hashable) -> str:
+    if isinstance(task, tuple):
+        return " / ".join(map(str, task))
+    return "all" if task is None else str(task)
+
+
+class RateEstimator(Model):
+    """Estimates online the rate of a 0/1 outcome in each task, sharing strength among tasks.
+
+    The experts are `n_experts` fixed rates. The default rule is `rules.Multitask()`; with
+    `rules.AggregatingAlgorithm()` each task gets its own Krichevsky-Trofimov estimate.
+
+    >>> result = RateEstimator().run([0, 0, 1, 0], tasks=["a", "a", "b", "a"])
+    >>> result.rates["a"] < result.rates["b"]
+    True
+    """
+
+    _kind = "RateEstimator"
+
+    def __init__(self, rule: rules._Rule | None = None, n_experts: int = 128) -> None:
+        self._learner = Learner(rules.Multitask() if rule is None else rule, n_experts)
+
+    @property
+    def rates(self) -> dict[Hashable, float]:
+        """The current rate of every task seen so far."""
+        with self._lock:
+            core, tasks = self._learner._core, self._learner._tasks
+            return {task: core.current_rate(number) for task, number in tasks.items()}
+
+    def predict_one(self, task: Hashable = None) -> float:
+        """The probability that the task's next outcome is 1."""
+        with self._lock:
+            return self._learner._core.current_rate(self._learner._tasks.peek(task, "task"))
+
+    def learn_one(self, outcome: float, task: Hashable = None) -> float:
+        """Learn one outcome, and return its log loss."""
+        with self._lock:
+            self._learner._tasks.peek(task, "task")
+            return float(self._play([outcome], [plain(task)], None)[1][0])
+
+    def run(self, outcomes: Any, tasks: Any = None, *, progress: bool = False) -> RateResult:
+        """Predict and then learn each outcome in turn. A missing outcome is only predicted.
+
+        `tasks` has a hashable value for each row, or is a table whose rows become tuples.
+        """
+        if not hasattr(outcomes, "__len__"):
+            raise ValueError(f"outcomes must have one value for each row, not be {outcomes!r}")
+        with self._lock, _progress.tracked(progress, len(outcomes), "rows") as bar:
+            predictions, losses, rows, events = self._play(outcomes, tasks, bar)
+            return RateResult(predictions, losses, self.rates, rows, events)
+
+    def _play(self, outcomes: Any, tasks: Any, bar: _progress.Report) -> list[Floats]:
+        total, learner = len(outcomes), self._learner
+        if hasattr(outcomes, "__array__"):
+            outcomes = np.asarray(outcomes)
+        if tasks is not None:
+            tasks = _sliceable(tasks)
+            require_length("tasks", len(tasks), total, "outcomes")
+        predictions, losses, counts = np.empty(total), np.empty(total), np.zeros((2, 0))
+        # The core undoes a failed chunk, but not those before it.
+        before, start = learner._core.copy() if total > _CHUNK else learner._core, 0
+        try:
+            with learner._tasks.undone_on_error():
+                for start in range(0, total, _CHUNK):
+                    part = slice(start, start + _CHUNK)
+                    values = as_vector(outcomes[part], "outcomes")
+                    numbers = _numbered(learner._tasks, tasks, part, len(values))
+                    report = None if bar is None else lambda done, start=start: bar(start + done)
+                    with located(None, "expert"):
+                        learner._core.estimate_rates(
+                            values, numbers, predictions[part], losses[part], report
+                        )
+                    size, known = len(learner._tasks), ~np.isnan(values)
+                    counts = np.pad(counts, [(0, 0), (0, size - counts.shape[1])])
+                    counts += [np.bincount(numbers, w, size) for w in (known, values == 1)]
+        except BaseException as error:
+            if isinstance(error, Exception) and _progress.steps_done(error) is None:
+                learner._core = before
+            else:
+                error.steps_done = start + (_progress.steps_done(error) or 0)  # type: ignore[attr-defined]
+            if isinstance(error, BadValue) and error.row is not None:
+                raise BadValue(start + error.row, error.place, error.problem) from None
+            raise
+        counts = np.pad(counts, [(0, 0), (0, len(learner._tasks) - counts.shape[1])])
+        return [predictions, losses, *counts]
+
+    def __repr__(self) -> str:
+        return f"RateEstimator({self._learner.rule}, n_experts={self._learner.n_experts})"
+
+    def _describe(self) -> tuple[Description, bytes]:
+        return self._learner._describe()
+
+    def _restore(self, description: Description, state: bytes) -> None:
+        self._learner = Learner.__new__(Learner)
+        self._learner._restore(description, state)
+
+
+def _sliceable(tasks: Any) -> Any:
+    if hasattr(tasks, "__array__") and not is_frame(tasks):
+        return np.asarray(tasks)
+    return tasks if isinstance(tasks, list | tuple) else encode(tasks, "tasks")
+
+
+def _numbered(registry: Registry, tasks: Any, part: slice, rows: int) -> Any:
+    column = None
+    if tasks is not None:
+        column = tasks.take(part) if isinstance(tasks, Coded) else encode(tasks[part], "tasks")
+    numbers = registry.enrol(column, rows, "task")
+    return np.zeros(rows, np.uint32) if numbers is None else numbers

@@ -1,0 +1,152 @@
+"""The summary of a combiner's run."""
+
+import math
+
+import numpy as np
+
+from wakeful._experts.guarantee import add_regret
+from wakeful._experts.record import Record, Scores
+from wakeful._inputs.arrays import Floats
+from wakeful._summary import Summary, Table, counted, figure, percent
+
+_SHOWN = 5
+
+
+def scorecard(record: Record) -> Summary:
+    rows, scores, loss = record.rows, record.scores, record.settings.loss
+    assert scores is not None
+    count = int(np.count_nonzero(~np.isnan(scores.combined)))
+    size = counted(len(rows.forecasts.labels), "expert")
+    for column, noun, plural in [(rows.series, "series", "series"), (rows.groups, "group", None)]:
+        if column is not None:
+            size += f", {counted(len(column.labels), noun, plural)}"
+    summary = Summary()
+    summary._facts.update(rows=len(rows), scored_rows=count, measure=loss._measure)
+    if count:
+        totals = float(np.nansum(scores.combined)), float(np.nansum(scores.average))
+        combined, average = (loss._reported(total / count) for total in totals)
+        summary._facts.update(combined=combined, average=average)
+        summary._sentences.append(
+            f"The combined forecast is {_verdict(_change(combined, average))} the plain average: "
+            f"{loss._measure} {figure(combined)} against {figure(average)} "
+            f"({counted(count, 'row')}, {size})."
+        )
+        _add_comparison(summary, record, scores, count)
+    else:
+        summary._sentences.append(f"No row has both a forecast and an outcome to score ({size}).")
+    _add_trust(summary, record)
+    _add_coverage(summary, record)
+    if count:
+        _add_guarantees(summary, record, scores, totals[0] - totals[1])
+    unforecast = int(np.isnan(record.offsets.reshape(len(rows), -1)[:, 0]).sum()) if len(rows) else 0
+    for number, what in [
+        (len(rows) - count - unforecast, "forecast but not learned, for lack of an outcome"),
+        (unforecast, "not forecast, because no expert was awake"),
+    ]:
+        if number:
+            summary._sentences.append(f"{counted(number, 'row was', 'rows were')} {what}.")
+    return summary
+
+
+def _change(new: float, old: float) -> float:
+    if new == old:
+        return 0.0
+    return new / old - 1 if old > 0 else math.inf
+
+
+def _verdict(change: float) -> str:
+    if abs(change) < 0.0005:
+        return "level with"
+    size = percent(abs(change)) + " " if math.isfinite(change) else ""
+    return f"{size}{'better' if change < 0 else 'worse'} than"
+
+
+def _add_comparison(summary: Summary, record: Record, scores: Scores, count: int) -> None:
+    loss, names, facts = record.settings.loss, record.rows.forecasts.labels, summary._facts
+    experts = []
+    for index in np.flatnonzero(scores.expert_rows > 0).tolist():
+        rows = float(scores.expert_rows[index])
+        sums = scores.expert_loss, scores.combined_loss, scores.average_loss
+        own, combined, average = (loss._reported(float(total[index]) / rows) for total in sums)
+        experts.append(
+            {"name": names[index], "rows": rows, "own": own, "combined": combined, "average": average}
+        )
+    # An expert seen on a few easy rows is not one of the best.
+    enough = max(expert["rows"] for expert in experts) / 4
+    experts.sort(key=lambda e: (e["rows"] < enough, _change(e["own"], e["average"])))
+    facts["experts"] = experts
+
+    def line(name: str, rows: float, own: float, combined: float) -> list[str]:
+        change = percent(_change(combined, own), "+")
+        return [name, f"{rows:,.0f}", figure(own), figure(combined), change]
+
+    prefix = "expert " if record.rows.forecasts.names is None else ""
+    lines = [line("plain average", count, facts["average"], facts["combined"])] + [
+        line(f"{prefix}{e['name']}", e["rows"], e["own"], e["combined"]) for e in experts[:_SHOWN]
+    ]
+    title = f"{loss._measure} of the average and the best experts, and of the combination on the same rows"
+    summary._tables.append(Table(title, ["", "rows", "its own", "combined", "change"], lines))
+
+
+def latest_weights(record: Record) -> Floats | None:
+    """The mean weights of the last time at which someone was awake."""
+    weights, closes = record.late_weights, record.steps.closes
+    if weights.ndim == 3:
+        weights = weights.mean(axis=2)
+    played = np.flatnonzero(~np.isnan(weights[:, 0])) if weights.size else []
+    if not len(played) or record.rows.groups is not None:
+        return None
+    stop = int(played[-1]) + 1
+    earlier = [] if closes is None else np.flatnonzero(closes[-len(weights) :][: stop - 1])
+    start = stop - 1 if closes is None else int(earlier[-1]) + 1 if len(earlier) else 0
+    return np.nanmean(weights[start:stop], axis=0)  # type: ignore[no-any-return]
+
+
+def _add_trust(summary: Summary, record: Record) -> None:
+    if (weights := latest_weights(record)) is None:
+        return
+    names = record.rows.forecasts.labels
+    prefix = "expert " if record.rows.forecasts.names is None else ""
+    order = [index for index in np.argsort(-weights, kind="stable").tolist() if weights[index]]
+    summary._facts["latest_weights"] = {names[index]: float(weights[index]) for index in order}
+    leaders = ", ".join(f"{prefix}{names[index]} ({weights[index]:.0%})" for index in order[:3])
+    summary._sentences.append(f"Most trusted now: {leaders}.")
+
+
+def _add_coverage(summary: Summary, record: Record) -> None:
+    if (level := record.settings.interval) is None:
+        return
+    (lower, upper), outcomes = record.intervals.T, record.rows.outcomes
+    judged = np.isfinite(lower) & ~np.isnan(outcomes)
+    if not (count := np.count_nonzero(judged)):
+        summary._sentences.append("No finite interval has had an outcome yet.")
+        return
+    coverage = np.count_nonzero(judged & (lower <= outcomes) & (outcomes <= upper)) / count
+    width = float(np.mean(upper[judged] - lower[judged]))
+    summary._facts.update(interval=level, coverage=float(coverage), mean_width=width)
+    summary._sentences.append(
+        f"The {100 * level:g}% intervals covered {percent(coverage)} of outcomes, "
+        f"with a mean width of {figure(width)}."
+    )
+
+
+def hardest_expert(scores: Scores) -> tuple[int, float]:
+    """The expert against which the regret is largest, and that regret."""
+    with np.errstate(invalid="ignore"):
+        regrets = scores.combined_loss - scores.expert_loss
+    regrets[np.isnan(regrets) | (scores.expert_rows == 0)] = -math.inf
+    return int(regrets.argmax()), float(regrets.max())
+
+
+def _add_guarantees(summary: Summary, record: Record, scores: Scores, regret: float) -> None:
+    if record.start is not None:
+        expert, largest = hardest_expert(scores)
+        bound = record.bound(expert, int(np.count_nonzero(~np.isnan(record.rows.outcomes))))
+        add_regret(summary, record.rows.forecasts.labels[expert], largest, bound)
+    if record.average_bound is not None and math.isfinite(regret):
+        bound = record.average_bound / len(record.settings.loss._specs())
+        summary._facts.update(average_regret=regret, average_regret_bound=bound)
+        summary._sentences.append(
+            f"Total loss less the average's is {figure(regret)}; "
+            f"it is guaranteed to be at most {figure(bound)}."
+        )

@@ -1,0 +1,36 @@
+"""Telling forecasts from the other columns of a table."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from wakeful._experts.forecasts import Forecasts
+from wakeful._inputs.arrays import Floats
+from wakeful._summary import figure
+
+_SAMPLE = 2000
+
+
+def suspects(forecasts: Forecasts, outcomes: Floats) -> dict[Hashable, str]:
+    """The columns that are plainly no forecast of the outcomes, each with the reason.
+
+    Such a column typically misses by far more than a constant does, and than the best column.
+    """
+    known = np.flatnonzero(np.isfinite(outcomes))
+    if forecasts.values.ndim != 2 or len(known) < 3:
+        return {}
+    sample = known[:: max(len(known) // _SAMPLE, 1)]
+    targets = outcomes[sample]
+    misses = {}
+    for name, column in zip(forecasts.labels, forecasts.values[sample].T, strict=True):
+        if (awake := np.isfinite(column)).sum() >= 3:
+            misses[name] = float(np.median(np.abs(column - targets)[awake]))
+    if not misses:
+        return {}
+    spread, best = float(np.mean(np.abs(targets - np.median(targets)))), min(misses.values())
+    return {
+        name: f"column {name!r} does not look like a forecast of the target: "
+        f"it typically misses by {figure(miss)}, and the best column by {figure(best)}"
+        for name, miss in misses.items()
+        if miss > max(3 * spread, 5 * best)
+    }

@@ -1,0 +1,1 @@
+"""What users pass in, as arrays and codes."""

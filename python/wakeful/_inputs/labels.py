@@ -1,0 +1,139 @@
+"""Hashable values as small whole numbers."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wakeful._inputs.arrays import BadValue, Indices, is_missing
+from wakeful._inputs.frames import Frame, is_frame
+from wakeful._progress import steps_done
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column whose row i is `labels[codes[i]]`. The labels are distinct and in order."""
+
+    codes: Indices
+    labels: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Any) -> "Coded":
+        return Coded(self.codes[rows], self.labels)
+
+    def first_row(self, code: int) -> int:
+        return int(np.argmax(self.codes == code))
+
+    def complete(self, what: str) -> "Coded":
+        for code, label in enumerate(self.labels):
+            if is_missing(label):
+                raise BadValue(self.first_row(code), "", f"the {what} is missing")
+        return self
+
+
+def plain(label: Any) -> Any:
+    """A NumPy scalar as the Python value that it equals."""
+    return _to_list(np.array([label]))[0] if isinstance(label, np.generic) else label
+
+
+def _to_list(array: NDArray[Any]) -> list[Any]:
+    # Finer than microseconds, NumPy would give whole numbers.
+    if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] == "ns":
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    return array.tolist()  # type: ignore[no-any-return]
+
+
+def encode(values: Any, what: str) -> Coded:
+    """Codes a column. The rows of a table of several columns become tuples."""
+    if isinstance(values, Coded):
+        return values
+    if is_frame(values):
+        frame = Frame(values)
+        return together([encode(frame[name], what) for name in frame.names])
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise ValueError(f"{what} must have one value for each row, not be {values!r}")
+    if hasattr(values, "__array__"):
+        array = np.asarray(values)
+        if array.ndim == 2:
+            return together([encode(column, what) for column in array.T])
+        if array.ndim != 1:
+            raise ValueError(f"{what} must have one dimension, but the shape is {array.shape}")
+        if array.dtype.kind in "biufmM":
+            labels, codes = np.unique(array, return_inverse=True)
+            return Coded(codes, _to_list(labels))
+        values = array.tolist()
+    numbers: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(numbers.__getitem__, values), np.intp)
+    except TypeError as error:
+        raise ValueError(f"{what} must be hashable values: {error}") from None
+    return in_order(codes, [plain(label) for label in numbers])
+
+
+def in_order(codes: Indices, labels: list[Any]) -> Coded:
+    order = list(range(len(labels)))
+    try:
+        order = sorted(order, key=labels.__getitem__)
+    except TypeError:
+        order = sorted(order, key=lambda code: repr(labels[code]))
+    return Coded(np.argsort(order)[codes], [labels[code] for code in order])
+
+
+def together(columns: list[Coded]) -> Coded:
+    """One column whose labels are tuples of those of several."""
+    if len(columns) == 1:
+        return columns[0]
+    codes, rows = np.zeros(len(columns[0]), np.intp), np.zeros(0, np.intp)
+    for column in columns:
+        joint = codes * len(column.labels) + column.codes
+        _, rows, codes = np.unique(joint, return_index=True, return_inverse=True)
+    parts = ([column.labels[code] for code in column.codes[rows]] for column in columns)
+    return Coded(codes, list(zip(*parts, strict=True)))
+
+
+class Registry(dict[Hashable, int]):
+    """Numbers labels in order of first sight, as the core expects of tasks and series."""
+
+    @classmethod
+    def of(cls, labels: Iterable[Hashable]) -> "Registry":
+        return cls(zip(labels, count()))
+
+    def peek(self, label: Hashable, what: str) -> int:
+        """The label's number, or the next free one."""
+        if not isinstance(label, Hashable) or (label is not None and is_missing(label)):
+            raise ValueError(f"a {what} must be a hashable value other than NaN, not {label!r}")
+        return self.get(plain(label), len(self))
+
+    def enrol(self, column: Coded | None, rows: int, what: str) -> NDArray[np.uint32] | None:
+        """Each row's number, or None if all are 0. Without a column, all have the label None."""
+        if column is None:
+            number = self.setdefault(None, len(self)) if rows else 0
+            return np.full(rows, number, np.uint32) if number else None
+        firsts = np.full(len(column.labels), len(column))
+        np.minimum.at(firsts, column.codes, np.arange(len(column)))
+        numbers = np.zeros(len(firsts), np.uint32)
+        for code in np.argsort(firsts)[: np.count_nonzero(firsts < len(column))].tolist():
+            label = column.labels[code]
+            parts = label if isinstance(label, tuple) else (label,)
+            if any(part is not None and is_missing(part) for part in parts):
+                raise BadValue(int(firsts[code]), "", f"the {what} is missing")
+            numbers[code] = self.setdefault(label, len(self))
+        return numbers[column.codes]
+
+    @contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        """Bad input takes back the new labels. A stop does not, since rows were learned."""
+        size = len(self)
+        try:
+            yield
+        except Exception as error:
+            while len(self) > size and steps_done(error) is None:
+                self.popitem()
+            raise

@@ -1,0 +1,30 @@
+"""Opening a saved model of any kind."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from wakeful._saving.model import damage_reported, unseal
+
+_MODULES = {
+    "Learner": "wakeful._experts.learner",
+    "RateEstimator": "wakeful._experts.rates",
+    "Combiner": "wakeful._experts.combiner",
+    "ConformalClassifier": "wakeful._conformal.classifier",
+    "OneSidedClassifier": "wakeful._conformal.one_sided",
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that `save` wrote. No code in the file is run, and damage is a `ValueError`."""
+    try:
+        description, state = unseal(Path(path).read_bytes(), [])
+        with damage_reported():
+            kind = description["model"]
+            cls = getattr(import_module(_MODULES[kind]), kind)
+            model = cls.__new__(cls)
+            model._restore(description, state)
+    except ValueError as error:
+        raise ValueError(f"{os.fspath(path)}: {error}") from error.__cause__
+    return model

@@ -1,0 +1,1 @@
+"""Saving and pickling models. docs/saved-format.md has the format."""
