@@ -1,26 +1,43 @@
 """Online prediction with guarantees: combine forecasts, and predict label sets."""
 
-from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
-from typing import Any as _Any
+import typing as _typing
 
-from wakeful import _core, bounds, hindsight, losses, rules, schedules
+from wakeful import _core, _loading, bounds, graph, hindsight, losses, metrics, rules, schedules
 from wakeful._experts.combine import combine
 from wakeful._experts.combiner import Combiner
 from wakeful._experts.learner import Learner
 from wakeful._experts.rates import RateEstimator
 from wakeful._loading import load
 
+if _typing.TYPE_CHECKING:
+    from wakeful._conformal.classifier import ConformalClassifier
+    from wakeful._conformal.one_sided import OneSidedClassifier
+
 __all__ = [
     "Combiner",
+    "ConformalClassifier",
     "Learner",
+    "OneSidedClassifier",
     "RateEstimator",
     "bounds",
     "combine",
+    "graph",
     "hindsight",
     "load",
     "losses",
+    "metrics",
     "rules",
     "schedules",
 ]
 __version__: str = _core.VERSION
+
+
+def __getattr__(name: str) -> _typing.Any:
+    # The classifiers bring in scikit-learn, which takes longer to import than all the rest.
+    if name in __all__:
+        return _loading.model_class(name)
+    raise AttributeError(f"module 'wakeful' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

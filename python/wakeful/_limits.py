@@ -4,26 +4,28 @@ EXPERTS = 1_000_000
 _ALWAYS_FITS = 2**27
 
 
-def require_memory(size: int, what: str, advice: str) -> None:
-    if size <= _ALWAYS_FITS:
-        return
-    import psutil
+class TooLarge(ValueError, MemoryError):
+    """The result cannot fit in memory."""
 
-    free = min(psutil.virtual_memory().available, _container_limit())
-    if size > free:
+
+def require_memory(size: int, what: str, advice: str) -> None:
+    if size > _ALWAYS_FITS and size > (free := _free_memory()):
         raise TooLarge(
             f"{what} would take {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; "
             + advice
         )
 
 
-def _container_limit() -> float:
+def how_many_fit(wanted: int, size: int) -> int:
+    return wanted if wanted * size <= _ALWAYS_FITS else min(wanted, _free_memory() // size)
+
+
+def _free_memory() -> int:
+    import psutil
+
+    free = psutil.virtual_memory().available
     try:
-        with open("/sys/fs/cgroup/memory.max") as limit:
-            return int(limit.read())
+        with open("/sys/fs/cgroup/memory.max") as container_limit:
+            return min(free, int(container_limit.read()))
     except (OSError, ValueError):
-        return float("inf")
-
-
-class TooLarge(ValueError, MemoryError):
-    """The result cannot fit in memory."""
+        return free

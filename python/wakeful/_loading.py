@@ -16,13 +16,16 @@ _MODULES = {
 }
 
 
+def model_class(name: str) -> Any:
+    return getattr(import_module(_MODULES[name]), name)
+
+
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that `save` wrote. No code in the file is run, and damage is a `ValueError`."""
     try:
         description, state = unseal(Path(path).read_bytes(), [])
         with damage_reported():
-            kind = description["model"]
-            cls = getattr(import_module(_MODULES[kind]), kind)
+            cls = model_class(description["model"])
             model = cls.__new__(cls)
             model._restore(description, state)
     except ValueError as error:

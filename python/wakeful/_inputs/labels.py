@@ -43,6 +43,15 @@ def plain(label: Any) -> Any:
     return _to_list(np.array([label]))[0] if isinstance(label, np.generic) else label
 
 
+def label_array(labels: list[Any]) -> NDArray[Any]:
+    """An array that gives the labels back as they are."""
+    if len(set(map(type, labels))) == 1 and isinstance(labels[0], int | float | str):
+        array = np.array(labels)
+        if array.tolist() == labels:
+            return array
+    return np.fromiter(labels, object, len(labels))
+
+
 def _to_list(array: NDArray[Any]) -> list[Any]:
     # Finer than microseconds, NumPy would give whole numbers.
     if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] == "ns":

@@ -3,6 +3,8 @@
 mod arrays;
 mod calls;
 mod combiner;
+mod conformal;
+mod graph;
 mod hindsight;
 mod learner;
 mod snapshot;
@@ -19,6 +21,8 @@ mod _core {
     use crate::{
         calls::CellError,
         combiner::{Combiner, Plan, Table},
+        conformal::{Classifier, check_objects},
+        graph::Graph,
         hindsight::{best_sequence, regrets, worst_interval},
         learner::{Learner, schedule_rates, summable_rates},
         snapshot::{seal, unseal},

@@ -14,6 +14,10 @@ pub mod simd;
 
 pub mod experts;
 
+pub mod neighbors;
+
+pub mod graph;
+
 pub mod conformal;
 
 pub mod combiner;

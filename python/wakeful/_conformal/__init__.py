@@ -1,0 +1,1 @@
+"""Full conformal classification: the estimators and their results."""

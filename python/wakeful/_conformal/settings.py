@@ -1,0 +1,69 @@
+"""A classifier's options, checked, and the engine that they call for."""
+
+import numbers
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from wakeful import _checks, metrics
+from wakeful._conformal.engine import Engine
+from wakeful._conformal.examples import Taxonomy
+from wakeful._conformal.geodesic import GeodesicEngine
+from wakeful._conformal.neighbors import NeighborEngine
+from wakeful._conformal.refitting import RefittingEngine
+
+
+@dataclass(frozen=True)
+class Settings:
+    nonconformity: Any
+    n_neighbors: int
+    metric: str | metrics.Mixed | metrics.Geodesic
+    taxonomy: Taxonomy
+    smoothed: bool
+
+    @classmethod
+    def checked(cls, score: Any, k: Any, metric: Any, mondrian: Any, smoothed: Any) -> "Settings":
+        if isinstance(metric, str) and metric == "geodesic":
+            metric = metrics.Geodesic()
+        elif not isinstance(metric, metrics.Geodesic):
+            metrics._checked(metric)
+        if isinstance(score, type) or not (callable(score) or hasattr(score, "fit")):
+            if not isinstance(score, str) or score not in ("ratio", "count"):
+                raise ValueError(
+                    "nonconformity must be 'ratio', 'count', a scikit-learn estimator or a "
+                    f"function, not {score!r}"
+                )
+        elif k != 1 or metric != "euclidean":
+            raise ValueError("n_neighbors and metric are for the scores 'ratio' and 'count'")
+        if callable(mondrian) and metric == "precomputed":
+            raise ValueError("categories of objects need the objects, not precomputed distances")
+        return cls(
+            score,
+            _checks.count("n_neighbors", k),
+            metric,
+            mondrian if callable(mondrian) else _checks.flag("mondrian", mondrian),
+            _checks.flag("smoothed", smoothed),
+        )
+
+    @property
+    def base_metric(self) -> str | metrics.Mixed:
+        return self.metric.base if isinstance(self.metric, metrics.Geodesic) else self.metric
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return isinstance(self.metric, metrics.Geodesic) or not isinstance(self.nonconformity, str)
+
+    def engine(self) -> Engine:
+        if not isinstance(self.nonconformity, str):
+            return RefittingEngine(self.nonconformity)
+        if isinstance(self.metric, metrics.Geodesic):
+            return GeodesicEngine(self.nonconformity, self.n_neighbors, self.metric)
+        return NeighborEngine(self.nonconformity, self.n_neighbors, self.metric)
+
+
+def seed_of(random_state: Any) -> int:
+    if random_state is None:
+        return int.from_bytes(os.urandom(7))
+    if hasattr(random_state, "bytes") and not isinstance(random_state, numbers.Integral):
+        return int.from_bytes(random_state.bytes(7))
+    return _checks.count("random_state", random_state, 0)

@@ -1,0 +1,93 @@
+"""Distances between objects, besides "euclidean", "manhattan", "cosine" and "precomputed"."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wakeful import _checks
+from wakeful._saving.codec import savable
+
+__all__ = ["Geodesic", "Mixed"]
+
+_NAMES = ("euclidean", "manhattan", "cosine", "precomputed")
+_Columns = Mapping[Hashable, float] | Iterable[Hashable] | None
+
+
+@savable
+@dataclass(frozen=True, kw_only=True)
+class Mixed:
+    """A weighted sum of one term for each chosen column (section 2.3).
+
+    `mismatch` is 0 for equal values of any kind and otherwise 1, `absolute` is |a - b|, and
+    `log_absolute` is |ln a - ln b|. Each maps columns, by name or position, to their weights, or
+    lists columns of weight 1. Other columns play no part.
+
+    >>> Mixed(mismatch=["herd"], absolute={"score": 0.5}, log_absolute=["age"]).absolute
+    {'score': 0.5}
+    """
+
+    mismatch: _Columns = None
+    absolute: _Columns = None
+    log_absolute: _Columns = None
+
+    def __post_init__(self) -> None:
+        for kind, given in vars(self).items():
+            if isinstance(given, str | int):
+                given = [given]
+            if not isinstance(given, Mapping):
+                given = dict.fromkeys(() if given is None else given, 1.0)
+            weights = {
+                column: _checks.number(
+                    f"the weight of {column!r}", weight, lambda w: 0 <= w <= 1e100, "0 or positive"
+                )
+                for column, weight in given.items()
+            }
+            object.__setattr__(self, kind, weights)
+        if not self._terms():
+            raise ValueError("Mixed needs a column in mismatch, absolute or log_absolute")
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._terms()))
+
+    def _terms(self) -> list[tuple[Hashable, str, float]]:
+        """Each column, with the core's name for its term and its weight."""
+        kinds = zip(["Mismatch", "Absolute", "LogAbsolute"], vars(self).values(), strict=True)
+        return [(column, kind, w) for kind, weights in kinds for column, w in weights.items()]
+
+
+@savable
+@dataclass(frozen=True)
+class Geodesic:
+    """The length of the shortest path in a graph of all objects, labelled or not (Algorithm 4).
+
+    Objects are linked to their `n_neighbors` nearest under `base`, or else to all within `radius`.
+    With `weighted=False` a path's length is its number of edges, as in the thesis.
+    """
+
+    n_neighbors: int | None = 5
+    radius: float | None = None
+    weighted: bool = True
+    base: str | Mixed = "euclidean"
+
+    def __post_init__(self) -> None:
+        _linking(self.n_neighbors, self.radius)
+        _checks.flag("weighted", self.weighted)
+        if not isinstance(self.base, Mixed):
+            _checks.choice("base", self.base, _NAMES[:3])
+
+
+def _linking(n_neighbors: int | None, radius: float | None) -> dict[str, Any]:
+    """The core's `Linking`, as JSON."""
+    if radius is None:
+        return {"Nearest": _checks.count("n_neighbors", n_neighbors)}
+    if n_neighbors not in (5, None):
+        raise ValueError("give n_neighbors or radius, not both")
+    return {"Radius": _checks.not_negative("radius", radius)}
+
+
+def _checked(metric: object) -> str | Mixed:
+    if isinstance(metric, Mixed):
+        return metric
+    if isinstance(metric, Geodesic):
+        raise ValueError("a Geodesic metric is made from this graph: give its base metric")
+    return _checks.choice("metric", metric, _NAMES)

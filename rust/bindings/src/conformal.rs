@@ -1,0 +1,78 @@
+//! Conformal classification by neighbour scores.
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use wakeful_core::conformal::{self, Examples};
+use wakeful_core::neighbors::Metric;
+
+use crate::arrays::{Floats, finished, matrix, output, slice};
+use crate::calls::{OrRaise, Progress, long_call, settings};
+use crate::graph::Graph;
+
+#[pyclass(module = "wakeful._core")]
+pub struct Classifier(conformal::Classifier);
+
+#[pymethods]
+impl Classifier {
+    #[new]
+    fn new(score: &str, k: usize, metric: &str, width: usize) -> PyResult<Self> {
+        conformal::Classifier::new(settings(score)?, k, settings(metric)?, width)
+            .map(Self)
+            .or_raise()
+    }
+
+    #[staticmethod]
+    fn on_graph(score: &str, k: usize, graph: &Graph, weighted: bool) -> PyResult<Self> {
+        conformal::Classifier::on_graph(settings(score)?, k, &graph.0, weighted)
+            .map(Self)
+            .or_raise()
+    }
+
+    #[getter]
+    fn examples(&self) -> usize {
+        self.0.examples()
+    }
+
+    /// Three counts for each object and label, flat.
+    fn rank<'py>(
+        &self,
+        py: Python<'py>,
+        objects: PyReadonlyArray2<f64>,
+        categories: PyReadonlyArray2<u32>,
+        progress: Progress,
+    ) -> PyResult<Floats<'py>> {
+        let tests = Examples { objects: matrix(&objects)?, categories: matrix(&categories)? };
+        let mut counts = output(py, 3 * objects.shape()[0] * categories.shape()[1])?;
+        let (ranks, _) = counts.as_slice_mut()?.as_chunks_mut();
+        long_call(py, progress, |watch| self.0.rank(tests, ranks, watch))?;
+        Ok(finished(counts))
+    }
+
+    fn learn<'py>(
+        &mut self,
+        py: Python<'py>,
+        objects: PyReadonlyArray2<f64>,
+        categories: PyReadonlyArray2<u32>,
+        labels: PyReadonlyArray1<u32>,
+        ranked: bool,
+        progress: Progress,
+    ) -> PyResult<Floats<'py>> {
+        let examples = Examples { objects: matrix(&objects)?, categories: matrix(&categories)? };
+        let labels = slice(&labels)?;
+        let mut counts =
+            output(py, if ranked { 3 * labels.len() * categories.shape()[1] } else { 0 })?;
+        let (ranks, _) = counts.as_slice_mut()?.as_chunks_mut();
+        long_call(py, progress, |watch| self.0.learn(examples, labels, ranks, watch))?;
+        Ok(finished(counts))
+    }
+
+    fn retain(&mut self, py: Python<'_>, keep: PyReadonlyArray1<bool>) -> PyResult<()> {
+        let keep = slice(&keep)?;
+        long_call(py, None, |watch| self.0.retain(keep, watch))
+    }
+}
+
+#[pyfunction]
+pub fn check_objects(objects: PyReadonlyArray2<f64>, metric: &str) -> PyResult<()> {
+    settings::<Metric>(metric)?.check(matrix(&objects)?).or_raise()
+}
