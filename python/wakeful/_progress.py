@@ -9,7 +9,7 @@ Report = Callable[[int], object] | None
 
 
 @contextmanager
-def tracked(progress: bool, total: int, unit: str, *, kept: bool = True) -> Iterator[Report]:
+def tracked(progress: bool, total: int | None, unit: str, *, kept: bool = True) -> Iterator[Report]:
     """Gives the callback for the core. `kept` says whether finished steps outlive a stop."""
     bar = None
     if _checks.flag("progress", progress):

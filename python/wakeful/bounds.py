@@ -75,7 +75,9 @@ def _endless_interval(rule: rules.FixedShare, n_experts: int, first: int) -> flo
 
     spec = rule._spec(n_experts)["Markov"]["FixedShare"]
     if not isinstance(spec["rate"], dict) or "Power" not in spec["rate"]:
-        return interval(rule, n_experts, first, first) if 0 in (rule.alpha, rule.share) else math.inf
+        return (
+            interval(rule, n_experts, first, first) if 0 in (rule.alpha, rule.share) else math.inf
+        )
     scale = 1 if spec["to_others"] else 1 - 1 / n_experts
     powers = np.arange(1, 60)
     tail = scale**powers * zeta(powers * (1 + spec["rate"]["Power"]), first + 1) / powers
@@ -95,7 +97,9 @@ def tracking(
     123.5
     """
     experts = _checks.count("n_experts", n_experts)
-    distinct = min(_checks.count("switches", switches, 0) + 1, experts) if distinct is None else distinct
+    distinct = (
+        min(_checks.count("switches", switches, 0) + 1, experts) if distinct is None else distinct
+    )
     rules._checked_comparator(rounds, switches, _checks.count("distinct", distinct, 1, experts))
     if isinstance(rule, rules.AggregatingAlgorithm):
         cost = math.inf if switches else math.log(experts)
@@ -106,7 +110,9 @@ def tracking(
     elif isinstance(rule, rules.MixPastPosteriors):
         cost = _past_posteriors(rule, experts, rounds, switches, distinct)
     elif isinstance(rule, rules.Circadian):
-        cost = distinct * math.log(experts / distinct) + _circadian(rule, rounds, switches, distinct)
+        cost = distinct * math.log(experts / distinct) + _circadian(
+            rule, rounds, switches, distinct
+        )
     else:
         raise ValueError(f"{rule!r} has no tracking bound")
     return cost / (rule.eta or 1)
@@ -119,7 +125,9 @@ def _past_posteriors(
     if callable(rule.scheme):
         schemes = [as_vector(rule.scheme(t), f"scheme({t})", t) for t in range(2, rounds + 1)]
         stays = _costs(np.array([gamma[-1] for gamma in schemes]))
-        return entry + _worst_path(stays, _costs(np.array([g[:-1].min() for g in schemes])), switches)
+        return entry + _worst_path(
+            stays, _costs(np.array([g[:-1].min() for g in schemes])), switches
+        )
     shares = _core.schedule_rates(json.dumps(rules._rate_spec(rule.share)), 2, rounds)
     path = _worst_path(_stay_costs(shares), _costs(shares), switches)
     if switches == 0:

@@ -24,9 +24,10 @@ class ConformalClassifier(ConformalEstimator):
     ----------
     nonconformity : how strange an example is among the others.
         "ratio" is the mean distance to the nearest of its own label over that to the nearest of
-        other labels. "count" is how many of its nearest have another label. An estimator is
-        refitted for every object and label, and scored by its loss. A function takes `(X, y)`,
-        and the unlabelled objects if there are any, and returns a score for each row.
+        other labels. "count" is how many of its nearest have another label. With an estimator it
+        is the loss of a fit to all the others, which takes n + 1 fits for each object and label.
+        A function takes `(X, y)`, and the unlabelled objects if there are any, and returns a
+        score for each row.
     n_neighbors : how many count as nearest.
     metric : "euclidean", "manhattan", "cosine", "precomputed", or one from `wakeful.metrics`.
     mondrian : True holds the error rate for each label. A function of an object's values and a
@@ -83,5 +84,7 @@ class ConformalClassifier(ConformalEstimator):
     ) -> OnlineRecord:
         """Predict and then learn each example in turn, going on from the present state."""
         with self._lock:
-            p_values, labels = self._learn(X, y, classes, unlabelled, ranked=True, progress=progress)
+            p_values, labels = self._learn(
+                X, y, classes, unlabelled, ranked=True, progress=progress
+            )
             return OnlineRecord.of(p_values, self.classes_, labels)

@@ -1,7 +1,6 @@
 """What the two conformal classifiers share as scikit-learn estimators."""
 
 import math
-import numbers
 import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, Self
@@ -165,7 +164,9 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
     def _restore(self, description: Description, state: bytes) -> None:
         type(self).__init__(self, **description["settings"])
         if (fitted := description["fitted"]) is not None:
-            self._predictor = Predictor.restored(Settings.checked(*fitted["settings"]), fitted, state)
+            self._predictor = Predictor.restored(
+                Settings.checked(*fitted["settings"]), fitted, state
+            )
 
 
 # scikit-learn's checks look for the wording of the messages below.
@@ -174,6 +175,8 @@ def _read_labels(y: Any, what: str) -> Coded:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
     if hasattr(y, "__array__") or (isinstance(y, list) and y and isinstance(y[0], list)):
         y = np.asarray(y)
+        if y.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported in {what}")
         if y.ndim == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected"
             warnings.warn(message, DataConversionWarning, stacklevel=4)
@@ -181,7 +184,7 @@ def _read_labels(y: Any, what: str) -> Coded:
             raise ValueError(f"{what} must have one dimension, but the shape is {y.shape}")
     labels = encode(y, what).complete("label")
     for code, label in enumerate(labels.labels):
-        if isinstance(label, numbers.Number) and (isinstance(label, complex) or label % 1 != 0):  # type: ignore[operator]
+        if isinstance(label, float) and not label.is_integer():
             problem = f"Unknown label type: {label} is continuous, and no class"
             raise BadValue(labels.first_row(code), what, problem)
     return labels
@@ -192,5 +195,3 @@ def _require_first_examples(shape: tuple[int, ...], settings: Settings, needed: 
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if shape[0] == 0 and needed:
         raise ValueError("there are no examples")
-
-

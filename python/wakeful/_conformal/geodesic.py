@@ -67,7 +67,9 @@ class GeodesicEngine(NeighborEngine):
         known_nodes = pool.place(known.objects, keep=True)
         lasting = keep or pool.has_room(objects)
         nodes = pool.place(objects, keep=keep)
-        core = _core.Classifier.on_graph(self._score, self._k, self._graph(pool), self._geodesic.weighted)
+        core = _core.Classifier.on_graph(
+            self._score, self._k, self._graph(pool), self._geodesic.weighted
+        )
         caught_up(core, known, known_nodes)
         if lasting:
             self._core, self._pool = core, pool

@@ -52,7 +52,11 @@ def caught_up(core: _core.Classifier, known: Examples, points: Floats | None) ->
         objects, labels = known.matrix(), np.array(known.labels, np.uint32)
         try:
             core.learn(
-                objects if points is None else points, known.categories(objects), labels, False, None
+                objects if points is None else points,
+                known.categories(objects),
+                labels,
+                False,
+                None,
             )
         except BaseException as error:
             if hasattr(error, "steps_done"):

@@ -68,7 +68,9 @@ class OneSidedClassifier(ConformalEstimator):
             known = [] if self._predictor is None else self.classes_.tolist()
             coming = (encode(part, "y").labels for part in (y, classes) if part is not None)
             self._position(list(dict.fromkeys(sum(coming, known))))
-            p_values, labels = self._learn(X, y, classes, unlabelled, ranked=True, progress=progress)
+            p_values, labels = self._learn(
+                X, y, classes, unlabelled, ranked=True, progress=progress
+            )
             column = self._position(self.classes_.tolist())
         protected = np.array([label == self.protect for label in labels.labels], bool)[labels.codes]
         return ScreeningRecord(p_values[:, column].copy(), protected, self.protect)

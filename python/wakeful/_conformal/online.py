@@ -31,7 +31,9 @@ def _surprising(errors: Flags, epsilon: float) -> bool:
     return bool(errors.sum() > expected + 3 * math.sqrt(expected * (1 - epsilon)) + 1)
 
 
-_NOT_EXCHANGEABLE = "That is more than chance explains: the order of the examples may not be random."
+_NOT_EXCHANGEABLE = (
+    "That is more than chance explains: the order of the examples may not be random."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,7 +66,9 @@ class OnlineRecord(Summarised):
             "uncertain_rate": _share(sizes > 1),
             "empty_rate": _share(sizes == 0),
             "forced_error_rate": _share(self.p_values.argmax(axis=1) != self._truth),
-            "median_confidence": float(np.median(confidence(self.p_values))) if len(errors) else math.nan,
+            "median_confidence": float(np.median(confidence(self.p_values)))
+            if len(errors)
+            else math.nan,
             "error_rate_by_label": {label: _share(errors[mask]) for label, mask in masks.items()},
         }
         sentences = [
@@ -84,7 +88,9 @@ class OnlineRecord(Summarised):
         columns = ["label", "examples", "errors", "uncertain", "empty"]
         return Summary(sentences, [Table("By true label", columns, lines)], facts)
 
-    def plot(self, kind: str = "errors", *, epsilon: float = 0.05, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, kind: str = "errors", *, epsilon: float = 0.05, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw the running count of "errors" and uncertain sets, or the "confidence"."""
         from wakeful._plots import conformal
 
@@ -129,7 +135,9 @@ class ScreeningRecord(Summarised):
                 sentences.append(_NOT_EXCHANGEABLE)
         counts = ["flagged", "protected_flagged", "others_flagged"]
         lines = [[f"{e['epsilon']:g}", *(f"{e[name]:,}" for name in counts)] for e in levels]
-        table = Table("Flagged cases by level", ["epsilon", "flagged", "protected", "others"], lines)
+        table = Table(
+            "Flagged cases by level", ["epsilon", "flagged", "protected", "others"], lines
+        )
         facts = {"examples": len(protected), "protected": int(protected.sum()), "levels": levels}
         return Summary(sentences, [table], facts)
 

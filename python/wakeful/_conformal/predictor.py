@@ -75,12 +75,18 @@ class Predictor:
         with known.classes.undone_on_error():
             for label in [*classes, *labels.labels]:
                 known.classes.setdefault(label, len(known.classes))
-            codes = np.array([known.classes[label] for label in labels.labels], np.uint32)[labels.codes]
+            codes = np.array([known.classes[label] for label in labels.labels], np.uint32)[
+                labels.codes
+            ]
             if unlabelled is not None:
                 self._engine, known.unlabelled = self.settings.engine(), unlabelled + 0.0
             try:
                 with _progress.tracked(progress, len(objects), "examples") as bar:
-                    ranks = self._engine.learn(known, objects, codes, ranked, bar) if len(objects) else np.empty(0)
+                    ranks = (
+                        self._engine.learn(known, objects, codes, ranked, bar)
+                        if len(objects)
+                        else np.empty(0)
+                    )
             except BaseException as error:
                 if (done := _progress.steps_done(error)) is None:
                     self._engine, known.unlabelled = before
@@ -140,9 +146,10 @@ class Predictor:
             _core.check_objects(objects, metric_spec(settings.base_metric))
             known.objects, known.unlabelled = list(objects[:count]), objects[count:]
         numbered = list(known.classes.values()) == list(range(len(known.classes)))
-        if not (whole and numbered and 0 <= seed < 2**64 and labels.ndim == 1) or (
-            labels >= len(known.classes)
-        ).any():
+        if (
+            not (whole and numbered and 0 <= seed < 2**64 and labels.ndim == 1)
+            or (labels >= len(known.classes)).any()
+        ):
             raise ValueError("its description does not fit its examples")
         known.labels = labels.tolist()
         return predictor

@@ -1,5 +1,6 @@
 """Scores that are worked out afresh for every object and label: an estimator's, or a function's."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -30,7 +31,9 @@ class RefittingEngine:
     def _ranks(self, known: Examples, tests: Floats, joining: Codes | None, bar: Report) -> Floats:
         """With `joining`, their labels, the tests become examples one by one."""
         objects = np.vstack([known.matrix(), tests + 0.0])
-        labels = np.array([*known.labels, *(np.zeros(len(tests)) if joining is None else joining)], int)
+        labels = np.array(
+            [*known.labels, *(np.zeros(len(tests)) if joining is None else joining)], int
+        )
         classes = label_array(list(known.classes))
         categories = np.broadcast_to(known.categories(objects), (len(objects), len(classes)))
         ranks = np.empty((len(tests), len(classes), 3))
@@ -41,7 +44,11 @@ class RefittingEngine:
                     tried = np.r_[labels[bag[:-1]], label]
                     scores = self._scores(objects[bag], classes[tried], known.unlabelled)
                     peers = scores[categories[bag, tried] == categories[bag[-1], label]]
-                    ranks[row, label] = (peers > peers[-1]).sum(), (peers == peers[-1]).sum(), len(peers)
+                    ranks[row, label] = (
+                        (peers > peers[-1]).sum(),
+                        (peers == peers[-1]).sum(),
+                        len(peers),
+                    )
             except KeyboardInterrupt as stop:
                 stop.steps_done = row  # type: ignore[attr-defined]
                 raise
@@ -51,11 +58,14 @@ class RefittingEngine:
 
     def _scores(self, objects: Floats, labels: Any, unlabelled: Floats) -> Floats:
         """Examples go in an order of their own, so that no score can tell which is the test."""
-        _, codes = np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)
+        _, codes = np.unique(
+            labels.astype(str) if labels.dtype == object else labels, return_inverse=True
+        )
         order = np.lexsort([codes, *objects.T])
         rest = _without(unlabelled, objects)
         if hasattr(self._nonconformity, "fit"):
-            found = _estimator_losses(self._nonconformity, objects[order], codes[order], rest)
+            bag = self._nonconformity, objects[order], codes[order], rest
+            found = [_held_out_loss(*bag, row) for row in range(len(order))]
         else:
             extra = [rest] if len(unlabelled) else []
             found = self._nonconformity(objects[order], labels[order], *extra)
@@ -77,18 +87,28 @@ def _without(unlabelled: Floats, objects: Floats) -> Floats:
     return unlabelled[keep]
 
 
-def _estimator_losses(estimator: Any, objects: Floats, labels: Any, unlabelled: Floats) -> Any:
-    """Each example's loss under the estimator fitted to all of them (section 2.1.5)."""
-    if labels.max() == 0:
-        return np.zeros(len(labels))
-    everything = np.vstack([objects, unlabelled]), np.r_[labels, np.full(len(unlabelled), -1)]
-    fitted, rows = clone(estimator).fit(*everything), np.arange(len(labels))
+def _held_out_loss(
+    estimator: Any, objects: Floats, labels: Any, unlabelled: Floats, row: int
+) -> float:
+    """One example's loss under the estimator fitted to all the others (2.1.5, Algorithm 5)."""
+    others, label, held_out = np.delete(labels, row), labels[row], objects[row : row + 1]
+    if label not in others:
+        return math.inf
+    if (others == label).all():
+        return -math.inf
+    fitted = clone(estimator).fit(
+        np.vstack([np.delete(objects, row, axis=0), unlabelled]),
+        np.r_[others, np.full(len(unlabelled), -1)],
+    )
     if -1 in getattr(fitted, "classes_", ()):
-        raise ValueError(f"{estimator!r} is not semi-supervised, so it cannot use unlabelled objects")
+        raise ValueError(
+            f"{estimator!r} is not semi-supervised, so it cannot use unlabelled objects"
+        )
+    column = np.unique(others).tolist().index(label)
     if hasattr(fitted, "predict_proba"):
         # Label propagation gives 0/0 to an object that nothing reaches.
-        return -np.nan_to_num(fitted.predict_proba(objects)[rows, labels])
+        return -float(np.nan_to_num(fitted.predict_proba(held_out)[0, column]))
     if hasattr(fitted, "decision_function"):
-        margins = fitted.decision_function(objects)
-        return margins * (1 - 2 * labels) if margins.ndim == 1 else -margins[rows, labels]
-    return fitted.predict(objects) != labels
+        margin = fitted.decision_function(held_out)[0]
+        return -float(margin[column] if np.ndim(margin) else margin * (2 * column - 1))
+    return float(fitted.predict(held_out)[0] != label)

@@ -26,7 +26,9 @@ class Origin:
     others: dict[str, Any]
 
     @classmethod
-    def of(cls, frame: Frame | None, named: Mapping[str, str], given: Mapping[str, Any]) -> "Origin":
+    def of(
+        cls, frame: Frame | None, named: Mapping[str, str], given: Mapping[str, Any]
+    ) -> "Origin":
         roles = {"time": "time", "series": "series", "outcomes": "outcome"}
         names: list[Hashable] = list(dict.fromkeys(named[role] for role in roles if role in named))
         others = {

@@ -175,7 +175,9 @@ class Combiner(Model):
         series, experts = len(rows.series.labels) if rows.series else 1, len(rows.forecasts.labels)
         each = experts * experts // 2 if isinstance(self.rule, rules.Ridge) else 6 * experts + 200
         what = f"the weights of {experts:,} experts in {series:,} series"
-        _limits.require_memory(8 * series * each, what, "use fewer experts, or run the series apart")
+        _limits.require_memory(
+            8 * series * each, what, "use fewer experts, or run the series apart"
+        )
 
     def _start(self, forecasts: Forecasts) -> Start | None:
         settings = self._settings
@@ -199,7 +201,9 @@ class Combiner(Model):
         return names, np.array([prior[name] for name in names])
 
     @contextmanager
-    def _pool(self, forecasts: Forecasts, *, keep: bool) -> Iterator[tuple[_core.Combiner, list[int]]]:
+    def _pool(
+        self, forecasts: Forecasts, *, keep: bool
+    ) -> Iterator[tuple[_core.Combiner, list[int]]]:
         """The core to play on, and each column's expert. With `keep`, newcomers join for good."""
         core, names, parts = self._core, self._names, forecasts.values.shape[2:]
         if core is None:

@@ -86,4 +86,6 @@ def loss_table(
     if loss._on_classes and values.ndim == 2:
         values = np.stack([1 - values, values], axis=2)
     flat = values.reshape(len(values), values.shape[1] * width)
-    return _core.Table(flat, width, np.ascontiguousarray(outcomes), awake), json.dumps(loss._specs())
+    return _core.Table(flat, width, np.ascontiguousarray(outcomes), awake), json.dumps(
+        loss._specs()
+    )

@@ -32,7 +32,9 @@ class Start:
         sizes = sizes[sizes > 0]
         entry = 0.0
         if self.prior is not None:
-            entry = (bounds.aggregating(self.prior, expert) - math.log(experts)) / (self.rule.eta or 1)
+            entry = (bounds.aggregating(self.prior, expert) - math.log(experts)) / (
+                self.rule.eta or 1
+            )
         if isinstance(self.rule, rules.Multitask):
             seen = 1 if tasks is None else int(tasks[:rounds].max()) + 1
             return entry + bounds.multitask(self.rule, experts, seen)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks, _core, _limits, _progress, rules
-from wakeful._experts.pool import attach_scheme, checked_prior
 from wakeful._experts.guarantee import Start
+from wakeful._experts.pool import attach_scheme, checked_prior
 from wakeful._experts.trace import Trace
 from wakeful._inputs.arrays import (
     BadValue,
@@ -124,7 +124,9 @@ class Learner(Model):
     def _restore(self, description: Description, state: bytes) -> None:
         core, prior = _core.Learner.from_bytes(state), description["prior"]
         masses = None if prior is None else checked_prior(prior, core.experts)
-        self._set_up(_bayesian(description["rule"]), masses, core, Registry.of(description["tasks"]))
+        self._set_up(
+            _bayesian(description["rule"]), masses, core, Registry.of(description["tasks"])
+        )
 
 
 def _bayesian(rule: object) -> rules._Bayesian:

@@ -65,7 +65,7 @@ class RateResult(Summarised):
         """Draw each task's current rate beside its raw frequency."""
         from wakeful._plots import experts
 
-        return experts.rates(self, ax)
+        return experts.rates(np.array(list(self.rates.values())), self._rows, self._events, ax)
 
 
 def _task_text(task: Hashable) -> str:

@@ -74,7 +74,9 @@ class Record:
             average_bound = None  # the rule's own average is then a weighted one
         if start is not None and tasks is not None:
             tasks = tasks[~np.isnan(self.steps.of(self.rows.outcomes))]
-        return replace(self, start=start, tasks=tasks if start else None, average_bound=average_bound)
+        return replace(
+            self, start=start, tasks=tasks if start else None, average_bound=average_bound
+        )
 
     def _one_row_at_a_time(self, start: Start, tasks: Any) -> bool:
         """Whether every row was forecast from all the outcomes that its weights could use."""

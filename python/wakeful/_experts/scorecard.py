@@ -38,7 +38,9 @@ def scorecard(record: Record) -> Summary:
     _add_coverage(summary, record)
     if count:
         _add_guarantees(summary, record, scores, totals[0] - totals[1])
-    unforecast = int(np.isnan(record.offsets.reshape(len(rows), -1)[:, 0]).sum()) if len(rows) else 0
+    unforecast = (
+        int(np.isnan(record.offsets.reshape(len(rows), -1)[:, 0]).sum()) if len(rows) else 0
+    )
     for number, what in [
         (len(rows) - count - unforecast, "forecast but not learned, for lack of an outcome"),
         (unforecast, "not forecast, because no expert was awake"),
@@ -69,7 +71,13 @@ def _add_comparison(summary: Summary, record: Record, scores: Scores, count: int
         sums = scores.expert_loss, scores.combined_loss, scores.average_loss
         own, combined, average = (loss._reported(float(total[index]) / rows) for total in sums)
         experts.append(
-            {"name": names[index], "rows": rows, "own": own, "combined": combined, "average": average}
+            {
+                "name": names[index],
+                "rows": rows,
+                "own": own,
+                "combined": combined,
+                "average": average,
+            }
         )
     # An expert seen on a few easy rows is not one of the best.
     enough = max(expert["rows"] for expert in experts) / 4

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wakeful import _core, bounds, rules
+from wakeful import _checks, _core, bounds, rules
 from wakeful._experts.guarantee import Start, add_regret
 from wakeful._inputs.arrays import Floats
 from wakeful._summary import Summarised, Summary, Table, counted, figure
@@ -37,7 +37,12 @@ class Trace(Summarised):
             return summary
         regrets = _core.regrets(self.losses, self._table)
         rivals = np.argsort(-regrets, kind="stable")[:5].tolist()
-        add_regret(summary, f"number {rivals[0]}", float(regrets[rivals[0]]), self._bound(rivals[0], rounds))
+        add_regret(
+            summary,
+            f"number {rivals[0]}",
+            float(regrets[rivals[0]]),
+            self._bound(rivals[0], rounds),
+        )
         self._add_worst_interval(summary)
         awake = [np.count_nonzero(~np.isnan(self._table[:, expert])) for expert in rivals]
         rows = [
@@ -70,4 +75,6 @@ class Trace(Summarised):
         """Draw "regret" against the best expert with its bound, or the "weights" if kept."""
         from wakeful._plots import experts
 
-        return experts.trace(self, kind, ax)
+        if _checks.choice("kind", kind, ["regret", "weights"]) == "weights":
+            return experts.played(self.weights, self._table, ax)
+        return experts.regret(self.losses, self._table, self._bound, ax)

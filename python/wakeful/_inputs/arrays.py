@@ -30,6 +30,10 @@ class BadValue(ValueError):
         return self.at("" if self.row is None else f"row {self.row}")
 
 
+class BadType(BadValue, TypeError):
+    """An object among the numbers, for which scikit-learn's conventions want a `TypeError`."""
+
+
 @contextmanager
 def located(names: Sequence[object] | None, noun: str, *, rows: bool = True) -> Iterator[None]:
     """Gives the core's errors about one cell the name of its column."""
@@ -66,10 +70,12 @@ def as_floats(values: Any, what: str, *, rows: bool = True) -> Floats:
     for index, cell in np.ndenumerate(cells):
         try:
             floats[index] = math.nan if is_missing(cell) else float(cell)
-        except (TypeError, ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError) as error:
             row, columns = (index[0], index[1:]) if rows and index else (None, index)
             place = f"column {columns[0]} of {what}" if columns else what
             shown = cell.item() if isinstance(cell, np.generic) else cell
+            if isinstance(error, TypeError):
+                raise BadType(row, place, f"{shown!r} is not a number ({error})") from None
             raise BadValue(row, place, f"{shown!r} is not a number") from None
     return floats
 

@@ -40,7 +40,8 @@ class Frame:
     def accepts(value: object) -> bool:
         if isinstance(value, list | tuple):
             return bool(value) and all(isinstance(record, Mapping) for record in value)
-        return is_frame(value) or isinstance(value, Mapping)
+        # SciPy's dictionary of keys is a mapping, but not of columns.
+        return is_frame(value) or (isinstance(value, Mapping) and not hasattr(value, "tocsr"))
 
     @property
     def rows(self) -> int:

@@ -41,7 +41,9 @@ def read_objects(
         if names is None or metric == "precomputed":
             names = frame.names
         elif new := [name for name in frame.names if name not in set(names)]:
-            raise ValueError(f"{what} has columns that it did not have before: {_checks.listing(new)}")
+            raise ValueError(
+                f"{what} has columns that it did not have before: {_checks.listing(new)}"
+            )
     elif isinstance(metric, Mixed):
         cells = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
         _require_table(cells, what)

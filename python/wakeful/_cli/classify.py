@@ -1,0 +1,199 @@
+"""`wakeful classify`."""
+
+from functools import partial
+from typing import Any
+
+import click
+import numpy as np
+import polars as pl
+
+import wakeful
+from wakeful import _checks
+from wakeful._cli.shared import Job, add_columns, number_columns, warn, with_job
+from wakeful._files.columns import code
+from wakeful._files.numbers import GAPS
+from wakeful._inputs.arrays import BadValue, Floats
+from wakeful._inputs.objects import read_objects
+from wakeful._summary import Summary, Table, counted, figure
+
+
+@click.command()
+@click.option(
+    "--label", metavar="COLUMN", required=True, help="The labels. Empty ones are predicted."
+)
+@click.option(
+    "--epsilon", type=float, default=0.05, show_default=True, help="The error rate allowed."
+)
+@click.option(
+    "--geodesic", is_flag=True, help="Measure along a graph of all rows, labelled or not."
+)
+@click.option(
+    "--protect",
+    metavar="LABEL",
+    help="Flag rows unlikely to have this label, and at most epsilon of those that have it.",
+)
+@click.option("--mondrian", is_flag=True, help="Hold the error rate for each label.")
+@click.option(
+    "--features", metavar="A,B", multiple=True, help="By default, all other columns of numbers."
+)
+@click.option(
+    "--ignore", metavar="A,B", multiple=True, help="Columns that are no features, such as ids."
+)
+@click.option("--standardize", is_flag=True, help="Give every feature the same spread.")
+@click.option(
+    "--metric", type=click.Choice(["euclidean", "manhattan", "cosine"]), default="euclidean"
+)
+@click.option(
+    "--score", type=click.Choice(["ratio", "count"]), default="ratio", help="The nonconformity."
+)
+@click.option(
+    "--neighbors", metavar="K", type=click.IntRange(1), default=1, help="How many the score uses."
+)
+@with_job
+def classify(job: Job, label: str, epsilon: float, protect: str | None, **options: Any) -> None:
+    """Give each row of FILE that has no label a set of labels, wrong at most epsilon of the time.
+
+    The error rate is checked on the labelled rows, each predicted from others in a random order.
+
+    \b
+    Example:
+      wakeful classify plants.csv --label species --epsilon 0.1 --geodesic --out sets.csv
+    """
+    _checks.level("--epsilon", epsilon)
+    job.check_paths()
+    sheet = job.open([label])
+    label = sheet.find(label, "--label")
+    features, left_out = number_columns(
+        sheet, [label], options["features"], options["ignore"], "--features"
+    )
+    if not options["features"]:
+        left_out |= {name: "empty" for name in features if sheet.number_share(name) is None}
+        features = [name for name in features if name not in left_out]
+    if not features:
+        raise ValueError(f"{sheet.file}: there is no column of numbers besides {label!r}")
+    columns = job.read(sheet, features, [label, *left_out])
+    with columns.places.in_errors():
+        objects = _objects(columns.numbers, features, options)
+    labels = _labels(columns.texts[label], job.dialect.missing)
+    known, unknown = np.flatnonzero(labels != ""), np.flatnonzero(labels == "")
+    if not len(known):
+        raise ValueError(f"{sheet.file}: no row has a label in column {label!r}")
+    # A random order makes the examples exchangeable; sorting first makes it the same for any file order.
+    known = known[np.lexsort([labels[known], *objects[known].T])]
+    known = known[np.random.RandomState(0).permutation(len(known))]
+
+    metric = options["metric"]
+    settings = (
+        options["score"],
+        options["neighbors"],
+        wakeful.metrics.Geodesic(base=metric) if options["geodesic"] else metric,
+    )
+    model: Any = (
+        wakeful.ConformalClassifier(*settings, mondrian=options["mondrian"])
+        if protect is None
+        else wakeful.OneSidedClassifier(protect.strip(), *settings)
+    )
+    pool = objects if options["geodesic"] else None
+    online = model.run(objects[known], labels[known], unlabelled=pool, progress=job.progress)
+    p_values = model.predict_p(objects[unknown], progress=job.progress)
+    model._warn_if_too_few(
+        epsilon, None if protect is None else model._fitted().known.classes[model.protect]
+    )
+
+    summary = online.summary(epsilon)
+    if protect is None:
+        results = _sets(summary, p_values, model.classes_, epsilon)
+        pictures = [
+            partial(_plot, online, kind=k, epsilon=epsilon) for k in ("errors", "confidence")
+        ]
+    else:
+        results, pictures = _flags(summary, p_values, epsilon), [partial(_plot, online)]
+    add_columns(summary, sheet, "features", features, left_out)
+    table = [
+        pl.Series("row", unknown + 1),
+        *(columns.texts[n].gather(unknown) for n in left_out),
+        *results,
+    ]
+    if len(unknown) and job.out is None:
+        shown = [column.head(10) for column in [table[0], *results]]
+        lines = [
+            [figure(c) if isinstance(c, float) else str(c) for c in row]
+            for row in zip(*shown, strict=True)
+        ]
+        summary._tables.append(
+            Table(
+                "The first rows without a label; --out writes all", [c.name for c in shown], lines
+            )
+        )
+    job.write(summary, lambda: table, pictures)
+    job.say(summary)
+
+
+def _plot(online: Any, ax: Any, **options: Any) -> Any:
+    return online.plot(ax=ax, **options)
+
+
+def _objects(numbers: Floats, features: list[str], options: dict[str, Any]) -> Floats:
+    for row, column in np.argwhere(~(np.abs(numbers) <= 1e150))[:1].tolist():
+        problem = (
+            "every row needs a finite value; fill it in, or leave the column out with --ignore"
+        )
+        raise BadValue(row, f"column {features[column]!r}", problem)
+    for name, values in zip(features, numbers.T, strict=True):
+        if len(values) > 10 and not options["features"] and (np.diff(values) == 1).all():
+            warn(f"column {name!r} looks like a row number; leave it out with --ignore {name!r}")
+    if options["standardize"]:
+        spreads = numbers.std(axis=0)
+        numbers = (numbers - numbers.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
+    return read_objects(numbers, options["metric"]).values
+
+
+def _labels(cells: pl.Series, missing: tuple[str, ...]) -> Any:
+    """Text, which is empty for rows without a label."""
+    cells = cells.cast(pl.String)
+    gaps = [*GAPS, *(text.lower() for text in missing)]
+    coded = code(cells.set(cells.str.to_lowercase().is_in(gaps).fill_null(True), None))
+    labels = [label or "" for label in coded.labels]
+    folded = [label.casefold() for label in labels]
+    if len(set(folded)) < len(folded):
+        alike = [label for label in labels if folded.count(label.casefold()) > 1]
+        warn(f"these are taken as different labels: {_checks.listing(alike)}")
+    if len(labels) > 1000 and 2 * len(labels) > len(coded):
+        raise ValueError(
+            f"column {cells.name!r} has {len(labels):,} different values, so it holds no classes"
+        )
+    return np.array(labels)[coded.codes]
+
+
+def _lead_with(summary: Summary, sentence: str, **facts: int) -> None:
+    summary._sentences.insert(0, sentence)
+    summary._sentences.insert(1, "As a check, the labelled rows were predicted in a random order.")
+    summary._facts.update(facts)
+
+
+def _sets(summary: Summary, p_values: Floats, classes: Any, epsilon: float) -> list[pl.Series]:
+    from wakeful._conformal.online import confidence
+
+    sets = p_values > epsilon
+    single, empty = (int((sets.sum(axis=1) == size).sum()) for size in (1, 0))
+    _lead_with(
+        summary,
+        f"Of {counted(len(sets), 'row')} without a label, {single:,} got one label, "
+        f"{len(sets) - single - empty:,} several and {empty:,} none.",
+        unlabelled=len(sets),
+        single=single,
+        empty=empty,
+    )
+    return [
+        pl.Series("prediction", classes[p_values.argmax(axis=1)].tolist(), pl.String),
+        pl.Series("set", ["|".join(classes[chosen]) for chosen in sets], pl.String),
+        pl.Series("confidence", confidence(p_values)),
+        pl.Series("credibility", p_values.max(axis=1)),
+    ]
+
+
+def _flags(summary: Summary, p_values: Floats, epsilon: float) -> list[pl.Series]:
+    flagged = int((flags := p_values <= epsilon).sum())
+    sentence = f"Of {counted(len(flags), 'row')} without a label, {counted(flagged, 'was', 'were')} flagged."
+    _lead_with(summary, sentence, unlabelled=len(flags), flagged=flagged)
+    return [pl.Series("p_value", p_values), pl.Series("flag", flags)]

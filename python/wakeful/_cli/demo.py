@@ -1,0 +1,61 @@
+"""`wakeful demo`."""
+
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+import polars as pl
+
+from wakeful._cli.combine import combine
+from wakeful._files.writing import write_table
+
+_OPTIONS = ["--target", "sales", "--time", "date", "--interval", "0.9"]
+
+
+def simulated_sales() -> list[pl.Series]:
+    """Two years of daily sales, and four forecasters who change in quality and have gaps."""
+    random, day = np.random.RandomState(7), np.arange(730)
+    seasons = 200 + 30 * np.sin(2 * np.pi * day / 365) + 12 * np.isin(day % 7, [4, 5])
+    expected = seasons + random.normal(0, 1.5, len(day)).cumsum()
+
+    def forecaster(error: object, bias: object, away: object) -> object:
+        values = expected + random.normal(0, 1, len(day)) * error + bias
+        return np.where(away, np.nan, values.round(1))  # type: ignore[call-overload]
+
+    columns = {
+        "date": np.datetime_as_string(np.datetime64("2024-01-01") + day),
+        "sales": np.where(day < 729, (expected + random.normal(0, 4, len(day))).round(), np.nan),
+        "trend": forecaster(np.where(day < 300, 3, 14), np.where(day < 300, 0, 12), False),
+        "seasonal": forecaster(9, 4, random.rand(len(day)) < 0.05),
+        "neural": forecaster(np.where(day < 380, 16, 3), 0, day < 150),
+        "planner": forecaster(np.where(day // 90 % 2, 5, 15), 6, day % 7 >= 5),
+    }
+    return [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
+
+
+@click.command()
+@click.option("--save", metavar="FILE", help="Keep the example table, to try commands on.")
+@click.option("--report", metavar="FILE", help="Write one HTML page with pictures.")
+@click.option("--json", "as_json", is_flag=True, help="Give the summary as JSON.")
+def demo(save: str | None, report: str | None, as_json: bool) -> None:
+    """Combine four forecasters of simulated daily sales.
+
+    \b
+    Example:
+      wakeful demo --save sales.csv --report sales.html
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = save or str(Path(folder, "simulated sales.csv"))
+        if Path(path).exists() or path == "-":
+            raise ValueError(f"--save needs the name of a new file, not {path}")
+        write_table(simulated_sales(), path)
+        click.echo(
+            "The data is simulated: two years of daily sales, and four forecasters who change in\n"
+            "quality and have gaps. On a table of your own, the command is\n\n"
+            f"  wakeful combine {save or 'sales.csv'} {' '.join(_OPTIONS)}\n",
+            err=as_json,
+        )
+        extras = [*(["--report", report] if report else []), *(["--json"] if as_json else [])]
+        with combine.make_context("combine", [*_OPTIONS, *extras, "--", path]) as context:
+            combine.invoke(context)

@@ -1,0 +1,159 @@
+"""What the commands share: options for reading, and how results are given."""
+
+import dataclasses
+import functools
+import json
+import math
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import polars as pl
+
+from wakeful import _checks, _progress, _report
+from wakeful._files import writing
+from wakeful._files.columns import Columns
+from wakeful._files.sheet import Sheet
+from wakeful._files.source import Dialect
+from wakeful._inputs import dates
+from wakeful._summary import Summary, printable
+
+_OPTIONS = [
+    click.argument("file"),
+    click.option("--out", metavar="FILE", help="Write the table: .csv, .csv.gz, .parquet or -."),
+    click.option("--report", metavar="FILE", help="Write one HTML page with pictures."),
+    click.option("--json", "as_json", is_flag=True, help="Give the summary as JSON."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear."),
+    click.option(
+        "--date-order", type=click.Choice(dates.ORDERS), help="How to read 01/02/03, if unclear."
+    ),
+    click.option("--missing", metavar="TEXT", multiple=True, help="Another way of writing a gap."),
+    click.option(
+        "--skip-footer", metavar="N", type=click.IntRange(0), help="Leave out the last N rows."
+    ),
+    click.option("--number-repeats", is_flag=True, help="Read a second column 'a' as 'a_2'."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252."),
+]
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of a command: where it reads and writes."""
+
+    file: str
+    dialect: Dialect
+    out: str | None
+    report: str | None
+    as_json: bool
+    stack: ExitStack
+
+    @property
+    def progress(self) -> bool:
+        return sys.stderr.isatty()
+
+    def open(self, wanted: Sequence[str | None]) -> Sheet:
+        return Sheet(self.file, [name for name in wanted if name], self.dialect, self.stack)
+
+    def read(self, sheet: Sheet, numbers: Sequence[str], texts: Sequence[str]) -> Columns:
+        with _progress.tracked(self.progress, None, "rows read") as bar:
+            return sheet.read(numbers, texts, bar)
+
+    def check_paths(self, **others: str | None) -> None:
+        """Nothing may be written over an input, or over another result."""
+        paths = {"FILE": self.file, **{f"--{name}": path for name, path in others.items()}}
+        paths |= {"--out": self.out, "--report": self.report}
+        seen: dict[str, str] = {}
+        for role, path in paths.items():
+            if path is None or path == "-":
+                continue
+            earlier = seen.setdefault(real := os.path.realpath(path), role)
+            if role not in ("FILE", "--outcomes"):
+                if earlier != role:
+                    raise ValueError(f"{role} would overwrite {path}, which is also {earlier}")
+                if not os.path.isdir(os.path.dirname(real)):
+                    raise ValueError(f"{role}: the folder of {path} does not exist")
+        if self.report == "-":
+            raise ValueError("--report needs the name of a file")
+        writing.check_format(self.out or "")
+
+    def write(
+        self, summary: Summary, table: Callable[[], list[pl.Series]], pictures: _report.Pictures
+    ) -> None:
+        if self.report is not None:
+            _report.write(self.report, os.path.basename(self.file), summary, pictures)
+        if self.out is not None:
+            writing.write_table(table(), self.out)
+
+    def say(self, summary: Summary) -> None:
+        text = json.dumps(_jsonable(summary.to_dict()), indent=2) if self.as_json else str(summary)
+        click.echo(text, err=self.out == "-")
+
+
+def with_job(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, and passes them to the command as a `Job`."""
+
+    @functools.wraps(command)
+    def run(file: str, out: str | None, report: str | None, as_json: bool, **options: Any) -> None:
+        dialect = Dialect(**{f.name: options.pop(f.name) for f in dataclasses.fields(Dialect)})
+        with ExitStack() as stack:
+            command(Job(file, dialect, out, report, as_json, stack), **options)
+
+    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), run)
+
+
+def split_names(lists: Sequence[str]) -> list[str]:
+    return [name.strip() for text in lists for name in text.split(",")]
+
+
+def number_columns(
+    sheet: Sheet, taken: Sequence[str], chosen: Sequence[str], ignored: Sequence[str], option: str
+) -> tuple[list[str], dict[str, str]]:
+    """The columns to use, and the reason for leaving out each of the others.
+
+    A column in which a fair share of cells are numbers is used, so that its typos are reported.
+    """
+    others = [name for name in sheet.names if name not in taken]
+    unwanted = sheet.find_all(ignored, "--ignore")
+    names = sheet.find_all(chosen, option)
+    for name in [*names, *unwanted]:
+        if name in taken or (name in names and name in unwanted):
+            raise ValueError(f"column {name!r} is given two roles")
+    left_out = {}
+    for name in others:
+        if name in unwanted or (names and name not in names):
+            left_out[name] = "not chosen"
+        elif not names and name in sheet.nameless:
+            left_out[name] = "empty" if sheet.number_share(name) is None else "no name"
+        elif not names and (share := sheet.number_share(name)) is not None and share < 0.25:
+            left_out[name] = "not numbers"
+    names = names or [name for name in others if name not in left_out]
+    return names, {name: reason for name, reason in left_out.items() if reason != "empty"}
+
+
+def add_columns(
+    summary: Summary, sheet: Sheet, role: str, used: Sequence[Any], left_out: dict[str, str]
+) -> None:
+    sentence = f"Taken as {role}: {_checks.listing(used)}."
+    if left_out:
+        sentence += f" Left out: {_checks.listing(f'{n} ({why})' for n, why in left_out.items())}."
+    if sheet.sheet is not None:
+        sentence += f" The sheet read was {sheet.sheet}."
+    summary._sentences.append(sentence)
+    summary._facts["columns"] = {role: list(used), "left_out": left_out}
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,70 @@
+"""Rules and losses as they are written on the command line: `name:setting,setting`."""
+
+import dataclasses
+from typing import Any
+
+from wakeful import _checks, losses, rules, schedules
+
+_RULES = {
+    "auto": rules.Auto,
+    "aa": rules.AggregatingAlgorithm,
+    "fixed-share": rules.FixedShare,
+    "mpp": rules.MixPastPosteriors,
+    "circadian": rules.Circadian,
+    "multitask": rules.Multitask,
+    "mlpol": rules.MLpol,
+    "boa": rules.BOA,
+    "ogd": rules.OGD,
+    "ridge": rules.Ridge,
+}
+_SCHEDULES = {
+    "1/t": schedules.InverseTime(),
+    "1/tlnt": schedules.InverseTimeLog(),
+    "1/t2": schedules.Power(1),
+    "flh": schedules.FollowLeadingHistory(),
+}
+RULE_NAMES = ", ".join(_RULES)
+
+
+def _key(name: str) -> str:
+    return name.strip().lower().replace("-", "").replace("_", "")
+
+
+def rule(text: str) -> rules._Rule:
+    name, _, settings = text.partition(":")
+    known = {_key(alias): cls for short, cls in _RULES.items() for alias in (short, cls.__name__)}
+    known["ewa"] = rules.AggregatingAlgorithm
+    if _key(name) not in known:
+        raise ValueError(f"--rule must be one of {RULE_NAMES}, not {name!r}")
+    cls = known[_key(name)]
+    fields = {_key(field.name): field.name for field in dataclasses.fields(cls)}
+    options = {}
+    for setting in filter(None, settings.split(",")):
+        option, equals, value = setting.partition("=")
+        if not equals or _key(option) not in fields:
+            takes = _checks.listing(f"{field}=" for field in fields.values()) or "no settings"
+            raise ValueError(f"--rule {name} takes {takes}, not {setting!r}")
+        options[fields[_key(option)]] = _value(value.strip())
+    return cls(**options)  # type: ignore[no-any-return]
+
+
+def loss(text: str) -> losses._Loss:
+    name, _, settings = text.partition(":")
+    name = _checks.choice("--loss", _key(name), [*losses._BY_NAME, "crps"])
+    values = [_value(value) for value in settings.split(",") if value.strip()]
+    if name == "crps":
+        return losses.CRPS(values)
+    if not values:
+        return losses._BY_NAME[name]
+    if name == "pinball":
+        return losses.Pinball(values if len(values) > 1 else values[0])
+    if name == "square":
+        return losses.Square(tuple(values))
+    raise ValueError(f"--loss {name} takes no settings")
+
+
+def _value(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return _SCHEDULES.get(text, text)

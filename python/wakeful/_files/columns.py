@@ -1,0 +1,89 @@
+"""Columns that have been read, as times and labels, and where their rows were in the file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wakeful._inputs.arrays import BadValue, Floats
+from wakeful._inputs.dates import UnclearDates
+from wakeful._inputs.labels import Coded, together
+from wakeful._inputs.times import Times, as_times
+
+_ISO_FORMATS = ["%Y-%m-%d", *(f"%Y-%m-%d{t}%H:%M{s}" for t in " T" for s in (":%S%.f", ""))]
+
+
+@dataclass(frozen=True)
+class Places:
+    file: str
+    row_word: str
+    lines: Any
+
+    def of(self, row: int) -> str:
+        return f"{self.row_word} {int(self.lines[row])}"
+
+    def take(self, rows: Any) -> "Places":
+        return Places(self.file, self.row_word, self.lines[rows])
+
+    @contextmanager
+    def in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BadValue as error:
+            message = error.at(
+                self.file if error.row is None else f"{self.file}, {self.of(error.row)}"
+            )
+            if isinstance(error, UnclearDates):
+                message += "; give --date-order dmy or --date-order mdy"
+            raise ValueError(message) from None
+
+
+@dataclass(frozen=True)
+class Columns:
+    numbers: Floats
+    # In a file with types, a column that is not wanted as numbers keeps its own type.
+    texts: dict[str, pl.Series]
+    places: Places
+    date_order: str | None
+
+    def times(self, name: str, *, wall_clock: bool = False) -> Times:
+        with self.places.in_errors():
+            return read_times(self.texts[name], self.date_order, wall_clock)
+
+    def labels(self, names: Sequence[str]) -> Coded | None:
+        with self.places.in_errors():
+            columns = [
+                code(self.texts[name]).complete(f"value in column {name!r}") for name in names
+            ]
+        return together(columns) if columns else None
+
+
+def read_times(cells: pl.Series, order: str | None, wall_clock: bool = False) -> Times:
+    if cells.dtype != pl.String:
+        return as_times(cells, wall_clock=wall_clock)
+    if len(cells) and not cells.has_nulls():
+        compact = cells.head(1).str.contains(r"^(19|20)\d{6}$").item()
+        year_first = cells.head(1).str.contains(r"^\d{4}-").item()
+        for form in ["%Y%m%d"] if compact else _ISO_FORMATS if year_first else []:
+            with suppress(pl.exceptions.PolarsError):
+                cells.head(1).str.to_datetime(form)
+                if cells.str.contains(r"^\d{4}").all():
+                    return cells.str.to_datetime(form, time_unit="us").to_numpy()
+        with suppress(pl.exceptions.PolarsError):
+            return cells.cast(pl.Int64).to_numpy()
+    return as_times(code(cells), wall_clock=wall_clock, order=order)
+
+
+def code(cells: pl.Series) -> Coded:
+    """Labels are text, in the order of their values if all are whole numbers."""
+    cells = cells.cast(pl.String)
+    if cells.str.contains(r"^-?\d+\.0$").all():
+        cells = cells.str.strip_suffix(".0")  # whole numbers, as pandas writes them beside gaps
+    labels = cells.unique().sort()
+    if (values := labels.cast(pl.Int64, strict=False)).null_count() == labels.null_count():
+        labels = labels.gather(np.argsort(values.fill_null(0).to_numpy(), kind="stable"))
+    numbers = cells.replace_strict(labels, pl.Series(np.arange(len(labels))), return_dtype=pl.Int64)
+    return Coded(numbers.to_numpy().astype(np.intp, copy=False), labels.to_list())

@@ -1,0 +1,135 @@
+"""Numbers as people write them. A column has one decimal mark, and doubt is an error."""
+
+import re
+
+import polars as pl
+
+from wakeful._files.source import Dialect
+from wakeful._inputs.arrays import BadValue
+
+GAPS = [
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "<na>",
+    "null",
+    "\\n",
+    "?",
+    ".",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+]
+_TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_GROUPING = "[ '\u2019\u00a0\u202f\u2009]"
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    grouped = (
+        rf"[1-9]\d{{0,2}}((\{thousands}|{_GROUPING})\d{{2,3}})*(\{thousands}|{_GROUPING})\d{{3}}"
+    )
+    return rf"^[-+]?((\d+|{grouped})(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?%?$"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def _tidied(cells: pl.Series, gaps: list[str]) -> pl.Series:
+    """Without units and accountants' signs, and with null for gaps."""
+    text = pl.first().str.strip_chars().str.to_lowercase()
+    bare = (
+        text.replace(_TRUTHS)
+        .str.replace(r'^="(.*)"$|^\'(.*)$', "${1}${2}")
+        .str.replace_all("\u2212|^\u2013", "-")
+        .str.replace_all(r"\s*[$€£¥]\s*", "")
+        .str.replace(r"\s%$", "%")
+        .str.replace(r"^\((.+)\)$|^([^-]+)-$", "-${1}${2}")
+    )
+    return (
+        cells.to_frame().select(pl.when(~text.is_in(gaps) & (bare != "-")).then(bare)).to_series()
+    )
+
+
+class Numbers:
+    """Converts a file's columns of numbers, block by block."""
+
+    def __init__(self, dialect: Dialect, point_by_default: bool) -> None:
+        self._gaps = [*GAPS, "none", *(text.strip().lower() for text in dialect.missing)]
+        self._stated, self._point_by_default = dialect.decimal, point_by_default
+        self._marks: dict[str, str] = {}
+
+    def share(self, cells: pl.Series) -> float | None:
+        """The share of numbers among the cells that are not gaps, or None if all are gaps."""
+        if cells.dtype != pl.String:
+            return float(cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null))
+        if not (cells := cells.drop_nulls()).is_empty() and not _plain(cells).has_nulls():
+            return 1.0
+        cells = _tidied(cells, self._gaps).drop_nulls()
+        numbers = cells.str.contains("|".join([*_PATTERNS.values(), "^#[a-z]", "^-?inf"]))
+        return float(numbers.sum()) / len(cells) if len(cells) else None
+
+    def convert(self, columns: dict[str, pl.Series]) -> list[pl.Series]:
+        """An error's row is within the block."""
+        done: dict[str, pl.Series] = {}
+        for name, cells in columns.items():
+            if cells.dtype != pl.String:
+                if not self.share(cells):
+                    raise BadValue(None, f"column {name!r}", f"it holds {cells.dtype}, not numbers")
+                numbers = cells.cast(pl.Float64)
+                gaps = [float(gap) for gap in self._gaps if re.fullmatch(r"-?\d+(\.\d+)?", gap)]
+                done[name] = numbers.replace(gaps, None) if gaps else numbers
+            elif self._mark(name) == "." and len(self._gaps) == len(GAPS) + 1:
+                if (numbers := _plain(cells)).null_count() == cells.null_count():
+                    done[name] = numbers
+        rest = {
+            name: _tidied(cells, self._gaps) for name, cells in columns.items() if name not in done
+        }
+        for name, cells in rest.items():
+            if self._mark(name) is None:
+                point, comma = (cells.str.contains(pattern) for pattern in _PATTERNS.values())
+                if lead := int((point & ~comma).sum()) - int((comma & ~point).sum()):
+                    self._marks[name] = "." if lead > 0 else ","
+        for name, cells in rest.items():
+            done[name] = self._read(name, cells, columns[name])
+        return [done[name] for name in columns]
+
+    def _mark(self, name: str) -> str | None:
+        return self._stated or self._marks.get(name)
+
+    def _read(self, name: str, cells: pl.Series, written: pl.Series) -> pl.Series:
+        mark = self._mark(name) or self._borrowed_mark(name, cells, written)
+        valid = cells.str.contains(_PATTERNS[mark] + "|^-?inf(inity)?$")
+        if not valid.all():
+            row = int((~valid).arg_true()[0])
+            raise BadValue(row, f"column {name!r}", _complaint(written[row], cells[row], mark))
+        digits = cells.str.replace_all(f"[{',' if mark == '.' else '.'}]|{_GROUPING}", "")
+        return digits.str.replace(",", ".").str.replace("%", "e-2").cast(pl.Float64)
+
+    def _borrowed_mark(self, name: str, cells: pl.Series, written: pl.Series) -> str:
+        """For a column that is all whole numbers, or like 1.234."""
+        if len(others := set(self._marks.values())) == 1:
+            return others.pop()
+        unclear = cells.str.contains(r"^[-+]?\d{1,3}[.,]\d{3}%?$")
+        if not unclear.any() or (self._point_by_default and not cells.str.contains(",").all()):
+            return "."
+        row = int(unclear.arg_true()[0])
+        raise BadValue(
+            row,
+            f"column {name!r}",
+            f"{written[row]!r} is ambiguous: the mark may be a decimal or a thousands mark. "
+            "Name the decimal mark with --decimal . or --decimal ,",
+        )
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _complaint(written: str, tidied: str, mark: str) -> str:
+    if any(re.match(pattern, tidied) for pattern in _PATTERNS.values()):
+        return f"{written!r} does not use the column's decimal mark {mark!r}; mend it, or give --decimal"
+    what = "an Excel error" if tidied.startswith("#") else "not a number"
+    return f"{written!r} is {what}; mend it or, if it means no value, give --missing {written.strip()!r}"

@@ -1,0 +1,59 @@
+"""Choosing a reader by what a file holds, whatever it is called."""
+
+import gzip
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from wakeful._files import delimited, workbook
+from wakeful._files.source import LINE, Dialect, Source
+
+_BLOCK_CELLS = 2**22
+
+
+def open_source(path: str, wanted: Sequence[str], dialect: Dialect, stack: ExitStack) -> Source:
+    """`wanted` are names that the header should have. `stack` closes the file."""
+    stream: IO[bytes] = (
+        sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+    )
+    if path == "-" or not stream.seekable():
+        spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(stream, spool)
+        stream = spool
+    if _magic(stream).startswith(b"\x1f\x8b"):
+        stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb")))
+    magic = _magic(stream)
+    is_workbook = magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+    if dialect.sheet is not None and not is_workbook:
+        raise ValueError("--sheet is for workbooks, and this is none")
+    if is_workbook:
+        return workbook.read(stream, wanted, dialect)
+    if magic == b"PAR1":
+        table = pl.scan_parquet(stream)
+        header = table.collect_schema().names()
+        return Source(header, _parquet_blocks(table, len(header)), "row")
+    return delimited.read(stream, wanted, dialect)
+
+
+def _magic(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    magic = stream.read(4)
+    stream.seek(0)
+    return magic
+
+
+def _parquet_blocks(table: pl.LazyFrame, width: int) -> Iterator[pl.DataFrame]:
+    rows, step = table.select(pl.len()).collect().item(), max(_BLOCK_CELLS // max(width, 1), 1)
+    for start in range(0, rows, step):
+        block = table.slice(start, step).collect()
+        block.columns = [str(column) for column in range(width)]
+        yield block.with_columns(
+            pl.col(pl.Categorical, pl.Enum).cast(pl.String),
+            pl.int_range(start + 1, start + 1 + len(block)).alias(LINE),
+        )

@@ -1,0 +1,204 @@
+"""One table in a file: finding its columns, and reading those that are wanted."""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from wakeful import _checks, _limits
+from wakeful._files.columns import Columns, Places
+from wakeful._files.numbers import Numbers
+from wakeful._files.opening import open_source
+from wakeful._files.source import LINE, Dialect, name_key
+from wakeful._inputs.arrays import BadValue, Floats
+from wakeful._progress import Report
+
+MOST_COLUMNS = 100_000
+_TOTAL = r"(?i)^\s*(grand |sub)?(totals?|totaal|totale|sum|summe|somme|gesamt\w*|average|mean)\b"
+_FOOTER_HINT = "give --skip-footer 1 to leave it out, or --skip-footer 0 if it is data"
+
+
+class Sheet:
+    """The first block of rows is at hand at once; `read` goes through them all."""
+
+    def __init__(
+        self, path: str, wanted: Sequence[str], dialect: Dialect, stack: ExitStack
+    ) -> None:
+        self.file, self._dialect = "standard input" if path == "-" else path, dialect
+        with self._named_in_errors():
+            self._source = source = open_source(path, wanted, dialect, stack)
+            if not any(cell.strip() for cell in source.header):
+                raise ValueError("it is empty")
+            if len(source.header) > MOST_COLUMNS:
+                raise ValueError(f"it has more than {MOST_COLUMNS:,} columns")
+            self.names, self.nameless = _column_names(source.header, dialect.number_repeats)
+            self._position = {name: str(index) for index, name in enumerate(self.names)}
+            self._blocks = self._without_footer(map(self._data_rows, source.blocks))
+            self.head = next(self._blocks, pl.DataFrame())
+            if self.head.is_empty():
+                raise ValueError(f"it has no rows below the header {_checks.listing(self.names)}")
+        self._numbers = Numbers(dialect, source.point_by_default)
+        self.sheet = source.sheet
+
+    def find(self, name: str, role: str) -> str:
+        """The column that an option names, whatever its case and spacing."""
+        matches = [known for known in self.names if name_key(known) == name_key(name)]
+        if name in self.names or len(matches) == 1:
+            return name if name in self.names else matches[0]
+        raise ValueError(f"{self.file}, {role}: {_checks.unknown_column(name, self.names)}")
+
+    def find_all(self, lists: Sequence[str], role: str) -> list[str]:
+        """The same for comma-separated names. A name may itself hold commas."""
+        keys = {name_key(name) for name in self.names}
+        names = (
+            n for text in lists for n in ([text] if name_key(text) in keys else text.split(","))
+        )
+        return list(dict.fromkeys(self.find(name.strip(), role) for name in names))
+
+    def cells(self, name: str) -> pl.Series:
+        """A column of the first block."""
+        return self.head[self._position[name]]
+
+    def number_share(self, name: str) -> float | None:
+        return self._numbers.share(self.cells(name))
+
+    def read(self, numbers: Sequence[str], texts: Sequence[str], bar: Report = None) -> Columns:
+        parts: list[Floats] = []
+        kept, rows = [], 0
+        for block in self._all_blocks():
+            with self._places(block).in_errors():
+                converted = self._numbers.convert({n: block[self._position[n]] for n in numbers})
+            parts.append(
+                pl.DataFrame(converted).to_numpy(order="c")
+                if numbers
+                else np.empty((len(block), 0))
+            )
+            kept.append(block.select(LINE, *(_stripped(block[self._position[n]]) for n in texts)))
+            rows += len(block)
+            what = f"the first {rows:,} rows of {self.file}"
+            _limits.require_memory(
+                4 * rows * (len(numbers) + 10), what, "split it, and use --state"
+            )
+            if bar is not None:
+                bar(rows)
+        matrix, start = np.empty((rows, len(numbers))), 0
+        while parts:  # each part is freed as the whole fills
+            part = parts.pop(0)
+            matrix[start : start + len(part)] = part
+            start += len(part)
+        whole = pl.concat(kept)
+        columns = {name: whole[self._position[name]].alias(name) for name in texts}
+        places = self._places(whole)
+        if self._dialect.skip_footer is None and _ends_in_sums(matrix):
+            raise ValueError(
+                f"{self.file}, {places.of(rows - 1)}: it holds the totals of the rows above; "
+                + _FOOTER_HINT
+            )
+        return Columns(matrix, columns, places, self._dialect.date_order)
+
+    def _all_blocks(self) -> Iterator[pl.DataFrame]:
+        with self._named_in_errors():
+            yield from chain([self.head], self._blocks)
+
+    def _places(self, block: pl.DataFrame) -> Places:
+        return Places(self.file, self._source.row_word, block[LINE].to_numpy())
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BadValue as error:
+            raise ValueError(
+                error.at(f"{self.file}, {self._source.row_word} {error.row}")
+            ) from None
+        except (ValueError, LookupError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+            raise ValueError(f"{self.file}: {error}") from None
+
+    def _data_rows(self, block: pl.DataFrame) -> pl.DataFrame:
+        """Without empty rows and repeats of the header. An error's row is already a line."""
+        width = len(self.names)
+        for spare in block.drop(LINE).get_columns()[width:]:
+            if spare.null_count() < len(spare) and (filled := _stripped(spare).is_not_null()).any():
+                row = int(filled.arg_true()[0])
+                problem = f"it has a value, {spare[row]!r}, past the header's {width:,} columns"
+                raise BadValue(block[LINE][row], "", problem)
+        block = block.select(*self._position.values(), LINE)
+        doubtful = pl.Series(np.ones(len(block), bool))
+        for cells, name in zip(block.get_columns(), self._source.header, strict=False):
+            cells = _stripped(cells)
+            same = (
+                cells.str.strip_prefix("\ufeff") == name.strip()
+                if cells.dtype == pl.String
+                else False
+            )
+            if not (doubtful := doubtful & (cells.is_null() | same)).any():
+                return block
+        return block.filter(~doubtful)
+
+    def _without_footer(self, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        skip, held = self._dialect.skip_footer, None
+        for block in blocks:
+            if held is not None and len(block) <= (skip or 0) + 100:
+                block = pl.concat([held, block])
+            elif held is not None and len(held):
+                yield held
+            held = block
+        if held is not None:
+            yield self._checked_end(held) if skip is None else held.head(max(len(held) - skip, 0))
+
+    def _checked_end(self, block: pl.DataFrame) -> pl.DataFrame:
+        """Drops notes below the table, and stops at a row of totals."""
+        texts = block.select(pl.col(pl.String))
+        while len(block) > 1 and texts.width == len(self.names) > 2:
+            first, *others = ((cell or "").strip() for cell in texts.row(len(block) - 1))
+            if any(others) or not re.match(r"[#*(]|[^\W\d]{3,}:|([^\W\d]+\W+){3}", first):
+                break
+            line = f"{self._source.row_word} {block[LINE][-1]}"
+            warnings.warn(f"{self.file}, {line}: left out as a note: {first!r}", stacklevel=1)
+            block = block.head(-1)
+        for cells in texts.head(len(block)).get_columns():
+            if len(block) > 1 and (totals := cells.str.contains(_TOTAL))[-1] and totals.sum() == 1:
+                problem = f"{cells[-1]!r} looks like a totals row; {_FOOTER_HINT}"
+                raise BadValue(block[LINE][-1], "", problem)
+        return block
+
+
+def _stripped(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells
+    text = pl.first().str.strip_chars()
+    return cells.to_frame().select(pl.when(text != "").then(text)).to_series()
+
+
+def _column_names(header: list[str], number_repeats: bool) -> tuple[list[str], set[str]]:
+    """Distinct names, and those of them that were made up."""
+    names: dict[str, int] = {}
+    nameless = set()
+    for position, cell in enumerate(header, 1):
+        name = " ".join(cell.split())
+        if not name or re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name):
+            nameless.add(name := f"column {position}")
+        if name in names and not number_repeats:
+            raise ValueError(
+                f"the column name {name!r} is repeated, in columns {names[name]} and {position}; "
+                f"rename one, or give --number-repeats to read the second as '{name}_2'"
+            )
+        numbered = chain([name], (f"{name}_{n}" for n in range(2, len(header) + 2)))
+        names[next(free for free in numbered if free not in names)] = position
+    return list(names), nameless
+
+
+def _ends_in_sums(matrix: Floats) -> bool:
+    if len(matrix) < 5 or (filled := np.flatnonzero(np.isfinite(matrix[-1]))).size < 2:
+        return False
+    with np.errstate(all="ignore"):
+        for column in filled:
+            above, last = matrix[:-1, column], matrix[-1, column]
+            if not abs(np.nansum(above) - last) <= 1e-4 * abs(last) or (above == last).any():
+                return False
+    return True

@@ -1,0 +1,68 @@
+"""What every kind of file gives: a header, and the rows below it in blocks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+# The column that each block carries beside the file's own, which are named by position.
+LINE = "line"
+# How far down the header may be.
+HEADER_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The options that settle what a file leaves ambiguous."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: tuple[str, ...] = ()
+    sheet: str | None = None
+    skip_footer: int | None = None
+    number_repeats: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    header: list[str]
+    blocks: Iterator[pl.DataFrame]
+    # What the user's program calls a row.
+    row_word: str = "line"
+    # Whether 1.234 is, without evidence to the contrary, a little more than 1.
+    point_by_default: bool = True
+    sheet: str | None = None
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case and spacing."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def header_score(cells: Sequence[str], wanted: Sequence[str]) -> tuple[int, int]:
+    """Highest for the header: it has the columns asked for, and more cells than a title."""
+    keys = [key for cell in cells if (key := name_key(cell))]
+    return sum(name_key(name) in keys for name in wanted), len(keys)
+
+
+def best_header(
+    rows: Sequence[Sequence[str]], wanted: Sequence[str]
+) -> tuple[tuple[int, int], int]:
+    """The score and the index of the likeliest header."""
+    scores = [header_score(cells, wanted) for cells in rows] or [(0, 0)]
+    best = max(scores)
+    if best[0] == 0:
+        return best, next(i for i, score in enumerate(scores) if 2 * score[1] > best[1] - 1)
+    return best, scores.index(best)
+
+
+def block_of(rows: Sequence[Sequence[str]], width: int, lines: Sequence[int]) -> pl.DataFrame:
+    columns = {
+        str(column): pl.Series(
+            [row[column] if column < len(row) else "" for row in rows], dtype=pl.String
+        )
+        for column in range(max([width, *map(len, rows)]))
+    }
+    return pl.DataFrame(columns | {LINE: pl.Series(lines, dtype=pl.Int64)})

@@ -1,0 +1,1 @@
+"""Pictures of results. Importing any of these loads matplotlib."""

@@ -1,0 +1,60 @@
+"""What all pictures share."""
+
+from typing import Any
+
+import matplotlib.dates
+import numpy as np
+from matplotlib.axes import Axes
+
+from wakeful._summary import printable
+
+INK, BLUE, ORANGE, GREY = "#1c2430", "#1f6fc4", "#d9730d", "#8a94a1"
+_MOST_POINTS = 1500
+
+
+def axes(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=(9, 3.8), layout="constrained")
+    ax.set_title(title, loc="left")
+    ax.set(xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def text(name: object, most: int = 28) -> str:
+    """A user's name, kept short, and kept from being read as mathematics or hidden."""
+    name = printable(" / ".join(map(str, name)) if isinstance(name, tuple) else str(name))
+    name = name if len(name) <= most else name[: most - 1] + "…"
+    return (" " if name.startswith("_") else "") + name.replace("$", r"\$")
+
+
+def legend(ax: Axes) -> Axes:
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def thinned(count: int) -> Any:
+    """Evenly spread indices, enough for a smooth line."""
+    return np.unique(np.linspace(0, count - 1, min(count, _MOST_POINTS)).astype(int))
+
+
+def tidy_dates(ax: Axes, times: Any) -> None:
+    if times.dtype.kind == "M":
+        locator = matplotlib.dates.AutoDateLocator()  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def regret_and_bound(ax: Axes | None, name: object, regrets: Any, bound: Any) -> Axes:
+    """`regrets` are by round. `bound` takes a number of rounds, and may give None."""
+    ax = axes(ax, f"Regret against the best expert, {text(name)}", "round", "total regret")
+    shown = thinned(len(regrets))
+    totals = np.cumsum(np.nan_to_num(regrets, posinf=0, neginf=0))
+    ax.plot(shown + 1, totals[shown], color=BLUE, label="regret")
+    rounds = np.unique(np.geomspace(1, max(len(regrets), 1), 25).round().astype(int))
+    if len(regrets) and bound(1) is not None:
+        ax.plot(rounds, [bound(n) for n in rounds.tolist()], "--", color=ORANGE, label="bound")
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    return legend(ax)
