@@ -3,7 +3,7 @@
 //! With weights w and awake set W: play w / sum_W w, suffer the mix loss
 //! l = -ln(sum_W w e^(-loss) / sum_W w), and multiply each awake weight by e^(l - loss).
 
-use super::number::{Masses, Number, PLAIN_LOSS, Plain, Wide};
+use super::number::{ABSENT, Masses, Number, PLAIN_LOSS, Plain, Wide};
 use crate::simd::*;
 
 /// One round's losses, each multiplied by `eta`. NaN means asleep.
@@ -13,18 +13,27 @@ pub(crate) struct Losses<'a> {
     pub values: &'a [f64],
     pub len: usize,
     pub eta: f64,
+    /// Their [`plain_likelihoods`], if they are known already and no loss is extreme.
+    pub likelihoods: Option<&'a [f64]>,
 }
 
 impl<'a> Losses<'a> {
     #[inline(always)]
     pub fn of(values: &'a Vector, eta: f64) -> Self {
-        Self { values: values.padded(), len: values.len(), eta }
+        Self { values: values.padded(), len: values.len(), eta, likelihoods: None }
     }
 
     #[inline(always)]
     pub fn get<S: Simd>(&self, simd: S, chunk: usize) -> Lanes<S> {
         load_or(simd, self.values, self.len, chunk, f64::NAN) * self.eta
     }
+}
+
+/// e^-loss, or [`ABSENT`] for sleepers. Marks the losses for which plain arithmetic will not do.
+#[inline(always)]
+pub(crate) fn plain_likelihoods<S: Simd>(losses: Lanes<S>, extreme: &mut Mask<S>) -> Lanes<S> {
+    *extreme |= losses.abs().simd_gt(PLAIN_LOSS);
+    losses.is_nan().select(splat(losses.simd, ABSENT), exp(-losses))
 }
 
 /// What a round says about the experts.
@@ -81,19 +90,20 @@ pub(crate) fn weigh<S: Simd, N: Number<S>>(
     let (mut awake_mass, mut evidence) = (zero, zero);
     let mut extreme = Mask::splat(simd, false);
     for chunk in likelihoods.chunks() {
-        let loss = losses.get(simd, chunk);
-        let asleep = loss.is_nan();
         let likelihood = if N::IS_WIDE {
-            N::select(loss.simd_lt(f64::INFINITY), N::exp(splat(simd, shift) - loss), zero)
+            let loss = losses.get(simd, chunk);
+            let finite =
+                N::select(loss.simd_lt(f64::INFINITY), N::exp(splat(simd, shift) - loss), zero);
+            N::select(loss.is_nan(), N::absent(simd), finite)
+        } else if let Some(known) = losses.likelihoods {
+            N::of(load_or(simd, known, losses.len, chunk, ABSENT))
         } else {
-            extreme |= loss.abs().simd_gt(PLAIN_LOSS);
-            N::exp(-loss)
+            N::of(plain_likelihoods(losses.get(simd, chunk), &mut extreme))
         };
-        let likelihood = N::select(asleep, N::absent(simd), likelihood);
         likelihood.stash(likelihoods, chunk);
-        let weight = N::select(asleep, zero, weights(chunk));
+        let weight = N::select(likelihood.mantissa().simd_lt(0.0), zero, weights(chunk));
         awake_mass = awake_mass + weight;
-        evidence = evidence + weight * likelihood;
+        evidence = weight.mul_add(likelihood, evidence);
     }
     if extreme.any_true() {
         return None;

@@ -1,8 +1,11 @@
 //! The mix-loss game (Protocol 2): losses in, weights out.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::bayes::Losses;
+use super::foresight::{self, Foresight};
 use super::game::{Game, play};
 use super::roster::Roster;
 use super::rule::{Feedback, Round, Rule, Scheme, Scratch};
@@ -10,7 +13,7 @@ use super::rules::RuleSpec;
 use crate::error::{ensure, intact};
 use crate::simd::*;
 use crate::snapshot::{Count, Saved};
-use crate::{Error, Matrix, Result, Watch};
+use crate::{Error, Matrix, Result, Watch, threads};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Learner {
@@ -91,10 +94,21 @@ impl Learner {
         Ok(&self.played)
     }
 
-    /// `losses` may run on past the last expert.
+    pub(super) fn eta(&self) -> f64 {
+        self.eta
+    }
+
+    /// `values` and `likelihoods` may run on past the last expert.
     #[inline(always)]
-    pub(super) fn learn<S: Simd>(&mut self, simd: S, task: usize, losses: &[f64]) -> Result<f64> {
-        let feedback = Feedback::of(Losses { values: losses, len: self.experts, eta: self.eta });
+    pub(super) fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        task: usize,
+        values: &[f64],
+        likelihoods: Option<&[f64]>,
+    ) -> Result<f64> {
+        let feedback =
+            Feedback::of(Losses { values, len: self.experts, eta: self.eta, likelihoods });
         let round = Round::of(task, &self.awake);
         let mix_loss =
             self.roster.for_learning(task).learn(simd, &round, &feedback, &mut self.scratch)?;
@@ -111,7 +125,7 @@ impl Learner {
         );
         self.check_losses(0, losses)?;
         self.scratch.fit(self.experts);
-        dispatch!(simd => self.learn(simd, task, losses))
+        dispatch!(simd => self.learn(simd, task, losses, None))
     }
 
     fn check_losses(&self, row: usize, losses: &[f64]) -> Result<()> {
@@ -138,12 +152,12 @@ impl Learner {
     }
 
     /// Plays one round for each row. `weights`, if wanted, has the shape of `losses`.
-    pub fn run(
+    pub fn run<'a>(
         &mut self,
-        losses: Matrix,
-        tasks: Option<&[u32]>,
-        mix_losses: &mut [f64],
-        weights: Option<&mut [f64]>,
+        losses: Matrix<'a>,
+        tasks: Option<&'a [u32]>,
+        mix_losses: &'a mut [f64],
+        weights: Option<&'a mut [f64]>,
         watch: &mut Watch,
     ) -> Result<()> {
         let (rows, columns) = (losses.rows(), losses.columns());
@@ -158,9 +172,49 @@ impl Learner {
                 && weights.as_ref().is_none_or(|weights| weights.len() == rows * columns),
             "tasks and results must have one entry for each of the {rows} rounds"
         );
+        // A round of Mixing Past Posteriors can be slow, or call the user, so it is watched closely.
+        let in_blocks = rows * columns > 2 * foresight::BLOCK
+            && !matches!(self.roster.spec(), RuleSpec::PastPosteriors(_));
+        let mut record = Record { losses, tasks, mix_losses, weights };
         self.or_undo(|learner| {
-            play(&mut MixLossGame { learner, losses, tasks, mix_losses, weights }, watch)
+            if !in_blocks {
+                return play(
+                    &mut MixLossGame {
+                        learner,
+                        record: &mut record,
+                        rounds: 0..rows,
+                        likelihoods: None,
+                    },
+                    watch,
+                );
+            }
+            threads::watched(watch, |progress| {
+                foresight::in_blocks(losses, learner.eta, progress, |rounds, known| {
+                    learner.learn_block(&mut record, rounds, known)
+                })
+            })
         })
+    }
+
+    fn learn_block(
+        &mut self,
+        record: &mut Record,
+        mut rounds: Range<usize>,
+        known: &Foresight,
+    ) -> Result<()> {
+        let mut done = 0;
+        if let (Some(likelihoods), None, None) =
+            (known.calm_likelihoods(), record.tasks, &record.weights)
+        {
+            let (rule, mix_losses) =
+                (self.roster.for_learning(0), &mut record.mix_losses[rounds.clone()]);
+            done = dispatch!(simd => rule.learn_calm(simd, likelihoods, mix_losses));
+            mix_losses[..done].iter_mut().for_each(|loss| *loss /= self.eta);
+            self.rounds = Count(self.rounds.plus(done as u64));
+        }
+        rounds.start += done;
+        let likelihoods = known.likelihoods().map(|all| &all[done * self.experts..]);
+        play(&mut MixLossGame { learner: self, record, rounds, likelihoods }, &mut Watch::none())
     }
 }
 
@@ -171,34 +225,44 @@ impl Saved for Learner {
     }
 }
 
-struct MixLossGame<'a> {
-    learner: &'a mut Learner,
+/// A run's input and its results.
+struct Record<'a> {
     losses: Matrix<'a>,
     tasks: Option<&'a [u32]>,
     mix_losses: &'a mut [f64],
     weights: Option<&'a mut [f64]>,
 }
 
-impl Game for MixLossGame<'_> {
+struct MixLossGame<'g, 'a> {
+    learner: &'g mut Learner,
+    record: &'g mut Record<'a>,
+    rounds: Range<usize>,
+    /// From the first of `rounds` on.
+    likelihoods: Option<&'g [f64]>,
+}
+
+impl Game for MixLossGame<'_, '_> {
     fn rounds(&self) -> usize {
-        self.losses.rows()
+        self.rounds.len()
     }
 
     #[inline(always)]
-    fn step<S: Simd>(&mut self, simd: S, round: usize) -> Result<()> {
-        let task = self.tasks.map_or(0, |tasks| tasks[round] as usize);
-        if let Some(weights) = &mut self.weights {
-            for (awake, loss) in self.learner.awake.iter_mut().zip(self.losses.row(round)) {
+    fn step<S: Simd>(&mut self, simd: S, step: usize) -> Result<()> {
+        let (learner, round) = (&mut *self.learner, self.rounds.start + step);
+        let Record { losses, tasks, mix_losses, weights } = self.record;
+        let task = tasks.map_or(0, |tasks| tasks[round] as usize);
+        if let Some(weights) = weights {
+            for (awake, loss) in learner.awake.iter_mut().zip(losses.row(round)) {
                 *awake = f64::from(!loss.is_nan());
             }
-            let played = self.learner.play(simd, task)?;
+            let played = learner.play(simd, task)?;
             weights[round * played.len()..][..played.len()].copy_from_slice(played);
         }
-        let mix_loss = self.learner.learn(simd, task, self.losses.onward(round))?;
-        if mix_loss == f64::NEG_INFINITY {
-            self.learner.check_losses(round, self.losses.row(round))?;
+        let likelihoods = self.likelihoods.map(|all| &all[step * learner.experts..]);
+        mix_losses[round] = learner.learn(simd, task, losses.onward(round), likelihoods)?;
+        if mix_losses[round] == f64::NEG_INFINITY {
+            learner.check_losses(round, losses.row(round))?;
         }
-        self.mix_losses[round] = mix_loss;
         Ok(())
     }
 }

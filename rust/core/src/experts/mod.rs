@@ -2,6 +2,7 @@
 
 mod bayes;
 mod blend;
+mod foresight;
 mod game;
 pub mod hindsight;
 mod learner;

@@ -16,12 +16,20 @@ const PLAIN_LARGEST: f64 = f64::from_bits((1023 + 384) << 52);
 const PLAIN_SMALLEST: f64 = 1.0 / PLAIN_LARGEST;
 pub(crate) const PLAIN_LOSS: f64 = 128.0;
 
+/// The mantissa of lanes that hold no number.
+pub(crate) const ABSENT: f64 = -1.0;
+
 /// The exponent of zero: below every other, yet finite, so that differences are never NaN.
 const ZERO_EXPONENT: f64 = -1e307;
 const LEAST_EXPONENT: f64 = -1e305;
 
 pub(crate) fn is_plain_rate(rate: f64) -> bool {
     rate == 0.0 || rate > 1e-60
+}
+
+#[inline(always)]
+pub(crate) fn beyond_plain<S: Simd>(values: Lanes<S>) -> Mask<S> {
+    (values.simd_lt(PLAIN_SMALLEST) & values.simd_gt(0.0)) | values.simd_gt(PLAIN_LARGEST)
 }
 
 /// One non-negative number per expert, each `mantissa * 2^exponent`.
@@ -59,6 +67,12 @@ impl Masses {
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
         !self.wide
+    }
+
+    /// The numbers themselves, if they are plain. [`Self::note_range`] must follow a change.
+    #[inline(always)]
+    pub fn plain_chunks(&mut self) -> &mut [[f64; WIDTH]] {
+        self.mantissas.padded_mut().as_chunks_mut().0
     }
 
     /// Replaces every chunk by `value(self, chunk)`.
@@ -122,7 +136,6 @@ pub(crate) trait Number<S: Simd>:
     const IS_WIDE: bool;
 
     fn of(lanes: Lanes<S>) -> Self;
-    /// A mark for lanes that hold no number: its mantissa is negative.
     fn absent(simd: S) -> Self;
     fn exp(lanes: Lanes<S>) -> Self;
     fn load(simd: S, masses: &Masses, chunk: usize) -> Self;
@@ -144,6 +157,11 @@ pub(crate) trait Number<S: Simd>:
     #[inline(always)]
     fn constant(simd: S, value: f64) -> Self {
         Self::of(splat(simd, value))
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        self * factor + term
     }
 }
 
@@ -196,12 +214,17 @@ impl<S: Simd> Number<S> for Plain<S> {
 
     #[inline(always)]
     fn absent(simd: S) -> Self {
-        Self(splat(simd, -1.0))
+        Self(splat(simd, ABSENT))
     }
 
     #[inline(always)]
     fn exp(lanes: Lanes<S>) -> Self {
         Self(exp(lanes))
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0.mul_add(factor.0, term.0))
     }
 
     #[inline(always)]
@@ -212,7 +235,7 @@ impl<S: Simd> Number<S> for Plain<S> {
     #[inline(always)]
     fn store(self, masses: &mut Masses, chunk: usize) -> Mask<S> {
         self.stash(masses, chunk);
-        (self.0.simd_lt(PLAIN_SMALLEST) & self.0.simd_gt(0.0)) | self.0.simd_gt(PLAIN_LARGEST)
+        beyond_plain(self.0)
     }
 
     #[inline(always)]
@@ -283,7 +306,7 @@ impl<S: Simd> Number<S> for Wide<S> {
 
     #[inline(always)]
     fn absent(simd: S) -> Self {
-        Self { mantissa: splat(simd, -1.0), exponent: splat(simd, 0.0) }
+        Self { mantissa: splat(simd, ABSENT), exponent: splat(simd, 0.0) }
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Rates of 0/1 outcomes (section 3.4.3): a [`Learner`] over Bernoulli experts, under log loss.
 
+use super::foresight::Foresight;
 use super::game::{Game, play};
 use super::learner::Learner;
 use crate::error::ensure;
@@ -46,7 +47,8 @@ pub fn estimate_rates(
     let rates = Vector::from(bernoulli_rates(learner.experts()));
     // The grid is symmetric, so read backwards it is 1 - rate without cancellation.
     let if_one: Vec<f64> = rates.iter().map(|rate| -rate.ln()).collect();
-    let expert_losses = [if_one.iter().rev().copied().collect::<Vec<_>>().into(), if_one.into()];
+    let expert_losses = [if_one.iter().rev().copied().collect(), if_one]
+        .map(|losses: Vec<f64>| (Foresight::of(&losses, learner.eta()), Vector::from(losses)));
     learner.or_undo(|learner| {
         play(
             &mut RateGame { learner, rates, expert_losses, outcomes, tasks, predictions, losses },
@@ -59,7 +61,7 @@ struct RateGame<'a> {
     learner: &'a mut Learner,
     rates: Vector,
     /// By outcome.
-    expert_losses: [Vector; 2],
+    expert_losses: [(Foresight, Vector); 2],
     outcomes: &'a [f64],
     tasks: Option<&'a [u32]>,
     predictions: &'a mut [f64],
@@ -79,7 +81,8 @@ impl Game for RateGame<'_> {
         self.losses[round] = match self.outcomes[round] {
             outcome if outcome.is_nan() => f64::NAN,
             outcome => {
-                self.learner.learn(simd, task, self.expert_losses[outcome as usize].padded())?;
+                let (known, losses) = &self.expert_losses[outcome as usize];
+                self.learner.learn(simd, task, losses.padded(), known.likelihoods())?;
                 if outcome == 1.0 { -rate.ln() } else { -(-rate).ln_1p() }
             }
         };

@@ -31,6 +31,17 @@ pub(crate) trait Rule {
         scratch: &mut Scratch,
     ) -> Result<f64>;
 
+    /// A short cut for rounds of the mix-loss game in which all are awake and no loss is extreme.
+    /// Learns as many as it can, exactly as [`Self::learn`] would, and returns their number.
+    fn learn_calm<S: Simd>(
+        &mut self,
+        _simd: S,
+        _likelihoods: &[f64],
+        _mix_losses: &mut [f64],
+    ) -> usize {
+        0
+    }
+
     /// Makes room for one more expert, after the others.
     fn add_expert(&mut self);
 

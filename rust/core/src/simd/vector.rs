@@ -51,6 +51,11 @@ impl Vector {
         bytemuck::cast_slice(&self.chunks)
     }
 
+    #[inline(always)]
+    pub fn padded_mut(&mut self) -> &mut [f64] {
+        bytemuck::cast_slice_mut(&mut self.chunks)
+    }
+
     pub fn push(&mut self, value: f64) {
         self.len += 1;
         self.chunks.resize(self.len.div_ceil(WIDTH), Chunk::default());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::experts::bayes::{self, Losses};
-use crate::experts::number::{Masses, Number, Plain, Wide, is_plain_rate};
+use crate::experts::number::{Masses, Number, Plain, Wide, beyond_plain, is_plain_rate};
 use crate::experts::rule::{Feedback, Round, Rule, Scratch};
 use crate::experts::schedule::{Schedule, is_probability, summable_rate};
 use crate::simd::*;
@@ -44,6 +44,27 @@ impl Flow {
     fn mixing(share: f64, theta: f64) -> Self {
         Self { keep: 1.0 - share, recall: share, store: theta, retain: 1.0 - theta }
     }
+
+    #[inline(always)]
+    fn is_plain(self) -> bool {
+        is_plain_rate(self.recall) && is_plain_rate(self.store)
+    }
+
+    #[inline(always)]
+    fn moves_reserve(self) -> bool {
+        self.store != 0.0 || self.retain != 1.0
+    }
+
+    /// The new active weights and the new reserve.
+    #[inline(always)]
+    fn apply<S: Simd, N: Number<S>>(self, simd: S, posterior: N, reserved: N) -> (N, N) {
+        (
+            posterior
+                .mul_add(N::constant(simd, self.keep), reserved * N::constant(simd, self.recall)),
+            posterior
+                .mul_add(N::constant(simd, self.store), reserved * N::constant(simd, self.retain)),
+        )
+    }
 }
 
 impl Chain {
@@ -72,13 +93,17 @@ impl Chain {
     }
 
     #[inline(always)]
-    pub(crate) fn schedule(&self) -> Option<&Schedule> {
+    fn schedule(&self) -> Option<&Schedule> {
         match self {
             Self::FixedShare { rate, .. }
             | Self::UniformPast { rate }
             | Self::GeometricPast { rate, .. } => Some(rate),
             _ => None,
         }
+    }
+
+    pub(crate) fn rates_run_out(&self) -> bool {
+        matches!(self.schedule(), Some(Schedule::Sequence(_)))
     }
 
     pub(crate) fn is_valid(&self) -> bool {
@@ -139,18 +164,16 @@ impl Markov {
             losses,
             likelihoods,
         )?;
-        let (keep, recall) = (N::constant(simd, flow.keep), N::constant(simd, flow.recall));
-        let (store, retain) = (N::constant(simd, flow.store), N::constant(simd, flow.retain));
-        let reserve_moves = flow.store != 0.0 || flow.retain != 1.0;
+        let reserve_moves = flow.moves_reserve();
         let (mut active_wide, mut reserve_wide) =
             (Mask::splat(simd, false), Mask::splat(simd, false));
         for chunk in active.chunks() {
             let posterior =
                 N::load(simd, active, chunk) * evidence.ratios(simd, likelihoods, chunk);
-            let reserved = N::load(simd, reserve, chunk);
-            active_wide |= (posterior * keep + reserved * recall).store(active, chunk);
+            let (new, kept) = flow.apply(simd, posterior, N::load(simd, reserve, chunk));
+            active_wide |= new.store(active, chunk);
             if reserve_moves {
-                reserve_wide |= (posterior * store + reserved * retain).store(reserve, chunk);
+                reserve_wide |= kept.store(reserve, chunk);
             }
         }
         active.note_range(active_wide);
@@ -205,13 +228,72 @@ impl Rule for Markov {
         let flow = self.chain.flow_into(self.rounds.plus(1), self.active.len());
         if self.active.is_plain()
             && self.reserve.is_plain()
-            && is_plain_rate(flow.recall)
-            && is_plain_rate(flow.store)
+            && flow.is_plain()
             && let Some(mix_loss) = self.step::<S, Plain<S>>(simd, feedback.losses, flow, scratch)
         {
             return Ok(mix_loss);
         }
         Ok(self.step_wide(simd, feedback.losses, flow, scratch))
+    }
+
+    /// One fused pass for each round, which also sums what the next round needs.
+    #[simd]
+    fn learn_calm<S: Simd>(
+        &mut self,
+        simd: S,
+        likelihoods: &[f64],
+        mix_losses: &mut [f64],
+    ) -> usize {
+        if !self.active.is_plain() || !self.reserve.is_plain() || self.chain.rates_run_out() {
+            return 0;
+        }
+        let (experts, zero) = (self.active.len(), splat(simd, 0.0));
+        let (active, reserve) = (self.active.plain_chunks(), self.reserve.plain_chunks());
+        let chunks = active.len();
+        // Lanes past a row's end hold the next row's values, and meet weights of 0.
+        let row = |round: usize| &likelihoods[round * experts..].as_chunks::<WIDTH>().0[..chunks];
+        let (mut mass, mut evidence) = (zero, zero);
+        for (weights, likelihoods) in active.iter().zip(row(0)) {
+            let weights = Lanes::load_array_ref(simd, weights);
+            mass += weights;
+            evidence = weights.mul_add(Lanes::load_array_ref(simd, likelihoods), evidence);
+        }
+        let (mut active_wide, mut reserve_wide) =
+            (Mask::splat(simd, false), Mask::splat(simd, false));
+        let (mut done, rounds) = (0, mix_losses.len());
+        while done < rounds && !(active_wide | reserve_wide).any_true() {
+            let flow = self.chain.flow_into(self.rounds.plus(2), experts);
+            let scale = mass.reduce_sum() / evidence.reduce_sum();
+            if !flow.is_plain() || scale.is_nan() {
+                break;
+            }
+            (mass, evidence) = (zero, zero);
+            let rows = row(done).iter().zip(row((done + 1).min(rounds - 1)));
+            for ((weights, reserved), (now, next)) in active.iter_mut().zip(&mut *reserve).zip(rows)
+            {
+                let posterior = Lanes::load_array_ref(simd, weights)
+                    * (Lanes::load_array_ref(simd, now) * scale);
+                let (new, kept) = flow.apply(
+                    simd,
+                    Plain::of(posterior),
+                    Plain::of(Lanes::load_array_ref(simd, reserved)),
+                );
+                new.value().store_array(weights);
+                active_wide |= beyond_plain(new.value());
+                if flow.moves_reserve() {
+                    kept.value().store_array(reserved);
+                    reserve_wide |= beyond_plain(kept.value());
+                }
+                mass += new.value();
+                evidence = new.value().mul_add(Lanes::load_array_ref(simd, next), evidence);
+            }
+            mix_losses[done] = scale.ln();
+            self.rounds.advance();
+            done += 1;
+        }
+        self.active.note_range(active_wide);
+        self.reserve.note_range(reserve_wide);
+        done
     }
 
     fn add_expert(&mut self) {

@@ -81,13 +81,14 @@ impl RuleSpec {
 
     /// Whether a round can fail on good data: rates can run out, and a user's scheme can raise.
     pub(crate) fn can_fail(&self) -> bool {
-        let schedule = match self {
-            Self::Markov(chain) => chain.schedule(),
-            Self::PastPosteriors(Mixing::Decaying { rate, .. }) => Some(rate),
-            Self::PastPosteriors(Mixing::Given) => return true,
-            _ => None,
-        };
-        matches!(schedule, Some(super::Schedule::Sequence(_)))
+        match self {
+            Self::Markov(chain) => chain.rates_run_out(),
+            Self::PastPosteriors(Mixing::Decaying { rate, .. }) => {
+                matches!(rate, super::Schedule::Sequence(_))
+            }
+            Self::PastPosteriors(Mixing::Given) => true,
+            _ => false,
+        }
     }
 }
 
@@ -109,6 +110,10 @@ macro_rules! any_rule {
             #[inline(always)]
             fn learn<S: Simd>(&mut self, simd: S, round: &Round, feedback: &Feedback, scratch: &mut Scratch) -> Result<f64> {
                 match self { $(Self::$variant(rule) => rule.learn(simd, round, feedback, scratch),)+ }
+            }
+
+            fn learn_calm<S: Simd>(&mut self, simd: S, likelihoods: &[f64], mix_losses: &mut [f64]) -> usize {
+                match self { $(Self::$variant(rule) => rule.learn_calm(simd, likelihoods, mix_losses),)+ }
             }
 
             fn add_expert(&mut self) {

@@ -1,0 +1,91 @@
+//! Likelihoods worked out ahead of their rounds.
+//!
+//! The exponentials are most of a round's work and do not depend on the weights. So while one
+//! block of rounds is learned, other threads prepare the next, with no lanes idle at a row's end.
+
+use rayon::prelude::*;
+
+use super::bayes::plain_likelihoods;
+use crate::simd::*;
+use crate::threads::Progress;
+use crate::{Matrix, Result};
+
+/// The losses in one block: enough to outweigh a handover, and few enough to stay in cache.
+pub(super) const BLOCK: usize = 1 << 15;
+const PIECE: usize = BLOCK / 8;
+
+#[derive(Default)]
+pub(super) struct Foresight {
+    likelihoods: Vector,
+    sleepers: bool,
+    extreme: bool,
+}
+
+impl Foresight {
+    pub fn of(losses: &[f64], eta: f64) -> Self {
+        let mut foresight =
+            Self { likelihoods: Vector::zeros(losses.len() + WIDTH), ..Self::default() };
+        let target = foresight.likelihoods.padded_mut();
+        [foresight.sleepers, foresight.extreme] =
+            dispatch!(simd => prepare(simd, losses, eta, target));
+        foresight
+    }
+
+    /// As [`plain_likelihoods`] gives them, running on past the last, unless a loss is extreme.
+    pub fn likelihoods(&self) -> Option<&[f64]> {
+        (!self.extreme).then(|| self.likelihoods.padded())
+    }
+
+    /// The same, if also everyone is awake.
+    pub fn calm_likelihoods(&self) -> Option<&[f64]> {
+        self.likelihoods().filter(|_| !self.sleepers)
+    }
+
+    fn refill(&mut self, losses: &[f64], eta: f64) {
+        if self.likelihoods.len() < losses.len() + WIDTH {
+            self.likelihoods = Vector::zeros(losses.len() + WIDTH);
+        }
+        [self.sleepers, self.extreme] = (losses.par_chunks(PIECE))
+            .zip(self.likelihoods.padded_mut().par_chunks_mut(PIECE))
+            .map(|(losses, target)| dispatch!(simd => prepare(simd, losses, eta, target)))
+            .reduce(|| [false; 2], |a, b| [a[0] | b[0], a[1] | b[1]]);
+        self.likelihoods[losses.len()..].fill(0.0);
+    }
+}
+
+/// Says whether anyone sleeps, and whether any loss is extreme.
+#[simd]
+fn prepare<S: Simd>(simd: S, losses: &[f64], eta: f64, likelihoods: &mut [f64]) -> [bool; 2] {
+    let (mut asleep, mut extreme) = (Mask::splat(simd, false), Mask::splat(simd, false));
+    let (whole, rest) = losses.as_chunks::<WIDTH>();
+    let mut last = [0.0; WIDTH];
+    last[..rest.len()].copy_from_slice(rest);
+    let (targets, _) = likelihoods.as_chunks_mut::<WIDTH>();
+    for (chunk, target) in targets.iter_mut().take(losses.len().div_ceil(WIDTH)).enumerate() {
+        let losses = Lanes::load_array_ref(simd, whole.get(chunk).unwrap_or(&last)) * eta;
+        asleep |= losses.is_nan();
+        plain_likelihoods(losses, &mut extreme).store_array(target);
+    }
+    [asleep.any_true(), extreme.any_true()]
+}
+
+/// Gives `learn` each block of rounds with its likelihoods. A stop comes between blocks.
+pub(super) fn in_blocks(
+    losses: Matrix,
+    eta: f64,
+    progress: &Progress,
+    mut learn: impl FnMut(std::ops::Range<usize>, &Foresight) -> Result<()> + Send,
+) -> Result<()> {
+    let size = BLOCK.div_ceil(losses.columns());
+    let block = |start: usize| start.min(losses.rows())..(start + size).min(losses.rows());
+    let values =
+        |start: usize| &losses.onward(block(start).start)[..block(start).len() * losses.columns()];
+    let (mut current, mut next) = (Foresight::of(values(0), eta), Foresight::default());
+    for start in (0..losses.rows()).step_by(size) {
+        rayon::join(|| learn(block(start), &current), || next.refill(values(start + size), eta))
+            .0?;
+        std::mem::swap(&mut current, &mut next);
+        progress.advance(block(start).len())?;
+    }
+    Ok(())
+}
