@@ -1,8 +1,7 @@
 //! The examples' scores, kept up to date, and a new example's rank among them (Algorithms 1, 2).
 
 use super::scores::{Neighborhood, Sighting};
-use crate::neighbors::{Found, Neighbor, Space, retain};
-use crate::simd::*;
+use crate::neighbors::{Found, Neighbor, Query, Reach, Reaches, Space, retain};
 
 /// Among the examples of the new one's category, itself included: how many score higher, how many
 /// score the same, and how many there are.
@@ -10,29 +9,43 @@ pub type Rank = [f64; 3];
 
 struct Example<N> {
     label: u32,
-    category: usize,
-    /// Where its score is in its category.
-    position: usize,
+    category: u32,
+    score: f64,
     neighborhood: N,
 }
 
 pub(super) struct Bag<N> {
     k: usize,
     examples: Vec<Example<N>>,
-    /// By category.
+    /// For each category, in order.
     scores: Vec<Vec<f64>>,
 }
 
-/// A [`Bag`] of any score.
+/// A [`Bag`] of any score. `found` is always what the space found for `query`.
 pub(super) trait AnyBag: Send + Sync {
     /// The group in the space for an example of this label.
     fn group(&self, label: u32) -> usize;
 
     /// Ranks a new object under each label. `categories` has its category under each.
-    fn rank(&self, found: &Found, categories: &[u32], ranks: &mut [Rank]);
+    fn rank(
+        &self,
+        space: &dyn Space,
+        query: Query,
+        found: &Found,
+        categories: &[u32],
+        ranks: &mut [Rank],
+    );
 
     /// Takes in the space's next object.
-    fn learn(&mut self, space: &mut dyn Space, found: &Found, label: u32, category: u32);
+    fn learn(
+        &mut self,
+        space: &dyn Space,
+        reaches: &mut Reaches,
+        query: Query,
+        found: &Found,
+        label: u32,
+        category: u32,
+    );
 
     /// Whether the score of `neighbor` may rest on the example `index`.
     fn rests_on(&self, neighbor: Neighbor, index: usize) -> bool;
@@ -40,7 +53,7 @@ pub(super) trait AnyBag: Send + Sync {
     fn retain(&mut self, keep: &[bool]);
 
     /// Works out an example's neighbourhood afresh.
-    fn renew(&mut self, space: &mut dyn Space, index: usize, found: &Found);
+    fn renew(&mut self, reaches: &mut Reaches, index: usize, found: &Found);
 }
 
 impl<N: Neighborhood> Bag<N> {
@@ -55,6 +68,21 @@ impl<N: Neighborhood> Bag<N> {
         }
     }
 
+    fn notices(&self, neighbor: Neighbor, label: u32) -> bool {
+        let Sighting { distance, same_label } = self.sighting(neighbor, label);
+        distance <= self.examples[neighbor.index].neighborhood.reach(self.k, same_label)
+    }
+
+    /// The neighbour's score if a newcomer of its own label, or of another, were to join.
+    fn score_with(&self, Neighbor { index, distance }: Neighbor, same_label: bool) -> f64 {
+        let Example { score, neighborhood, .. } = &self.examples[index];
+        if distance <= neighborhood.reach(self.k, same_label) {
+            neighborhood.score(self.k, Some(Sighting { distance, same_label }))
+        } else {
+            *score
+        }
+    }
+
     /// That of the example `index`, which may be one past the last.
     fn neighborhood(&self, index: usize, label: u32, found: &Found) -> N {
         let mut neighborhood = N::default();
@@ -64,13 +92,27 @@ impl<N: Neighborhood> Bag<N> {
         neighborhood
     }
 
-    fn publish(&mut self, space: &mut dyn Space, index: usize) {
-        let Example { category, position, neighborhood, .. } = &self.examples[index];
-        self.scores[*category][*position] = neighborhood.score(self.k, None);
-        space.set_reach(
-            index,
-            neighborhood.reach(self.k, true).max(neighborhood.reach(self.k, false)),
-        );
+    /// Brings an example's score and reach up to date with its neighbourhood.
+    fn publish(&mut self, reaches: &mut Reaches, index: usize) {
+        let Example { category, score, neighborhood, .. } = &mut self.examples[index];
+        let (scores, new) =
+            (&mut self.scores[*category as usize], neighborhood.score(self.k, None));
+        let old = std::mem::replace(score, new);
+        if new > old {
+            let (from, to) = (
+                scores.partition_point(|&s| s <= old) - 1,
+                scores.partition_point(|&s| s < new) - 1,
+            );
+            scores.copy_within(from + 1..=to, from);
+            scores[to] = new;
+        } else if new < old {
+            let (from, to) =
+                (scores.partition_point(|&s| s < old), scores.partition_point(|&s| s <= new));
+            scores.copy_within(to..from, to + 1);
+            scores[to] = new;
+        }
+        let inner = neighborhood.reach(self.k, true);
+        reaches.push((index, Reach { inner, outer: inner.max(neighborhood.reach(self.k, false)) }));
     }
 }
 
@@ -79,34 +121,46 @@ impl<N: Neighborhood> AnyBag for Bag<N> {
         if N::BY_LABEL { label as usize } else { 0 }
     }
 
-    fn rank(&self, found: &Found, categories: &[u32], ranks: &mut [Rank]) {
+    fn rank(
+        &self,
+        space: &dyn Space,
+        query: Query,
+        found: &Found,
+        categories: &[u32],
+        ranks: &mut [Rank],
+    ) {
         let own =
             |label| self.neighborhood(self.examples.len(), label as u32, found).score(self.k, None);
         let own: Vec<f64> = (0..ranks.len()).map(own).collect();
         for ((rank, &category), &score) in ranks.iter_mut().zip(categories).zip(&own) {
             let scores = self.scores.get(category as usize).map_or(&[][..], Vec::as_slice);
-            let [higher, same] = dispatch!(simd => count_higher_and_same(simd, scores, score));
-            *rank = [higher, same + 1.0, scores.len() as f64 + 1.0];
+            let (lower, not_higher) =
+                (scores.partition_point(|&s| s < score), scores.partition_point(|&s| s <= score));
+            *rank = [scores.len() - not_higher, not_higher - lower + 1, scores.len() + 1]
+                .map(|count| count as f64);
         }
-        // The new example changes the scores of those that have it within reach.
-        let least = own.iter().copied().fold(f64::INFINITY, f64::min);
-        for Neighbor { index, distance } in found.all() {
-            let Example { label, category, position, neighborhood } = &self.examples[index];
-            let old = self.scores[*category][*position];
-            let new = [false, true].map(|same_label| {
-                let within = distance <= neighborhood.reach(self.k, same_label);
-                if within {
-                    neighborhood.score(self.k, Some(Sighting { distance, same_label }))
-                } else {
-                    old
-                }
-            });
-            if new == [old; 2] || old.max(new[0]).max(new[1]) < least {
-                continue;
-            }
+
+        // The new example changes the scores of those that have it within reach. As one of another
+        // label it reaches far, but seldom lifts a score to what it has itself under such a label.
+        let least_but = |skipped| {
+            (0..own.len())
+                .filter(|&label| label != skipped)
+                .min_by(|&a, &b| own[a].total_cmp(&own[b]))
+        };
+        let best = least_but(usize::MAX).unwrap_or(0);
+        let runner_up = least_but(best).map_or(f64::INFINITY, |label| own[label]);
+        let matters = |neighbor: Neighbor| {
+            let &Example { label, score, .. } = &self.examples[neighbor.index];
+            let least_rival = if label as usize == best { runner_up } else { own[best] };
+            self.notices(neighbor, label)
+                || score.max(self.score_with(neighbor, false)) >= least_rival
+        };
+        for neighbor in found.select(space, query, matters) {
+            let &Example { label, category, score: old, .. } = &self.examples[neighbor.index];
+            let new = [false, true].map(|same_label| self.score_with(neighbor, same_label));
             for (tried, (rank, &score)) in ranks.iter_mut().zip(&own).enumerate() {
-                let new = new[usize::from(tried == *label as usize)];
-                if categories[tried] as usize == *category && (new >= score || old >= score) {
+                let new = new[usize::from(tried == label as usize)];
+                if new != old && categories[tried] == category {
                     rank[0] += f64::from(i8::from(new > score) - i8::from(old > score));
                     rank[1] += f64::from(i8::from(new == score) - i8::from(old == score));
                 }
@@ -114,61 +168,46 @@ impl<N: Neighborhood> AnyBag for Bag<N> {
         }
     }
 
-    fn learn(&mut self, space: &mut dyn Space, found: &Found, label: u32, category: u32) {
-        for neighbor in found.all() {
+    fn learn(
+        &mut self,
+        space: &dyn Space,
+        reaches: &mut Reaches,
+        query: Query,
+        found: &Found,
+        label: u32,
+        category: u32,
+    ) {
+        for neighbor in found.select(space, query, |neighbor| self.notices(neighbor, label)) {
             let sighting = self.sighting(neighbor, label);
-            let neighborhood = &mut self.examples[neighbor.index].neighborhood;
-            if sighting.distance <= neighborhood.reach(self.k, sighting.same_label) {
-                neighborhood.add(self.k, sighting);
-                self.publish(space, neighbor.index);
-            }
+            self.examples[neighbor.index].neighborhood.add(self.k, sighting);
+            self.publish(reaches, neighbor.index);
         }
-        let (index, category) = (self.examples.len(), category as usize);
-        if category >= self.scores.len() {
-            self.scores.resize(category + 1, Vec::new());
+        if category as usize >= self.scores.len() {
+            self.scores.resize(category as usize + 1, Vec::new());
         }
+        let index = self.examples.len();
         let neighborhood = self.neighborhood(index, label, found);
-        self.examples.push(Example {
-            label,
-            category,
-            position: self.scores[category].len(),
-            neighborhood,
-        });
-        self.scores[category].push(0.0);
-        self.publish(space, index);
+        self.examples.push(Example { label, category, score: f64::INFINITY, neighborhood });
+        self.scores[category as usize].push(f64::INFINITY);
+        self.publish(reaches, index);
     }
 
     fn rests_on(&self, neighbor: Neighbor, index: usize) -> bool {
-        let sighting = self.sighting(neighbor, self.examples[index].label);
-        sighting.distance
-            <= self.examples[neighbor.index].neighborhood.reach(self.k, sighting.same_label)
+        self.notices(neighbor, self.examples[index].label)
     }
 
     fn retain(&mut self, keep: &[bool]) {
         retain(&mut self.examples, keep);
-        let mut scores = vec![Vec::new(); self.scores.len()];
-        for Example { category, position, .. } in &mut self.examples {
-            let score = self.scores[*category][*position];
-            *position = scores[*category].len();
-            scores[*category].push(score);
+        self.scores.iter_mut().for_each(Vec::clear);
+        for example in &self.examples {
+            self.scores[example.category as usize].push(example.score);
         }
-        self.scores = scores;
+        self.scores.iter_mut().for_each(|scores| scores.sort_unstable_by(f64::total_cmp));
     }
 
-    fn renew(&mut self, space: &mut dyn Space, index: usize, found: &Found) {
+    fn renew(&mut self, reaches: &mut Reaches, index: usize, found: &Found) {
         self.examples[index].neighborhood =
             self.neighborhood(index, self.examples[index].label, found);
-        self.publish(space, index);
+        self.publish(reaches, index);
     }
-}
-
-/// How many `scores` are above `own`, and how many equal it.
-#[simd]
-fn count_higher_and_same<S: Simd>(simd: S, scores: &[f64], own: f64) -> [f64; 2] {
-    let (mut higher, mut same) = (0usize, 0usize);
-    for &score in scores {
-        higher += usize::from(score > own);
-        same += usize::from(score == own);
-    }
-    [higher as f64, same as f64]
 }

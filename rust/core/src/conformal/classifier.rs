@@ -6,7 +6,7 @@ use super::bag::{AnyBag, Bag, Rank};
 use super::scores::{Count, Ratio, Score};
 use crate::error::ensure;
 use crate::graph::{Geodesic, Graph};
-use crate::neighbors::{BATCH, Metric, Query, Space, space_of, sweep};
+use crate::neighbors::{BATCH, Metric, Query, Space, search_all, space_of, sweep};
 use crate::{Matrix, Result, Watch, threads};
 
 /// Objects, with each one's category under every label. A single row of categories serves all.
@@ -103,7 +103,13 @@ impl Classifier {
                     rows.clone().map(|row| Query::New(tests.objects.row(row))).collect();
                 let found = self.space.search(&queries, self.k);
                 for ((row, found), ranks) in rows.zip(&found).zip(ranks.chunks_mut(labels)) {
-                    self.bag.rank(found, tests.categories(row), ranks);
+                    self.bag.rank(
+                        &*self.space,
+                        Query::New(tests.objects.row(row)),
+                        found,
+                        tests.categories(row),
+                        ranks,
+                    );
                 }
                 progress.advance(found.len())
             })
@@ -136,12 +142,25 @@ impl Classifier {
                 |row| groups[row],
                 *k,
                 progress,
-                |space, row, found| {
+                |space, row, query, found, reaches| {
                     let categories = examples.categories(row);
                     if !ranks.is_empty() {
-                        bag.rank(found, categories, &mut ranks[row * tried..][..tried]);
+                        bag.rank(
+                            space,
+                            query,
+                            found,
+                            categories,
+                            &mut ranks[row * tried..][..tried],
+                        );
                     }
-                    bag.learn(space, found, labels[row], categories[labels[row] as usize]);
+                    bag.learn(
+                        space,
+                        reaches,
+                        query,
+                        found,
+                        labels[row],
+                        categories[labels[row] as usize],
+                    );
                     Ok(())
                 },
             )
@@ -156,21 +175,19 @@ impl Classifier {
         let whole = |space: &dyn Space, indices: &[usize], nearest| {
             let queries: Vec<_> =
                 indices.iter().map(|&index| Query::Stored { index, before: space.len() }).collect();
-            queries
-                .par_chunks(BATCH)
-                .flat_map_iter(|batch| space.search(batch, nearest))
-                .collect::<Vec<_>>()
+            search_all(space, &queries, nearest)
         };
         let marked = |flags: &[bool], wanted| {
             (0..flags.len()).filter(|&index| flags[index] == wanted).collect::<Vec<_>>()
         };
         threads::watched(watch, |progress| {
-            let mut stale = vec![false; keep.len()];
+            let (mut stale, mut reaches) = (vec![false; keep.len()], Vec::new());
             for block in marked(keep, false).chunks(4 * BATCH) {
                 for (&index, found) in block.iter().zip(whole(&**space, block, 0)) {
-                    found.all().for_each(|neighbor| {
-                        stale[neighbor.index] |= bag.rests_on(neighbor, index)
-                    });
+                    let query = Query::Stored { index, before: keep.len() };
+                    let resting =
+                        found.select(&**space, query, |neighbor| bag.rests_on(neighbor, index));
+                    resting.iter().for_each(|neighbor| stale[neighbor.index] = true);
                 }
                 progress.advance(0)?;
             }
@@ -181,8 +198,9 @@ impl Classifier {
                 // One more, since each finds itself.
                 for (&index, found) in block.iter().zip(whole(&**space, block, k.saturating_add(1)))
                 {
-                    bag.renew(&mut **space, index, &found);
+                    bag.renew(&mut reaches, index, &found);
                 }
+                reaches.drain(..).for_each(|(index, reach)| space.set_reach(index, reach));
                 progress.advance(0)?;
             }
             Ok(())

@@ -27,6 +27,15 @@ impl<'a> Losses<'a> {
     pub fn get<S: Simd>(&self, simd: S, chunk: usize) -> Lanes<S> {
         load_or(simd, self.values, self.len, chunk, f64::NAN) * self.eta
     }
+
+    #[inline(always)]
+    fn any_extreme<S: Simd>(&self, simd: S) -> bool {
+        let mut extreme = Mask::splat(simd, false);
+        for chunk in 0..self.len.div_ceil(WIDTH) {
+            extreme |= self.get(simd, chunk).abs().simd_gt(PLAIN_LOSS);
+        }
+        extreme.any_true()
+    }
 }
 
 /// e^-loss, or [`ABSENT`] for sleepers. Marks the losses for which plain arithmetic will not do.
@@ -73,7 +82,8 @@ pub(crate) fn weigh<S: Simd, N: Number<S>>(
 
     // Taking out the best loss that matters keeps a huge common part from swamping the weights.
     let mut shift = 0.0;
-    if N::IS_WIDE {
+    let shifted = N::IS_WIDE && losses.likelihoods.is_none() && losses.any_extreme(simd);
+    if shifted {
         let mut least = splat(simd, f64::INFINITY);
         for chunk in likelihoods.chunks() {
             let loss = losses.get(simd, chunk);
@@ -90,15 +100,15 @@ pub(crate) fn weigh<S: Simd, N: Number<S>>(
     let (mut awake_mass, mut evidence) = (zero, zero);
     let mut extreme = Mask::splat(simd, false);
     for chunk in likelihoods.chunks() {
-        let likelihood = if N::IS_WIDE {
+        let likelihood = if shifted {
             let loss = losses.get(simd, chunk);
             let finite =
                 N::select(loss.simd_lt(f64::INFINITY), N::exp(splat(simd, shift) - loss), zero);
-            N::select(loss.is_nan(), N::absent(simd), finite)
+            N::select(loss.is_nan(), N::moderate(splat(simd, ABSENT)), finite)
         } else if let Some(known) = losses.likelihoods {
-            N::of(load_or(simd, known, losses.len, chunk, ABSENT))
+            N::moderate(load_or(simd, known, losses.len, chunk, ABSENT))
         } else {
-            N::of(plain_likelihoods(losses.get(simd, chunk), &mut extreme))
+            N::moderate(plain_likelihoods(losses.get(simd, chunk), &mut extreme))
         };
         likelihood.stash(likelihoods, chunk);
         let weight = N::select(likelihood.mantissa().simd_lt(0.0), zero, weights(chunk));

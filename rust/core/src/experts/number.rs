@@ -69,6 +69,16 @@ impl Masses {
         !self.wide
     }
 
+    /// Reads every cache line at once, so that the misses overlap and do not each stall a kernel.
+    #[inline(always)]
+    pub fn fetch(&self) {
+        let parts = [&self.mantissas, &self.exponents];
+        let firsts = parts[..1 + usize::from(self.wide)]
+            .iter()
+            .flat_map(|part| part.padded().as_chunks::<WIDTH>().0);
+        std::hint::black_box(firsts.fold(0, |bits, chunk| bits | chunk[0].to_bits()));
+    }
+
     /// The numbers themselves, if they are plain. [`Self::note_range`] must follow a change.
     #[inline(always)]
     pub fn plain_chunks(&mut self) -> &mut [[f64; WIDTH]] {
@@ -136,7 +146,8 @@ pub(crate) trait Number<S: Simd>:
     const IS_WIDE: bool;
 
     fn of(lanes: Lanes<S>) -> Self;
-    fn absent(simd: S) -> Self;
+    /// [`Self::of`] for a plain likelihood, or [`ABSENT`].
+    fn moderate(lanes: Lanes<S>) -> Self;
     fn exp(lanes: Lanes<S>) -> Self;
     fn load(simd: S, masses: &Masses, chunk: usize) -> Self;
     /// Returns the lanes that are outside the plain range.
@@ -213,8 +224,8 @@ impl<S: Simd> Number<S> for Plain<S> {
     }
 
     #[inline(always)]
-    fn absent(simd: S) -> Self {
-        Self(splat(simd, ABSENT))
+    fn moderate(lanes: Lanes<S>) -> Self {
+        Self(lanes)
     }
 
     #[inline(always)]
@@ -305,8 +316,8 @@ impl<S: Simd> Number<S> for Wide<S> {
     }
 
     #[inline(always)]
-    fn absent(simd: S) -> Self {
-        Self { mantissa: splat(simd, ABSENT), exponent: splat(simd, 0.0) }
+    fn moderate(lanes: Lanes<S>) -> Self {
+        Self { mantissa: lanes, exponent: splat(lanes.simd, 0.0) }
     }
 
     #[inline(always)]

@@ -62,7 +62,7 @@ impl Graph {
     }
 
     #[inline(always)]
-    pub(super) fn edges(&self, node: usize) -> impl Iterator<Item = (usize, f64)> {
+    pub(super) fn edges(&self, node: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
         let edges = self.starts[node]..self.starts[node + 1];
         let targets = self.targets[edges.clone()].iter().map(|&target| target as usize);
         targets.zip(self.lengths[edges].iter().copied())

@@ -16,6 +16,7 @@ pub(super) struct Dijkstra<'a> {
     /// Buckets per unit of length, or `None` once they have proved useless.
     density: Option<f64>,
     buckets: [Vec<(usize, f64)>; BUCKETS],
+    improved: Vec<(usize, f64)>,
     /// Distances as bits, which order like the numbers.
     heap: BinaryHeap<Reverse<(u64, usize)>>,
 }
@@ -28,6 +29,7 @@ impl<'a> Dijkstra<'a> {
             graph,
             density,
             buckets: std::array::from_fn(|_| Vec::new()),
+            improved: Vec::new(),
             heap: BinaryHeap::new(),
         }
     }
@@ -44,29 +46,39 @@ impl<'a> Dijkstra<'a> {
         distances[source] = 0.0;
         self.buckets[0].push((source, 0.0));
         let (mut occupied, mut current, mut budget) = (1u64, 0, 2 * distances.len());
-        let mut taken = Vec::new();
         while occupied != 0 {
             current = (current + occupied.rotate_right(current as u32).trailing_zeros() as usize)
                 % BUCKETS;
             occupied &= !(1 << current);
-            std::mem::swap(&mut taken, &mut self.buckets[current]);
-            for (node, distance) in taken.drain(..) {
-                if distance > distances[node] {
-                    continue;
+            // Whether an edge improves a distance cannot be predicted, so nothing branches on it.
+            let (taken, mut live) = (&mut self.buckets[current], 0);
+            for position in 0..taken.len() {
+                let (node, distance) = taken[position];
+                taken[live] = (node, distance);
+                live += usize::from(distance <= distances[node]);
+            }
+            if live > budget {
+                return false;
+            }
+            budget -= live;
+            let mut count = 0;
+            for &(node, distance) in &taken[..live] {
+                let edges = self.graph.edges(node);
+                if self.improved.len() < count + edges.len() {
+                    self.improved.resize(count + edges.len(), (0, 0.0));
                 }
-                if budget == 0 {
-                    return false;
+                for (target, length) in edges {
+                    let (through, known) = (distance + length, distances[target]);
+                    distances[target] = if through < known { through } else { known };
+                    self.improved[count] = (target, through);
+                    count += usize::from(through < known);
                 }
-                budget -= 1;
-                for (target, length) in self.graph.edges(node) {
-                    let through = distance + length;
-                    if through < distances[target] {
-                        distances[target] = through;
-                        let bucket = (through * density) as i64 as usize % BUCKETS;
-                        self.buckets[bucket].push((target, through));
-                        occupied |= 1 << bucket;
-                    }
-                }
+            }
+            taken.clear();
+            for &(target, through) in &self.improved[..count] {
+                let bucket = (through * density) as u32 as usize % BUCKETS;
+                self.buckets[bucket].push((target, through));
+                occupied |= 1 << bucket;
             }
         }
         true

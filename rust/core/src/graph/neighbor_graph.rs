@@ -2,7 +2,7 @@
 
 use super::adjacency::Graph;
 use crate::error::ensure;
-use crate::neighbors::{Metric, Neighbor, space_of, sweep};
+use crate::neighbors::{Metric, Neighbor, Reach, space_of, sweep};
 use crate::{Matrix, Result, Watch, threads};
 
 #[derive(Clone, Copy, Debug, serde::Deserialize)]
@@ -59,6 +59,8 @@ pub fn neighbor_graph(
     );
     let mut lists: Vec<Vec<Neighbor>> = vec![Vec::new(); objects.rows()];
     let mut edges = 0;
+    let reach_of =
+        |list: &[Neighbor]| Reach { inner: linking.reach(list), outer: linking.reach(list) };
     threads::watched(watch, |progress| {
         let mut space = space_of(metric, objects.columns());
         sweep(
@@ -67,16 +69,19 @@ pub fn neighbor_graph(
             |_| 0,
             nearest,
             progress,
-            |space, row, found| {
-                for Neighbor { index, distance } in found.all() {
+            |space, row, query, found, reaches| {
+                let within = |new: Neighbor| new.distance <= linking.reach(&lists[new.index]);
+                let mut close = found.select(space, query, within);
+                close.extend(found.nearest.iter().filter(|&&new| !within(new)));
+                for Neighbor { index, distance } in close {
                     for (from, to) in [(row, index), (index, row)] {
                         edges -= lists[from].len();
                         linking.offer(&mut lists[from], Neighbor { index: to, distance });
                         edges += lists[from].len();
                     }
-                    space.set_reach(index, linking.reach(&lists[index]));
+                    reaches.push((index, reach_of(&lists[index])));
                 }
-                space.set_reach(row, linking.reach(&lists[row]));
+                reaches.push((row, reach_of(&lists[row])));
                 ensure!(
                     edges <= most_edges,
                     "the graph has more edges than fit in memory; remove duplicate objects, or link fewer"

@@ -2,15 +2,21 @@
 
 use std::collections::BinaryHeap;
 
+use fearless_simd::f32x16;
+
 use super::metric::{Kernel, Metric};
-use super::screen::{Across, PANEL, Screen, Sketch};
-use super::space::{Found, Neighbor, Query, Space, retain};
+use super::screen::{Screen, Sketch};
+use super::space::{Found, Neighbor, Query, Reach, Space, retain};
+use crate::simd::tiles::{PANEL, Words};
 use crate::simd::*;
 
 #[derive(Clone, Default)]
+#[repr(C, align(64))]
 struct Panel {
-    bases: Across,
-    reaches: Across,
+    bases: [f32; PANEL],
+    units: [f32; PANEL],
+    outer_reaches: [f32; PANEL],
+    inner_reaches: [f32; PANEL],
     slacks: [f32; PANEL],
     members: [u32; PANEL],
     len: usize,
@@ -20,15 +26,15 @@ struct Panel {
 #[derive(Clone, Default)]
 struct Shelf {
     panels: Vec<Panel>,
-    /// For each panel, one entry for each column.
-    columns: Vec<Across>,
+    /// Panel after panel.
+    words: Vec<Words>,
 }
 
 #[derive(Clone, Copy)]
 struct Entry {
     group: usize,
     position: usize,
-    reach: f64,
+    reach: Reach,
 }
 
 #[derive(Clone)]
@@ -50,8 +56,14 @@ struct Hunt {
     smallest: BinaryHeap<u32>,
     /// No point with a lower bound above this is among the nearest.
     cutoff: f32,
-    /// Each with its lower bound, and whether that is within the point's reach.
-    survivors: Vec<(u32, f32, bool)>,
+    survivors: Vec<Survivor>,
+}
+
+struct Survivor {
+    member: u32,
+    lower: f32,
+    within_inner: bool,
+    within_outer: bool,
 }
 
 impl Hunt {
@@ -78,7 +90,12 @@ impl Hunt {
             if member as usize >= before {
                 return;
             }
-            self.survivors.push((member, lower, lower <= panel.reaches.0[lane]));
+            self.survivors.push(Survivor {
+                member,
+                lower,
+                within_inner: lower <= panel.inner_reaches[lane],
+                within_outer: lower <= panel.outer_reaches[lane],
+            });
             let upper = (lower + 2.0 * (panel.slacks[lane] + sketch.slack)).abs();
             if upper < self.cutoff {
                 if self.smallest.len() == nearest {
@@ -119,19 +136,20 @@ impl Index {
         let shelf = &mut self.shelves[entry.group];
         if shelf.panels.last().is_none_or(|panel| panel.len == PANEL) {
             shelf.panels.push(Panel::default());
-            shelf.columns.resize(shelf.panels.len() * self.width, Across::default());
+            shelf.words.resize(shelf.panels.len() * sketch.words.len(), Words::default());
         }
         let last = shelf.panels.len() - 1;
         let panel = &mut shelf.panels[last];
         let lane = panel.len;
         entry.position = last * PANEL + lane;
-        (panel.bases.0[lane], panel.slacks[lane]) = (sketch.base, sketch.slack);
-        (panel.members[lane], panel.reaches.0[lane]) =
-            (index as u32, self.screen.level(entry.reach));
+        (panel.bases[lane], panel.units[lane], panel.slacks[lane]) =
+            (sketch.base, sketch.unit, sketch.slack);
+        panel.members[lane] = index as u32;
         panel.len += 1;
-        for (across, value) in shelf.columns[last * self.width..].iter_mut().zip(sketch.values) {
-            across.0[lane] = value;
+        for (words, word) in shelf.words[last * sketch.words.len()..].iter_mut().zip(sketch.words) {
+            words.0[lane] = word;
         }
+        self.set_reach(index, self.entries[index].reach);
     }
 
     fn refit(&mut self) {
@@ -139,7 +157,7 @@ impl Index {
         self.fitted_at = self.points.len();
         for shelf in &mut self.shelves {
             shelf.panels.clear();
-            shelf.columns.clear();
+            shelf.words.clear();
         }
         (0..self.points.len()).for_each(|index| self.shelve(index));
     }
@@ -153,9 +171,10 @@ impl Index {
         nearest: usize,
     ) -> Vec<Found> {
         let sketches: Vec<_> = queries.iter().map(|(point, _)| self.screen.sketch(point)).collect();
-        let mut tiles = vec![[0.0; N]; queries.len().div_ceil(N) * self.width];
+        let depth = self.screen.depth();
+        let mut tiles = vec![[0; N]; queries.len().div_ceil(N) * depth];
         for (query, sketch) in sketches.iter().enumerate() {
-            for (values, &value) in tiles[query / N * self.width..].iter_mut().zip(&sketch.values) {
+            for (values, &value) in tiles[query / N * depth..].iter_mut().zip(&sketch.words) {
                 values[query % N] = value;
             }
         }
@@ -164,14 +183,17 @@ impl Index {
         for shelf in &self.shelves {
             hunts.iter_mut().for_each(|hunt| hunt.begin(nearest));
             // Newest first: in data that drifts, that finds a tight cutoff at once.
-            for (panel, columns) in shelf.panels.iter().zip(shelf.columns.chunks(self.width)).rev()
-            {
-                let (bases, reaches) = (panel.bases.load(simd), panel.reaches.load(simd));
-                for (tile, values) in tiles.chunks(self.width).enumerate() {
-                    let sums = self.screen.tile(simd, values, columns);
+            for (panel, words) in shelf.panels.iter().zip(shelf.words.chunks(depth)).rev() {
+                let [bases, units, reaches] = [&panel.bases, &panel.units, &panel.outer_reaches]
+                    .map(
+                        #[inline(always)]
+                        |values| f32x16::load_array_ref(simd, values),
+                    );
+                for (tile, values) in tiles.chunks(depth).enumerate() {
+                    let sums = self.screen.tile(simd, values, words);
                     for (query, sum) in (tile * N..queries.len()).zip(sums) {
                         let (hunt, sketch) = (&mut hunts[query], &sketches[query]);
-                        let lowers = sum + bases + sketch.base;
+                        let lowers = sum.mul_add(units * sketch.unit, bases + sketch.base);
                         let lanes = lowers.simd_le(reaches.max(hunt.cutoff)).to_bitmask();
                         if lanes != 0 {
                             hunt.consider(
@@ -186,16 +208,20 @@ impl Index {
                 }
             }
             for ((hunt, found), (point, _)) in hunts.iter().zip(&mut found).zip(queries) {
-                for &(member, lower, reached) in &hunt.survivors {
-                    if reached || lower <= hunt.cutoff {
-                        let distance =
-                            self.kernel.distance(simd, point, &self.points[member as usize]);
+                for &Survivor { member, lower, within_inner, within_outer } in &hunt.survivors {
+                    let index = member as usize;
+                    if within_inner || lower <= hunt.cutoff {
+                        let distance = self.kernel.distance(simd, point, &self.points[index]);
                         let list = if lower <= hunt.cutoff {
                             &mut found.nearest
                         } else {
                             &mut found.others
                         };
-                        list.push(Neighbor { index: member as usize, distance });
+                        list.push(Neighbor { index, distance });
+                    } else if within_outer {
+                        found
+                            .unmeasured
+                            .push(Neighbor { index, distance: self.screen.distance(lower) });
                     }
                 }
             }
@@ -211,7 +237,11 @@ impl Space for Index {
 
     fn push(&mut self, object: &[f64], group: usize) {
         self.points.push(self.kernel.point(object));
-        self.entries.push(Entry { group, position: 0, reach: f64::INFINITY });
+        self.entries.push(Entry {
+            group,
+            position: 0,
+            reach: Reach { inner: 0.0, outer: f64::INFINITY },
+        });
         if self.points.len() >= 2 * self.fitted_at {
             self.refit();
         } else {
@@ -219,11 +249,23 @@ impl Space for Index {
         }
     }
 
-    fn set_reach(&mut self, index: usize, reach: f64) {
+    fn set_reach(&mut self, index: usize, reach: Reach) {
         let entry = &mut self.entries[index];
         entry.reach = reach;
         let panel = &mut self.shelves[entry.group].panels[entry.position / PANEL];
-        panel.reaches.0[entry.position % PANEL] = self.screen.level(reach);
+        panel.inner_reaches[entry.position % PANEL] = self.screen.level(reach.inner);
+        panel.outer_reaches[entry.position % PANEL] = self.screen.level(reach.outer);
+    }
+
+    fn measure(&self, query: Query, Neighbor { index, .. }: Neighbor) -> Neighbor {
+        let point = match query {
+            Query::New(object) => &self.kernel.point(object),
+            Query::Stored { index, .. } => &self.points[index],
+        };
+        Neighbor {
+            index,
+            distance: dispatch!(simd => self.kernel.distance(simd, point, &self.points[index])),
+        }
     }
 
     fn retain(&mut self, keep: &[bool]) {

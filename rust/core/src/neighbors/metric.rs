@@ -111,7 +111,7 @@ impl Kernel {
         point
     }
 
-    #[inline(always)]
+    #[simd]
     pub fn distance<S: Simd>(&self, simd: S, a: &Vector, b: &Vector) -> f64 {
         // Two sums, so that the additions overlap.
         let (mut sum, mut other) = (splat(simd, 0.0), splat(simd, 0.0));

@@ -6,4 +6,6 @@ mod screen;
 mod space;
 
 pub use metric::{Metric, Term};
-pub(crate) use space::{BATCH, Found, Neighbor, Query, Space, retain, space_of, sweep};
+pub(crate) use space::{
+    BATCH, Found, Neighbor, Query, Reach, Reaches, Space, retain, search_all, space_of, sweep,
+};

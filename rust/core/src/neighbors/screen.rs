@@ -1,31 +1,23 @@
-//! Quick bounds on distances, in single precision, that rule out nearly every pair.
+//! Quick bounds on distances, in low precision, that rule out nearly every pair.
 //!
 //! Points are centred and scaled into sketches. Between two sketches the kernel gives a level (a
 //! squared distance, or a sum of terms) that is wrong by at most the sum of their slacks.
 
 use std::collections::HashMap;
 
-use fearless_simd::f32x16;
+use fearless_simd::{f32x16, i32x16};
 
 use super::metric::Kernel;
+use crate::simd::tiles::{self, Words};
 use crate::simd::*;
 
-/// The points whose sketches lie side by side.
-pub(super) const PANEL: usize = 16;
-
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(64))]
-pub(super) struct Across(pub [f32; PANEL]);
-
-impl Across {
-    #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
-        f32x16::load_array_ref(simd, &self.0)
-    }
-}
+/// The length of a sketch in whole numbers: they fit 16 bits, and their dot products 32.
+const LENGTH: f64 = 32_000.0;
 
 pub(super) struct Sketch {
-    pub values: Vec<f32>,
+    pub words: Vec<i32>,
+    /// What 1 stands for in whole-number words.
+    pub unit: f32,
     /// The point's own part of a level, less its slack.
     pub base: f32,
     pub slack: f32,
@@ -34,7 +26,7 @@ pub(super) struct Sketch {
 #[derive(Clone)]
 pub(super) struct Screen {
     kernel: Kernel,
-    centre: Vec<f64>,
+    centre: Vector,
     scale: f64,
     /// For terms, each column's weight and cap between sketches.
     terms: Vec<(f32, f32)>,
@@ -46,7 +38,7 @@ impl Screen {
     /// Any centre and scale are correct. Those of a sample keep the slack small.
     pub fn fitted(kernel: &Kernel, width: usize, points: &[Vector]) -> Self {
         let sample: Vec<_> = points.iter().step_by(points.len() / 64 + 1).collect();
-        let mut centre = vec![0.0; width];
+        let mut centre = Vector::zeros(width);
         let mut column = Vec::new();
         for (index, centre) in centre.iter_mut().enumerate().filter(|_| !sample.is_empty()) {
             column.clear();
@@ -68,7 +60,7 @@ impl Screen {
         screen.scale = if largest > 0.0 { largest.recip().min(1e100) } else { 1.0 };
         if let Kernel::Terms { .. } = kernel {
             let term = |column| match screen.category_weight(column) {
-                Some(weight) => ((weight * screen.scale).min(1e30) as f32, 1.0),
+                Some(weight) => ((weight * screen.scale).min(1e32) as f32, 1.0),
                 None => (1.0, f32::INFINITY),
             };
             screen.terms = (0..width).map(term).collect();
@@ -101,34 +93,75 @@ impl Screen {
         }
     }
 
-    pub fn sketch(&self, point: &[f64]) -> Sketch {
-        let (values, size, own): (Vec<f32>, f64, f64) = if self.terms.is_empty() {
-            let centred = point.iter().zip(&self.centre).map(|(value, centre)| value - centre);
-            let values: Vec<f32> = centred.map(|value| (value * self.scale) as f32).collect();
-            let squares = values.iter().map(|&value| f64::from(value).powi(2)).sum();
-            (values, squares, squares)
+    /// The words in a sketch.
+    pub fn depth(&self) -> usize {
+        if self.terms.is_empty() { self.centre.len().div_ceil(2) } else { self.centre.len() }
+    }
+
+    pub fn sketch(&self, point: &Vector) -> Sketch {
+        let sketch = if self.terms.is_empty() {
+            dispatch!(simd => self.rounded(simd, point))
         } else {
-            let mut size = 0.0;
-            let of_column = |(column, &value): (usize, &f64)| match self.category_weight(column) {
-                Some(weight) => {
-                    let number = self.categories.get(&value.to_bits()).copied();
-                    size += if number < Some(1 << 24) { weight * self.scale } else { f64::MAX };
-                    number.map_or(-1.0, |number| number as f32)
-                }
-                None => {
-                    size += self.measured(column, value).abs();
-                    self.measured(column, value) as f32
-                }
-            };
-            (point.iter().enumerate().map(of_column).collect(), size, 0.0)
+            self.in_singles(point)
         };
-        if size < 1e30 {
-            // One rounding for each column and a few more, and a floor for what underflows.
-            let slack = size * (point.len() + 16) as f64 * f64::from(f32::EPSILON) + 1e-30;
-            Sketch { values, base: (own - slack) as f32, slack: slack as f32 }
-        } else {
-            Sketch { values: vec![0.0; point.len()], base: f32::NEG_INFINITY, slack: f32::INFINITY }
+        if sketch.slack < 1e25 {
+            return sketch;
         }
+        Sketch {
+            words: vec![0; self.depth()],
+            unit: 0.0,
+            base: f32::NEG_INFINITY,
+            slack: f32::INFINITY,
+        }
+    }
+
+    #[simd]
+    fn rounded<S: Simd>(&self, simd: S, point: &Vector) -> Sketch {
+        let mut centred = Vector::zeros(point.len());
+        centred.assign(
+            #[inline(always)]
+            |chunk| (point.get(simd, chunk) - self.centre.get(simd, chunk)) * self.scale,
+        );
+        let squares = dot(simd, &centred, &centred);
+        let unit = squares.sqrt().max(1e-15) / LENGTH;
+        for chunk in centred.chunks() {
+            centred.set(chunk, (centred.get(simd, chunk) * unit.recip()).round_ties_even());
+        }
+        let words = centred
+            .padded()
+            .chunks_exact(2)
+            .take(self.depth())
+            .map(|two| tiles::pair(two[0] as i16, two[1] as i16));
+        // Rounding moves a point by at most this share of its length, and so a level by at most
+        // twice that share of the two squared lengths. The rest is for single precision.
+        let moved = (point.len() as f64).sqrt() / 2.0 / LENGTH;
+        let slack = squares.max(1e-30) * (2.0 * moved + moved * moved + 1e-6);
+        Sketch {
+            words: words.collect(),
+            unit: unit as f32,
+            base: (squares - slack) as f32,
+            slack: slack as f32,
+        }
+    }
+
+    fn in_singles(&self, point: &[f64]) -> Sketch {
+        let mut size = 0.0;
+        let of_column = |(column, &value): (usize, &f64)| match self.category_weight(column) {
+            Some(weight) => {
+                let number = self.categories.get(&value.to_bits()).copied();
+                size += if number < Some(1 << 24) { weight * self.scale } else { f64::INFINITY };
+                number.map_or(-1.0, |number| number as f32)
+            }
+            None => {
+                size += self.measured(column, value).abs();
+                self.measured(column, value) as f32
+            }
+        };
+        let words =
+            point.iter().enumerate().map(of_column).map(|value| value.to_bits() as i32).collect();
+        // One rounding for each column and a few more, and a floor for what underflows.
+        let slack = (size * (point.len() + 16) as f64 * f64::from(f32::EPSILON) + 1e-30) as f32;
+        Sketch { words, unit: 1.0, base: -slack, slack }
     }
 
     /// A level that is not below that of `distance`.
@@ -141,34 +174,32 @@ impl Screen {
         (level as f32).next_up()
     }
 
-    /// For `N` queries, given a column at a time, the levels to a panel without the two bases.
+    /// The inverse of [`Self::level`], up to rounding that the slack covers.
+    pub fn distance(&self, level: f32) -> f64 {
+        let level = f64::from(level.max(0.0)) / self.scale;
+        match self.kernel {
+            Kernel::Squares { cosine: true } => level / self.scale / 2.0,
+            Kernel::Squares { cosine: false } => (level / self.scale).sqrt(),
+            Kernel::Terms { .. } => level,
+        }
+    }
+
+    /// For `N` queries, given a word at a time, the levels to a panel: without the two bases, and
+    /// still to be multiplied by the two units.
     #[inline(always)]
     pub fn tile<S: Simd, const N: usize>(
         &self,
         simd: S,
-        queries: &[[f32; N]],
-        panel: &[Across],
+        queries: &[[i32; N]],
+        panel: &[Words],
     ) -> [f32x16<S>; N] {
-        let mut sums = [f32x16::splat(simd, 0.0); N];
-        if self.terms.is_empty() {
-            for (values, across) in queries.iter().zip(panel) {
-                let across = across.load(simd);
-                for query in 0..N {
-                    sums[query] = across.mul_add(values[query], sums[query]);
-                }
-            }
-            for sum in &mut sums {
-                *sum *= -2.0;
-            }
-        } else {
-            for ((values, across), &(weight, cap)) in queries.iter().zip(panel).zip(&self.terms) {
-                let across = across.load(simd);
-                for query in 0..N {
-                    sums[query] =
-                        (across - values[query]).abs().min(cap).mul_add(weight, sums[query]);
-                }
-            }
+        if !self.terms.is_empty() {
+            return tiles::capped_differences(simd, queries, panel, &self.terms);
         }
-        sums
+        let mut levels = [f32x16::splat(simd, 0.0); N];
+        for (level, products) in levels.iter_mut().zip(tiles::pair_products(simd, queries, panel)) {
+            *level = i32x16::load_array(simd, products).to_float::<f32x16<S>>() * -2.0;
+        }
+        levels
     }
 }

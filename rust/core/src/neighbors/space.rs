@@ -19,24 +19,43 @@ pub(crate) struct Neighbor {
     pub distance: f64,
 }
 
-/// Both lists may hold more than was asked for. No object is in both.
+/// The lists may hold more than was asked for. No object is in two of them.
 #[derive(Default)]
 pub(crate) struct Found {
     /// The nearest in each group, with all ties.
     pub nearest: Vec<Neighbor>,
-    /// The rest of those that have the query within reach.
+    /// The rest of those that have the query within their inner reach.
     pub others: Vec<Neighbor>,
+    /// Those that have it within their outer reach, with only a lower bound on the distance.
+    pub unmeasured: Vec<Neighbor>,
 }
 
 impl Found {
     pub fn of_row(distances: impl Iterator<Item = f64>) -> Self {
         let nearest = distances.enumerate().map(|(index, distance)| Neighbor { index, distance });
-        Self { nearest: nearest.collect(), others: Vec::new() }
+        Self { nearest: nearest.collect(), ..Self::default() }
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Neighbor> {
-        self.nearest.iter().chain(&self.others).copied()
+    /// Those that matter, with exact distances. What matters at one distance must matter at any
+    /// smaller one.
+    pub fn select(
+        &self,
+        space: &dyn Space,
+        query: Query,
+        matters: impl Fn(Neighbor) -> bool,
+    ) -> Vec<Neighbor> {
+        let measured =
+            self.nearest.iter().chain(&self.others).copied().filter(|&found| matters(found));
+        let doubtful = self.unmeasured.iter().filter(|&&bound| matters(bound));
+        measured.chain(doubtful.map(|&bound| space.measure(query, bound))).collect()
     }
+}
+
+/// How near a newcomer must be to matter to an object: surely, and perhaps.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach {
+    pub inner: f64,
+    pub outer: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -52,10 +71,15 @@ pub(crate) enum Query<'a> {
 pub(crate) trait Space: Send + Sync {
     fn len(&self) -> usize;
 
-    /// Adds an object that has been checked. Its reach starts infinite.
+    /// Adds an object that has been checked. Its outer reach starts infinite.
     fn push(&mut self, object: &[f64], group: usize);
 
-    fn set_reach(&mut self, _index: usize, _reach: f64) {}
+    fn set_reach(&mut self, _index: usize, _reach: Reach) {}
+
+    /// The exact form of one of [`Found::unmeasured`].
+    fn measure(&self, _query: Query, bound: Neighbor) -> Neighbor {
+        bound
+    }
 
     fn retain(&mut self, keep: &[bool]);
 
@@ -74,33 +98,55 @@ pub(crate) fn retain<T>(values: &mut Vec<T>, keep: &[bool]) {
     values.retain(|_| keep.next() == Some(&true));
 }
 
-/// Adds `objects` in order, and gives `visit` each one's row and what it finds before itself.
+/// New reaches, which wait until no search is under way.
+pub(crate) type Reaches = Vec<(usize, Reach)>;
+
+/// Adds `objects` in order, and gives `visit` each one's row, and what it finds before itself.
 ///
-/// A block of objects is searched in parallel, against the reaches as they were before it.
-/// That is safe because reaches only shrink. A stop comes between blocks.
+/// While one block of objects is visited, the next is searched in parallel, against the reaches as
+/// they were before. That is safe because reaches only shrink. A stop comes between blocks.
 pub(crate) fn sweep(
     space: &mut dyn Space,
     objects: Matrix,
     group: impl Fn(usize) -> usize,
     nearest: usize,
     progress: &Progress,
-    mut visit: impl FnMut(&mut dyn Space, usize, &Found) -> Result<()>,
+    mut visit: impl FnMut(&dyn Space, usize, Query, &Found, &mut Reaches) -> Result<()> + Send,
 ) -> Result<()> {
-    let (first, threads) = (space.len(), rayon::current_num_threads());
-    let block = (BATCH * threads).min(8 * BATCH);
-    for start in (0..objects.rows()).step_by(block) {
-        let rows = start..objects.rows().min(start + block);
-        rows.clone().for_each(|row| space.push(objects.row(row), group(row)));
-        let stored = |row| Query::Stored { index: first + row, before: first + row };
-        let queries: Vec<_> = rows.clone().map(stored).collect();
-        let batches = queries.par_chunks(block.div_ceil(threads).next_multiple_of(12));
-        let found: Vec<_> = batches.map(|batch| space.search(batch, nearest)).collect();
-        for (row, found) in rows.clone().zip(found.iter().flatten()) {
-            visit(space, row, found)?;
+    let (first, block) = (space.len(), BATCH * (2 * rayon::current_num_threads()).min(16));
+    let stored = |row| Query::Stored { index: first + row, before: first + row };
+    let (mut visiting, mut found, mut reaches) = (0..0, Vec::new(), Reaches::new());
+    let mut outcome = Ok(());
+    loop {
+        let searching = visiting.end..if outcome.is_ok() {
+            objects.rows().min(visiting.end + block)
+        } else {
+            visiting.end
+        };
+        searching.clone().for_each(|row| space.push(objects.row(row), group(row)));
+        let (queries, shared): (Vec<_>, &dyn Space) =
+            (searching.clone().map(stored).collect(), space);
+        let (visited, next) = rayon::join(
+            || {
+                visiting.clone().zip(&found).try_for_each(|(row, found)| {
+                    visit(shared, row, stored(row), found, &mut reaches)
+                })
+            },
+            || search_all(shared, &queries, nearest),
+        );
+        visited?;
+        reaches.drain(..).for_each(|(index, reach)| space.set_reach(index, reach));
+        outcome = progress.advance(visiting.len());
+        if searching.is_empty() {
+            return outcome;
         }
-        progress.advance(rows.len())?;
+        (visiting, found) = (searching, next);
     }
-    Ok(())
+}
+
+/// [`Space::search`] on all threads.
+pub(crate) fn search_all(space: &dyn Space, queries: &[Query], nearest: usize) -> Vec<Found> {
+    queries.par_chunks(BATCH).flat_map_iter(|batch| space.search(batch, nearest)).collect()
 }
 
 /// Distances that the caller has worked out. Each object keeps those to the objects before it.

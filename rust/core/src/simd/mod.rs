@@ -5,6 +5,7 @@
 
 mod exp;
 mod level;
+pub(crate) mod tiles;
 mod vector;
 
 pub(crate) use exp::{exp, exp_parts, power_of_two};

@@ -228,6 +228,11 @@ impl MultitaskMixture {
             per_copy: PerCopy::default(),
         }
     }
+
+    #[inline(always)]
+    fn fetch(&self, task: usize) {
+        self.copies.iter().filter_map(|copy| copy.included.get(task)).for_each(Masses::fetch);
+    }
 }
 
 impl Rule for MultitaskMixture {
@@ -239,6 +244,7 @@ impl Rule for MultitaskMixture {
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
+        self.fetch(round.task);
         let PerCopy { values: awake, trust, parked, weights: of_copies } = &mut self.per_copy;
         for (index, (copy, own)) in self.copies.iter_mut().zip(of_copies.iter_mut()).enumerate() {
             own.fit(weights.len());
@@ -259,6 +265,7 @@ impl Rule for MultitaskMixture {
         feedback: &Feedback,
         scratch: &mut Scratch,
     ) -> Result<f64> {
+        self.fetch(round.task);
         let PerCopy { values: mix_losses, parked, .. } = &mut self.per_copy;
         for (index, copy) in self.copies.iter_mut().enumerate() {
             mix_losses[index] = copy.learn(simd, round, feedback, scratch)?;
