@@ -1,7 +1,6 @@
 """The mix-loss game."""
 
 import json
-import threading
 from collections.abc import Hashable
 from typing import Any
 
@@ -53,7 +52,8 @@ class Learner(Model):
         self, rule: rules._Bayesian, prior: Floats | None, core: _core.Learner, tasks: Registry
     ) -> None:
         self._rule, self._prior, self._core, self._tasks = rule, prior, core, tasks
-        self._turn: threading.RLock = self._lock
+        # A user's scheme can let go of the GIL in the middle of a round.
+        self._quick_tasks = {} if callable(getattr(rule, "scheme", None)) else tasks
         attach_scheme(core, rule)
 
     @property
@@ -62,13 +62,13 @@ class Learner(Model):
 
     @property
     def n_experts(self) -> int:
-        with self._turn:
+        with self._lock:
             return self._core.experts
 
     @property
     def rounds(self) -> int:
         """The rounds learned so far."""
-        with self._turn:
+        with self._lock:
             return self._core.rounds
 
     def weights(self, awake: Any = None, task: Hashable = None) -> Floats:
@@ -78,16 +78,17 @@ class Learner(Model):
             if (expert := first((awake < 0) | (awake > 1))) is not None:
                 problem = f"awake must be between 0 and 1, not {awake[expert]}"
                 raise BadValue(None, f"expert {expert}", problem)
-        with self._turn:
+        with self._lock:
             return self._core.weights(self._tasks.peek(task, "task"), awake)
 
     def learn_one(self, losses: Any, task: Hashable = None) -> float:
         """Learn one round, and return the learner's loss in it."""
-        with self._turn:
-            try:
-                return self._core.learn_one(losses, self._tasks[task])
-            except (TypeError, KeyError, ValueError):
-                pass  # the slow way converts the input, or explains what is wrong with it
+        try:
+            # No lock: the core keeps the GIL here, and refuses while another thread is in it.
+            return self._core.learn_one(losses, self._quick_tasks[task])
+        except (TypeError, KeyError, ValueError, RuntimeError):
+            pass  # the slow way waits, converts the input, or explains what is wrong with it
+        with self._lock:
             vector = as_floats(losses, "losses", rows=False)
             if vector.ndim != 1:
                 raise ValueError(f"give one loss for each expert, not the shape {vector.shape}")
@@ -106,7 +107,7 @@ class Learner(Model):
         if column is not None:
             require_length("tasks", len(column), len(table), "rounds")
         keep = _checks.flag("keep_weights", keep_weights)
-        with self._turn, self._tasks.undone_on_error():
+        with self._lock, self._tasks.undone_on_error():
             start = Start(self._rule, self._prior) if self._core.rounds == 0 else None
             numbers = self._tasks.enrol(column, len(table), "task")
             with located(None, "expert"), _progress.tracked(progress, len(table), "rounds") as bar:

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import IO, Any
 
 import charset_normalizer
@@ -13,7 +12,7 @@ import polars as pl
 from wakeful._files.source import HEADER_ROWS, LINE, Dialect, Source, best_header, block_of
 
 LONGEST_LINE = 2**23
-_BLOCK = 2**23
+_BLOCK = 2**22
 _DELIMITERS = ",;\t|"
 # Cells past the header's end that are looked at, to see that they are empty.
 _SPARE = 8
@@ -39,17 +38,17 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
 
     csv.field_size_limit(2 * LONGEST_LINE)
     stated = re.match(r'"?sep=(.)"?\n', first, re.IGNORECASE)
-    top = list(islice(io.StringIO(first), HEADER_ROWS))
+    top = [line + "\n" for line in first.split("\n", HEADER_ROWS)[:HEADER_ROWS]]
     tables = {
         d: [next(_records(line, d), []) for line in top]
         for d in (stated[1] if stated else _DELIMITERS)
     }
     delimiter = max(tables, key=lambda d: best_header(tables[d], wanted)[0])
     title_lines = best_header(tables[delimiter], wanted)[1]
-    lines = io.StringIO(first[sum(map(len, top[:title_lines])) :])
-    header = next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
-    line = title_lines + 2 + sum(cell.count("\n") for cell in header)
-    blocks = _blocks(lines.read(), texts, delimiter, len(header), line)
+    reader = _records("".join(top[title_lines:]), delimiter)
+    header = next(reader, [])
+    above = title_lines + reader.line_num
+    blocks = _blocks(first[sum(map(len, top[:above])) :], texts, delimiter, len(header), above + 1)
     return Source(header, blocks, point_by_default=delimiter == ",")
 
 

@@ -59,13 +59,14 @@ class Numbers:
     def __init__(self, dialect: Dialect, point_by_default: bool) -> None:
         self._gaps = [*GAPS, "none", *(text.strip().lower() for text in dialect.missing)]
         self._stated, self._point_by_default = dialect.decimal, point_by_default
+        self._numbers_as_gaps = any(re.search(r"\d|inf", gap) for gap in self._gaps)
         self._marks: dict[str, str] = {}
 
     def share(self, cells: pl.Series) -> float | None:
         """The share of numbers among the cells that are not gaps, or None if all are gaps."""
         if cells.dtype != pl.String:
             return float(cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null))
-        if not (cells := cells.drop_nulls()).is_empty() and not _plain(cells).has_nulls():
+        if not (cells := cells.drop_nulls()).is_empty() and not cells.cast(pl.Float64, strict=False).has_nulls():
             return 1.0
         cells = _tidied(cells, self._gaps).drop_nulls()
         numbers = cells.str.contains("|".join([*_PATTERNS.values(), "^#[a-z]", "^-?inf"]))
@@ -74,16 +75,12 @@ class Numbers:
     def convert(self, columns: dict[str, pl.Series]) -> list[pl.Series]:
         """An error's row is within the block."""
         done: dict[str, pl.Series] = {}
+        plain = pl.DataFrame(columns).select(pl.col(pl.String).cast(pl.Float64, strict=False))
         for name, cells in columns.items():
             if cells.dtype != pl.String:
-                if not self.share(cells):
-                    raise BadValue(None, f"column {name!r}", f"it holds {cells.dtype}, not numbers")
-                numbers = cells.cast(pl.Float64)
-                gaps = [float(gap) for gap in self._gaps if re.fullmatch(r"-?\d+(\.\d+)?", gap)]
-                done[name] = numbers.replace(gaps, None) if gaps else numbers
-            elif self._mark(name) == "." and len(self._gaps) == len(GAPS) + 1:
-                if (numbers := _plain(cells)).null_count() == cells.null_count():
-                    done[name] = numbers
+                done[name] = self._typed(name, cells)
+            elif plain[name].null_count() == cells.null_count() and self._is_plain(name, cells):
+                done[name] = plain[name]
         rest = {
             name: _tidied(cells, self._gaps) for name, cells in columns.items() if name not in done
         }
@@ -95,6 +92,20 @@ class Numbers:
         for name, cells in rest.items():
             done[name] = self._read(name, cells, columns[name])
         return [done[name] for name in columns]
+
+    def _typed(self, name: str, cells: pl.Series) -> pl.Series:
+        if not self.share(cells):
+            raise BadValue(None, f"column {name!r}", f"it holds {cells.dtype}, not numbers")
+        gaps = [float(gap) for gap in self._gaps if re.fullmatch(r"-?\d+(\.\d+)?", gap)]
+        return cells.cast(pl.Float64).replace(gaps, None) if gaps else cells.cast(pl.Float64)
+
+    def _is_plain(self, name: str, cells: pl.Series) -> bool:
+        """Whether cells that a program reads as numbers mean what it reads."""
+        if self._numbers_as_gaps:
+            return False
+        if self._mark(name) is None and cells.str.contains(r"\.(\d{1,2}|\d{4,})$|^-?0\.").any():
+            self._marks[name] = "."
+        return self._mark(name) == "." or not cells.str.contains(".", literal=True).any()
 
     def _mark(self, name: str) -> str | None:
         return self._stated or self._marks.get(name)
@@ -122,10 +133,6 @@ class Numbers:
             f"{written[row]!r} is ambiguous: the mark may be a decimal or a thousands mark. "
             "Name the decimal mark with --decimal . or --decimal ,",
         )
-
-
-def _plain(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.Float64, strict=False)
 
 
 def _complaint(written: str, tidied: str, mark: str) -> str:

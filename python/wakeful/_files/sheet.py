@@ -68,16 +68,14 @@ class Sheet:
         return self._numbers.share(self.cells(name))
 
     def read(self, numbers: Sequence[str], texts: Sequence[str], bar: Report = None) -> Columns:
-        parts: list[Floats] = []
-        kept, rows = [], 0
+        matrix, kept, rows = np.empty((0, len(numbers))), [], 0
         for block in self._all_blocks():
             with self._places(block).in_errors():
                 converted = self._numbers.convert({n: block[self._position[n]] for n in numbers})
-            parts.append(
-                pl.DataFrame(converted).to_numpy(order="c")
-                if numbers
-                else np.empty((len(block), 0))
-            )
+            # Growing in place, the numbers are never in memory twice.
+            matrix.resize((rows + len(block), len(numbers)), refcheck=False)
+            for column, values in enumerate(converted):
+                matrix[rows:, column] = values.to_numpy()
             kept.append(block.select(LINE, *(_stripped(block[self._position[n]]) for n in texts)))
             rows += len(block)
             what = f"the first {rows:,} rows of {self.file}"
@@ -86,11 +84,6 @@ class Sheet:
             )
             if bar is not None:
                 bar(rows)
-        matrix, start = np.empty((rows, len(numbers))), 0
-        while parts:  # each part is freed as the whole fills
-            part = parts.pop(0)
-            matrix[start : start + len(part)] = part
-            start += len(part)
         whole = pl.concat(kept)
         columns = {name: whole[self._position[name]].alias(name) for name in texts}
         places = self._places(whole)

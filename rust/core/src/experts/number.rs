@@ -69,14 +69,12 @@ impl Masses {
         !self.wide
     }
 
-    /// Reads every cache line at once, so that the misses overlap and do not each stall a kernel.
     #[inline(always)]
-    pub fn fetch(&self) {
-        let parts = [&self.mantissas, &self.exponents];
-        let firsts = parts[..1 + usize::from(self.wide)]
-            .iter()
-            .flat_map(|part| part.padded().as_chunks::<WIDTH>().0);
-        std::hint::black_box(firsts.fold(0, |bits, chunk| bits | chunk[0].to_bits()));
+    pub fn prefetch<S: Simd>(&self, simd: S) {
+        prefetch(simd, &self.mantissas);
+        if self.wide {
+            prefetch(simd, &self.exponents);
+        }
     }
 
     /// The numbers themselves, if they are plain. [`Self::note_range`] must follow a change.

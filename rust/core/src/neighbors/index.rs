@@ -10,6 +10,9 @@ use super::space::{Found, Neighbor, Query, Reach, Space, retain};
 use crate::simd::tiles::{PANEL, Words};
 use crate::simd::*;
 
+/// How many points are on their way from memory while one is measured.
+const AHEAD: usize = 4;
+
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
 struct Panel {
@@ -178,18 +181,22 @@ impl Index {
                 values[query % N] = value;
             }
         }
-        let mut found: Vec<_> = queries.iter().map(|_| Found::default()).collect();
+        let mut found: Vec<_> = queries.iter().map(|_| Found::with_room()).collect();
         let mut hunts: Vec<_> = queries.iter().map(|_| Hunt::default()).collect();
         for shelf in &self.shelves {
             hunts.iter_mut().for_each(|hunt| hunt.begin(nearest));
             // Newest first: in data that drifts, that finds a tight cutoff at once.
-            for (panel, words) in shelf.panels.iter().zip(shelf.words.chunks(depth)).rev() {
+            for (number, panel) in shelf.panels.iter().enumerate().rev() {
+                let words = &shelf.words[number * depth..][..depth];
+                let coming = &shelf.words[number.saturating_sub(1) * depth..][..depth];
+                let mut coming = coming.chunks(depth.div_ceil(queries.len().div_ceil(N)));
                 let [bases, units, reaches] = [&panel.bases, &panel.units, &panel.outer_reaches]
                     .map(
                         #[inline(always)]
                         |values| f32x16::load_array_ref(simd, values),
                     );
                 for (tile, values) in tiles.chunks(depth).enumerate() {
+                    prefetch(simd, coming.next().unwrap_or_default());
                     let sums = self.screen.tile(simd, values, words);
                     for (query, sum) in (tile * N..queries.len()).zip(sums) {
                         let (hunt, sketch) = (&mut hunts[query], &sketches[query]);
@@ -207,21 +214,30 @@ impl Index {
                     }
                 }
             }
-            for ((hunt, found), (point, _)) in hunts.iter().zip(&mut found).zip(queries) {
+            for (hunt, found) in hunts.iter().zip(&mut found) {
                 for &Survivor { member, lower, within_inner, within_outer } in &hunt.survivors {
-                    let index = member as usize;
-                    if within_inner || lower <= hunt.cutoff {
-                        let distance = self.kernel.distance(simd, point, &self.points[index]);
-                        let list = if lower <= hunt.cutoff {
-                            &mut found.nearest
-                        } else {
-                            &mut found.others
-                        };
-                        list.push(Neighbor { index, distance });
-                    } else if within_outer {
-                        found
-                            .unmeasured
-                            .push(Neighbor { index, distance: self.screen.distance(lower) });
+                    let list = match () {
+                        () if lower <= hunt.cutoff => &mut found.nearest,
+                        () if within_inner => &mut found.others,
+                        () if within_outer => &mut found.unmeasured,
+                        () => continue,
+                    };
+                    list.push(Neighbor {
+                        index: member as usize,
+                        distance: self.screen.distance(lower),
+                    });
+                }
+            }
+        }
+        for (found, (point, _)) in found.iter_mut().zip(queries) {
+            for list in [&mut found.nearest, &mut found.others] {
+                for position in 0..list.len() + AHEAD {
+                    if let Some(coming) = list.get(position) {
+                        prefetch(simd, &self.points[coming.index]);
+                    }
+                    if let Some(neighbor) = position.checked_sub(AHEAD).map(|due| &mut list[due]) {
+                        neighbor.distance =
+                            self.kernel.distance(simd, point, &self.points[neighbor.index]);
                     }
                 }
             }

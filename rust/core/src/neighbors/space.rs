@@ -31,6 +31,15 @@ pub(crate) struct Found {
 }
 
 impl Found {
+    /// Empty, with room for a usual search.
+    pub fn with_room() -> Self {
+        Self {
+            nearest: Vec::with_capacity(32),
+            others: Vec::new(),
+            unmeasured: Vec::with_capacity(512),
+        }
+    }
+
     pub fn of_row(distances: impl Iterator<Item = f64>) -> Self {
         let nearest = distances.enumerate().map(|(index, distance)| Neighbor { index, distance });
         Self { nearest: nearest.collect(), ..Self::default() }

@@ -5,6 +5,7 @@
 
 mod exp;
 mod level;
+mod prefetch;
 pub(crate) mod tiles;
 mod vector;
 
@@ -13,6 +14,7 @@ pub(crate) use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::{Level, current, dispatch};
 pub use level::{choose_level, level_name, level_names};
+pub(crate) use prefetch::prefetch;
 pub(crate) use vector::{Vector, dot};
 
 pub(crate) const WIDTH: usize = 8;

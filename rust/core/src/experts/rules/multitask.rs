@@ -229,9 +229,12 @@ impl MultitaskMixture {
         }
     }
 
+    /// Many tasks do not fit in cache, and misses that overlap cost little more than one.
     #[inline(always)]
-    fn fetch(&self, task: usize) {
-        self.copies.iter().filter_map(|copy| copy.included.get(task)).for_each(Masses::fetch);
+    fn prefetch<S: Simd>(&self, simd: S, task: usize) {
+        for included in self.copies.iter().filter_map(|copy| copy.included.get(task)) {
+            included.prefetch(simd);
+        }
     }
 }
 
@@ -244,7 +247,7 @@ impl Rule for MultitaskMixture {
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
-        self.fetch(round.task);
+        self.prefetch(simd, round.task);
         let PerCopy { values: awake, trust, parked, weights: of_copies } = &mut self.per_copy;
         for (index, (copy, own)) in self.copies.iter_mut().zip(of_copies.iter_mut()).enumerate() {
             own.fit(weights.len());
@@ -265,7 +268,7 @@ impl Rule for MultitaskMixture {
         feedback: &Feedback,
         scratch: &mut Scratch,
     ) -> Result<f64> {
-        self.fetch(round.task);
+        self.prefetch(simd, round.task);
         let PerCopy { values: mix_losses, parked, .. } = &mut self.per_copy;
         for (index, copy) in self.copies.iter_mut().enumerate() {
             mix_losses[index] = copy.learn(simd, round, feedback, scratch)?;
