@@ -2,7 +2,7 @@
 
 from statistics import geometric_mean
 
-from forecast_sets import ForecastSet, interval_figures, main_sets, other_sets
+from forecast_sets import ForecastSet, interval_figures, main_sets, other_sets, simulated_sets
 from harness import data_folder, print_table
 
 from wakeful import rules
@@ -22,7 +22,7 @@ def compare(sets: list[ForecastSet]) -> None:
 if __name__ == "__main__":
     sets = list(main_sets(data_folder()))
     compare(sets)
-    compare(list(other_sets(data_folder())))
+    compare([*other_sets(data_folder()), *simulated_sets()])
     figures = [(data.name, *interval_figures(data)) for data in sets if data.series is not None]
     print_table(
         ["Data", "Coverage of 90% intervals", "Winkler score over the baseline's"],

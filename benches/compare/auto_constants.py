@@ -4,17 +4,17 @@ import itertools
 from typing import Any
 
 import numpy as np
-from forecast_sets import main_sets
+from forecast_sets import main_sets, other_sets, simulated_sets
 from harness import data_folder, print_table
 
 from wakeful import rules
 
 GRID = {
-    "sharpness": [3, 6, 9],
+    "sharpness": [6, 9, 12],
     "forgetting": [0.05, 0.1, 0.2],
-    "eta": [0.25, 0.5, 1.0],
-    "share": [0.02, 0.05],
-    "penalty": [15, 40],
+    "eta": [0.5, 1.0, 2.0],
+    "share": [0.02, 0.05, 0.1],
+    "penalty": [15, 25, 40],
 }
 MEMBERS = [
     "median",
@@ -23,7 +23,6 @@ MEMBERS = [
     "pooled switching",
     "own record",
     "own switching",
-    "own MLpol",
 ]
 
 
@@ -49,13 +48,20 @@ if __name__ == "__main__":
         [data.name, trials[trial], f"{np.exp(unseen):.3f}", f"{np.exp(ours):.3f}"]
         for data, trial, unseen, ours in zip(sets, chosen, held_out, shipped, strict=True)
     ]
-    rows.append(["geometric mean", "", f"{np.exp(held_out.mean()):.3f}", f"{np.exp(shipped.mean()):.3f}"])
+    rows.append(
+        ["geometric mean", "", f"{np.exp(held_out.mean()):.3f}", f"{np.exp(shipped.mean()):.3f}"]
+    )
     print_table(["Left out", "Chosen on the others", "With those", "As shipped"], rows)
     worst, best = np.exp(scores.mean(axis=1).max()), np.exp(scores.mean(axis=1).min())
     print(f"Over the whole grid the geometric mean runs from {best:.3f} to {worst:.3f}.\n")
 
+    sets += [*other_sets(data_folder()), *simulated_sets()]
+    shipped = log_ratios({})
     changes = [np.expm1(log_ratios({"dropped": 2 << bit}) - shipped) for bit in range(len(MEMBERS))]
     print_table(
-        ["Without", "Mean change in loss", "Largest rise"],
-        ([name, f"{c.mean():+.2%}", f"{c.max():+.2%}"] for name, c in zip(MEMBERS, changes, strict=True)),
+        ["Without", "Mean change in loss", "Largest rise", "On"],
+        (
+            [name, f"{c.mean():+.2%}", f"{c.max():+.2%}", sets[c.argmax()].name]
+            for name, c in zip(MEMBERS, changes, strict=True)
+        ),
     )

@@ -56,18 +56,45 @@ def main_sets(folder: Path) -> Iterator[ForecastSet]:
 
 
 def other_sets(folder: Path) -> Iterator[ForecastSet]:
-    """Tables that played no part in choosing the constants."""
+    """Further tables, with other losses."""
     table = _read(folder / "football_england.csv.gz")
     books = [name[:-2] for name in table.columns if name.endswith("_H")]
-    odds = np.stack([table.select(f"{b}_{r}" for r in "HDA").cast(pl.Float64).to_numpy() for b in books], 1)
+    odds = np.stack(
+        [table.select(f"{b}_{r}" for r in "HDA").cast(pl.Float64).to_numpy() for b in books], 1
+    )
     chances = 1 / odds / (1 / odds).sum(axis=2, keepdims=True)
     results = table["result"].replace_strict({"H": 0, "D": 1, "A": 2}).to_numpy()
-    yield ForecastSet("football_england", "brier", chances, results, table["date"].rank("dense").to_numpy())
-    table = _read(folder / "flusight_quantiles.csv.gz").filter(pl.col("model") != "FluSight-ensemble")
+    yield ForecastSet(
+        "football_england", "brier", chances, results, table["date"].rank("dense").to_numpy()
+    )
+    table = _read(folder / "flusight_quantiles.csv.gz").filter(
+        pl.col("model") != "FluSight-ensemble"
+    )
     table = table.pivot("model", index=["date", "location", "y"], values="q95")
     yield _set("flusight, 95% quantile", wakeful.losses.Pinball(0.95), table, "date", "location")
     # All of a series' horizons come from one origin, so a series is one time.
-    yield _set("m3, series by series", "percentage", _read(folder / "m3.csv.gz").drop("period", "type", "h"), "series")
+    yield _set(
+        "m3, series by series",
+        "percentage",
+        _read(folder / "m3.csv.gz").drop("period", "type", "h"),
+        "series",
+    )
+
+
+def simulated_sets() -> Iterator[ForecastSet]:
+    """Three kinds of table that the public ones lack, each with 200 times of 24 series."""
+    random, shape = np.random.default_rng(0), (4800, 6)
+    time, series = np.divmod(np.arange(shape[0]), 24)
+    truth = random.normal(size=(200, 24)).cumsum(axis=0).reshape(-1, 1)
+    noise, experts = random.normal(size=shape), np.arange(shape[1])
+    errors = {
+        "equal experts": noise,
+        "a best expert for each series": noise * np.where(series[:, None] % 6 == experts, 0.3, 2),
+        "near-copies": np.where(experts, noise / 3 + 1.5 * noise[:, 1:2], 1.8 * noise),
+    }
+    for name, error in errors.items():
+        outcomes = truth[:, 0] + random.normal(size=shape[0])
+        yield ForecastSet(f"simulated: {name}", "square", truth + error, outcomes, time, series)
 
 
 def baseline_radii(data: ForecastSet, errors: Any, level: float) -> Any:

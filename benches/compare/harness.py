@@ -38,7 +38,9 @@ def timed(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
 
 
 def duration(seconds: float) -> str:
-    unit, scale = next(u for u in [("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)] if seconds >= u[1])
+    unit, scale = next(
+        u for u in [("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)] if seconds >= u[1]
+    )
     return f"{seconds / (scale or 1e-9):.3g} {unit}"
 
 

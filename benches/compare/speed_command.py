@@ -47,4 +47,9 @@ def lines() -> Iterable[Line]:
             first = first or seconds
             memory = f"peak memory {size / (8 * rows * (EXPERTS + 1)):.1f}x the numbers"
             job = f"`combine`, {rows:,} rows x {EXPERTS}, {series:,} series"
-            yield Line(job, f"{duration(seconds)}, {memory}", "", f"{seconds / first:.1f}x the first's time")
+            yield Line(
+                job,
+                f"{duration(seconds)}, {memory}",
+                "",
+                f"{seconds / first:.1f}x the first's time",
+            )

@@ -37,7 +37,10 @@ def numpy_online(X: Any, y: Any, block: int = 512) -> Any:
             own = ratio(nearest, rival)
 
             touched = np.flatnonzero(row < np.maximum(same[:i], other[:i]))
-            near, far = np.minimum(same[touched], row[touched]), np.minimum(other[touched], row[touched])
+            near, far = (
+                np.minimum(same[touched], row[touched]),
+                np.minimum(other[touched], row[touched]),
+            )
             if_same, if_other = ratio(near, other[touched]), ratio(same[touched], far)
             changed = np.where(seen[touched] == labels[:, None], if_same, if_other)
             ordered = np.sort(scores[:i])
@@ -110,5 +113,7 @@ def lines() -> Iterable[Line]:
         for rows in (50_000, 100_000)
     }
     for job, setup in jobs.items():
-        seconds, megabytes = extra_memory(f"{setup}; model = wakeful.ConformalClassifier()", "model.run(X, y)")
+        seconds, megabytes = extra_memory(
+            f"{setup}; model = wakeful.ConformalClassifier()", "model.run(X, y)"
+        )
         yield Line(job, f"{duration(seconds)}, {megabytes:.0f} MB beyond its input")

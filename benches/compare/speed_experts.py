@@ -163,7 +163,10 @@ def lines() -> Iterable[Line]:
         "result = wakeful.RateEstimator().run(outcomes, tasks)",
     )
     beyond = megabytes - 16 * 16_572_647 / 1.024e6
-    yield Line("RateEstimator, 16,572,647 rounds", f"{duration(seconds)}, {beyond:.0f} MB beyond its output")
+    yield Line(
+        "RateEstimator, 16,572,647 rounds",
+        f"{duration(seconds)}, {beyond:.0f} MB beyond its output",
+    )
 
 
 def _one_at_a_time(rows: list[Any]) -> Iterable[Line]:
@@ -183,7 +186,12 @@ def _auto(random: np.random.Generator, losses: Any) -> Iterable[Line]:
     forecasts = outcomes[:, None] + random.normal(size=losses.shape) * random.uniform(1, 2, 100)
     ours = timed(lambda: wakeful.Combiner().run(forecasts, outcomes))[0] / len(losses)
     peer = timed(partial(numba_fixed_share, losses, 0.01))[0] / len(losses)
-    yield Line("Auto, 100 experts, a round", duration(ours), f"numba Fixed Share, {duration(peer)}", f"{ours / peer:.1f} of its rounds")
+    yield Line(
+        "Auto, 100 experts, a round",
+        duration(ours),
+        f"numba Fixed Share, {duration(peer)}",
+        f"{ours / peer:.1f} of its rounds",
+    )
 
     model, done = wakeful.Combiner(interval=0.9), 0
     for rounds in (100, 10**6):
@@ -192,5 +200,10 @@ def _auto(random: np.random.Generator, losses: Any) -> Iterable[Line]:
             model.run(forecasts[:count], outcomes[:count])
             done += count
         saved = pickle.dumps(model)
-        seconds, _ = timed(lambda saved=saved: pickle.loads(saved).run(forecasts[:5000], outcomes[:5000]))
-        yield Line(f"Auto with intervals, after round {rounds:,}", f"{duration(seconds / 5000)}, {len(saved):,} bytes")
+        seconds, _ = timed(
+            lambda saved=saved: pickle.loads(saved).run(forecasts[:5000], outcomes[:5000])
+        )
+        yield Line(
+            f"Auto with intervals, after round {rounds:,}",
+            f"{duration(seconds / 5000)}, {len(saved):,} bytes",
+        )

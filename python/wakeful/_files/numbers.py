@@ -66,7 +66,10 @@ class Numbers:
         """The share of numbers among the cells that are not gaps, or None if all are gaps."""
         if cells.dtype != pl.String:
             return float(cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null))
-        if not (cells := cells.drop_nulls()).is_empty() and not cells.cast(pl.Float64, strict=False).has_nulls():
+        if (
+            not (cells := cells.drop_nulls()).is_empty()
+            and not cells.cast(pl.Float64, strict=False).has_nulls()
+        ):
             return 1.0
         cells = _tidied(cells, self._gaps).drop_nulls()
         numbers = cells.str.contains("|".join([*_PATTERNS.values(), "^#[a-z]", "^-?inf"]))

@@ -1,4 +1,4 @@
-//! Eight ways of weighting the experts, and MLpol over them.
+//! Seven ways of weighting the experts, and MLpol over them.
 //!
 //! Pooled members learn from every series, each in its own unit, so that a large series does not
 //! drown the rest. They forget by the time, not by the row.
@@ -13,7 +13,7 @@ use crate::experts::rule::{Feedback, Round, admit};
 use crate::experts::rules::mlpol::Potential;
 use crate::simd::*;
 
-pub const MEMBERS: usize = WIDTH;
+pub const MEMBERS: usize = 7;
 pub const AVERAGE: usize = 0;
 const MEDIAN: usize = 1;
 const POOLED_QUICK_RECORD: usize = 2;
@@ -21,7 +21,6 @@ const POOLED_SLOW_RECORD: usize = 3;
 const POOLED_SWITCHING: usize = 4;
 const OWN_RECORD: usize = 5;
 const OWN_SWITCHING: usize = 6;
-const OWN_MLPOL: usize = 7;
 
 /// The recent root mean square of some quantity in one series.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -40,7 +39,6 @@ impl Unit {
 struct Series {
     record: Record,
     switching: Switching,
-    mlpol: Potential,
     loss_unit: Unit,
     pooled_unit: Unit,
     own_unit: Unit,
@@ -137,7 +135,6 @@ impl Bank {
             newcomer: Series {
                 record,
                 switching,
-                mlpol: Potential::new(experts),
                 loss_unit: unit,
                 pooled_unit: unit,
                 own_unit: unit,
@@ -162,11 +159,6 @@ impl Bank {
             OWN_SWITCHING,
             #[inline(always)]
             |presence, weights| series.switching.play(simd, presence, weights),
-        );
-        work.set(
-            OWN_MLPOL,
-            #[inline(always)]
-            |presence, weights| series.mlpol.play(simd, presence, weights),
         );
     }
 
@@ -207,7 +199,7 @@ impl Bank {
         );
         work.sorted = sorted;
         work.share_out(simd, &self.over_members);
-        Some((&work.members, work.shares.get(simd, 0).to_array()))
+        Some((&work.members, std::array::from_fn(|member| work.shares[member])))
     }
 
     /// `issued` gives the members' forecasts for this row, a component at a time.
@@ -277,12 +269,6 @@ impl Bank {
             tuning.share,
             1.0,
         );
-        work.charge(simd, OWN_MLPOL, round, outcome);
-        series.mlpol.observe(
-            simd,
-            #[inline(always)]
-            |chunk| -work.excess.get(simd, chunk),
-        );
 
         work.member_forecasts.resize_with(work.prediction.len(), || Vector::zeros(MEMBERS));
         for (forecasts, issued) in work.member_forecasts.iter_mut().zip(issued) {
@@ -313,16 +299,12 @@ impl Bank {
         for series in self.series.iter_mut().chain([&mut self.newcomer]) {
             series.record.add_expert();
             series.switching.add_expert();
-            series.mlpol.add_expert();
         }
     }
 
     pub fn is_valid(&self, experts: usize) -> bool {
-        let whole = |series: &Series| {
-            series.record.is_valid(experts)
-                && series.switching.is_valid(experts)
-                && series.mlpol.is_valid(experts)
-        };
+        let whole =
+            |series: &Series| series.record.is_valid(experts) && series.switching.is_valid(experts);
         self.prior.is_finite(experts)
             && self.quick_record.is_valid(experts)
             && self.slow_record.is_valid(experts)

@@ -42,11 +42,11 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            sharpness: 6,
+            sharpness: 9,
             forgetting: 0.1,
-            eta: 0.5,
+            eta: 1.0,
             share: 0.05,
-            penalty: 40.0,
+            penalty: 25.0,
             caution: 0.6,
             dropped: 0,
         }

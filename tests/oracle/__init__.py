@@ -1,0 +1,1 @@
+"""Slow and literal, from the definitions. It imports neither wakeful nor numpy."""

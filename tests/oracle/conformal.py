@@ -1,0 +1,91 @@
+"""Algorithms 1 to 6, and Floyd's. A bag is a matrix of distances and a list of labels."""
+
+import math
+from fractions import Fraction
+
+METRICS = {
+    "euclidean": lambda a, b: math.sqrt(sum((x - y) ** 2 for x, y in zip(a, b, strict=True))),
+    "manhattan": lambda a, b: sum(abs(x - y) for x, y in zip(a, b, strict=True)),
+    "cosine": lambda a, b: (
+        1 - sum(x * y for x, y in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
+    ),
+}
+
+
+def distances(objects, metric):
+    return [[metric(a, b) for b in objects] for a in objects]
+
+
+def neighbor_graph(matrix, k=None, radius=None):
+    """Edge lengths, with infinity for no edge."""
+
+    def reach(i):
+        others = sorted(d for j, d in enumerate(matrix[i]) if j != i)
+        return radius if radius is not None else others[k - 1] if k <= len(others) else math.inf
+
+    nodes = range(len(matrix))
+    reaches = [reach(i) for i in nodes]
+    return [
+        [
+            matrix[i][j] if i != j and matrix[i][j] <= max(reaches[i], reaches[j]) else math.inf
+            for j in nodes
+        ]
+        for i in nodes
+    ]
+
+
+def floyd(edges, weighted=True):
+    nodes = range(len(edges))
+    best = [
+        [0 if i == j else e if weighted or e == math.inf else 1 for j, e in enumerate(edges[i])]
+        for i in nodes
+    ]
+    for k in nodes:
+        for i in nodes:
+            for j in nodes:
+                best[i][j] = min(best[i][j], best[i][k] + best[k][j])
+    return best
+
+
+def ratio(matrix, labels, i, k):
+    def mean_of_nearest(same):
+        found = sorted(
+            d for j, d in enumerate(matrix[i]) if j != i and (labels[j] == labels[i]) == same
+        )
+        total = 0
+        for distance in found[:k]:
+            total += distance
+        return total / len(found[:k]) if found else math.inf
+
+    near, far = mean_of_nearest(True), mean_of_nearest(False)
+    return 1 if near == far else near / far if far else math.inf
+
+
+def count(matrix, labels, i, k):
+    others = [(d, labels[j] != labels[i]) for j, d in enumerate(matrix[i]) if j != i]
+    total = Fraction(0)
+    for distance, differs in others:
+        closer = sum(d < distance for d, _ in others)
+        tied = sum(d == distance for d, _ in others)
+        total += differs * Fraction(min(max(k - closer, 0), tied), tied)
+    return total
+
+
+def rank(scores, categories):
+    """Of the last example: the shares of its category that score higher, and at least as high."""
+    peers = [s for s, c in zip(scores, categories, strict=True) if c == categories[-1]]
+    return sum(s > scores[-1] for s in peers) / len(peers), sum(
+        s >= scores[-1] for s in peers
+    ) / len(peers)
+
+
+def p_values(matrix, labels, classes, score, k, category=lambda i, label: 0, smallest=False):
+    """For the object after those of `labels`. `matrix` may run on past it."""
+    size = len(labels) + 1
+    matrix = [row[:size] for row in matrix[:size]]
+    found = []
+    for label in classes:
+        bag = [*labels, label]
+        scores = [score(matrix, bag, i, k) for i in range(size)]
+        found.append(rank(scores, [category(i, y) for i, y in enumerate(bag)])[not smallest])
+    return found
