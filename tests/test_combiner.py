@@ -156,13 +156,14 @@ def test_the_summary_compares_each_expert_on_its_own_rows():
 def test_an_expert_that_joins_by_name_is_one_that_slept():
     forecasts, outcomes = forecast_table(rows=40, experts=3)
     forecasts[:20, 2], forecasts[30:, 0] = NAN, NAN
+    loss = losses.Square((0, 40))
     for rule in (rules.Auto(), rules.MLpol(), rules.AggregatingAlgorithm(), rules.Multitask()):
-        model, predictions = Combiner(rule), []
+        model, predictions = Combiner(rule, loss), []
         for row, outcome in zip(forecasts, outcomes, strict=True):
             named = {name: x for name, x in zip("abc", row, strict=True) if not np.isnan(x)}
             predictions.append(model.predict_one(named))
             model.learn_one(named, outcome)
-        close(predictions, Combiner(rule).run(forecasts, outcomes).predictions)
+        close(predictions, Combiner(rule, loss).run(forecasts, outcomes).predictions)
         assert model.experts == ["a", "b", "c"]
 
 

@@ -66,7 +66,9 @@ def test_cosine_and_mixed(simd_level):
     X = np.c_[random.integers(40, size=450) + 35021001701, random.uniform(1, 9, (450, 2))]
     mixed = metrics.Mixed(mismatch={0: 0.7}, absolute={1: 2}, log_absolute=[2])
     terms = (
-        0.7 * (X[:, :1] != X[:, 0]) + 2 * abs(X[:, 1:2] - X[:, 1]) + abs(np.log(X[:, 2:] / X[:, 2]))
+        0.7 * (X[:, :1] != X[:, 0])
+        + 2 * abs(X[:, 1:2] - X[:, 1])
+        + abs(np.log(X[:, 2:]) - np.log(X[:, 2]))
     )
     close(dense(graph.neighbor_graph(X, 4, metric=mixed)), oracle.neighbor_graph(terms.tolist(), 4))
     X = random.normal(size=(450, 5))

@@ -252,7 +252,7 @@ def test_a_graph_in_pieces():
     assert graph.geodesic_distances(X, 1)[0, 4] == INF
     with pytest.warns(UserWarning, match="2 components"):
         model = ConformalClassifier(metric=metrics.Geodesic(1)).fit(X[[0, 3]], [0, 1], unlabelled=X)
-    close(model.predict_p([[100]]), 2 / 3)
+    close(model.predict_p([[100], [1]]), [[1, 1], [2 / 3, 2 / 3]])
 
 
 @pytest.mark.parametrize("length", [-1, NAN])

@@ -17,7 +17,7 @@ def figure(value: float) -> str:
 
 
 def percent(share: float, sign: str = "") -> str:
-    return "-" if math.isnan(share) else f"{share:{sign}.1%}"
+    return f"{share:{sign}z.1%}" if math.isfinite(share) else "-"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

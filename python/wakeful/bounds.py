@@ -67,7 +67,8 @@ def interval(rule: rules.FixedShare, n_experts: int, first: int, last: int | Non
     alphas = _alphas(rule, n_experts, max(first, 2), _checks.count("last", last, first))
     if first == 1:
         alphas = np.r_[1 - 1 / n_experts, alphas]
-    return (_cost(alphas[0] / (n_experts - 1)) + _stay_costs(alphas[1:]).sum()) / (rule.eta or 1)  # type: ignore[no-any-return]
+    cost = _cost(alphas[0] / (n_experts - 1)) + float(_stay_costs(alphas[1:]).sum())
+    return cost / (rule.eta or 1)
 
 
 def _endless_interval(rule: rules.FixedShare, n_experts: int, first: int) -> float:

@@ -36,6 +36,9 @@ __all__ = [
     "worst_interval",
 ]
 
+# An expert that is alone awake must have some weight.
+_LEAST_WEIGHT = 1e-14
+
 
 @dataclass(frozen=True)
 class _Expert:
@@ -150,7 +153,7 @@ def best_convex(forecasts: Any, outcomes: Any, loss: str | _Loss = "square") -> 
         return expert_losses(shaped, targets, loss)[:, 0]
 
     def objective(weights: Floats) -> tuple[float, Floats]:
-        present = awake * np.maximum(weights, 1e-14)
+        present = awake * np.maximum(weights, _LEAST_WEIGHT)
         mass = present.sum(axis=1, keepdims=True)
         mixed = np.einsum("tm,tmc->tc", present / mass, parts)
         # The slope towards each expert, by a small step that stays among valid forecasts.
@@ -159,20 +162,29 @@ def best_convex(forecasts: Any, outcomes: Any, loss: str | _Loss = "square") -> 
         slopes = (expert_losses(steps.reshape(values.shape), targets, loss) - here[:, None]) / 1e-7
         return float(here.sum()), (awake * slopes / mass).sum(axis=0)
 
-    start = np.full(experts, 1 / experts)
-    scale = objective(start)[0]
-    if 0 < scale < math.inf:
+    def relative(weights: Floats) -> tuple[float, Floats]:
+        total, slopes = objective(weights)
+        return total / scale, slopes / scale
+
+    def by_logarithms(logs: Floats) -> tuple[float, Floats]:
+        total, slopes = relative(np.exp(logs))
+        return total, slopes * np.exp(logs)
+
+    candidates = [np.full(experts, 1 / experts)]
+    if 0 < (scale := objective(candidates[0])[0]) < math.inf:
+        on_simplex = {"type": "eq", "fun": lambda w: w.sum() - 1, "jac": np.ones_like}
+        options = {"jac": True, "tol": 1e-15, "options": {"maxiter": 500}}
+        box = [(_LEAST_WEIGHT, 1)] * experts
         found = minimize(
-            lambda weights: tuple(part / scale for part in objective(weights)),
-            start,
-            jac=True,
-            method="SLSQP",
-            bounds=[(0, 1)] * experts,
-            constraints={"type": "eq", "fun": lambda w: w.sum() - 1, "jac": np.ones_like},
-            options={"ftol": 1e-15, "maxiter": 500},
-        ).x.clip(0)
-        start = min(start, found / found.sum(), key=lambda weights: objective(weights)[0])
-    return _Mix(start, objective(start)[0], len(targets))
+            relative, candidates[0], method="SLSQP", bounds=box, constraints=on_simplex, **options
+        )
+        candidates.append(found.x.clip(_LEAST_WEIGHT))
+        if not awake.all():
+            # While a leader sleeps, the ratios among tiny weights matter too.
+            found = minimize(by_logarithms, np.log(candidates[0]), bounds=np.log(box), **options)
+            candidates.append(np.exp(found.x))
+    best = min(candidates, key=lambda weights: objective(weights)[0])
+    return _Mix(best / best.sum(), objective(best)[0], len(targets))
 
 
 def regret(learner: Any, losses: Any, start: int = 0, stop: int | None = None) -> Floats:

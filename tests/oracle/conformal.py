@@ -7,7 +7,7 @@ METRICS = {
     "euclidean": lambda a, b: math.sqrt(sum((x - y) ** 2 for x, y in zip(a, b, strict=True))),
     "manhattan": lambda a, b: sum(abs(x - y) for x, y in zip(a, b, strict=True)),
     "cosine": lambda a, b: (
-        1 - sum(x * y for x, y in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
+        1 - sum(x * y for x, y in zip(a, b, strict=True)) / (math.hypot(*a) * math.hypot(*b))
     ),
 }
 

@@ -49,7 +49,7 @@ def combine(
 
     >>> table = {"y": [1.0, 2.0, None], "a": [1.0, 2.0, 3.0], "b": [3.0, 4.0, 5.0]}
     >>> combine(table).predictions.round(1)
-    array([2. , 3. , 3.9])
+    array([2. , 3. , 3.6])
     """
     model = Combiner(**options)
     series_names, group_names = _listed(series), _listed(by)

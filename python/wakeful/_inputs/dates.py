@@ -140,7 +140,9 @@ def _day(text: str) -> datetime | None:
                 return datetime.combine(date.fromisocalendar(year, part, 1), datetime.min.time())
             return datetime(year, 3 * part - 2 if unit == "Q" else part, 1)
         # Two defaults show whether the text gave a year.
-        one, other = (parser.parse(text, datetime(y, 1, 1), ignoretz=True) for y in (2000, 2004))
+        one, other = (
+            parser.parse(text, default=datetime(y, 1, 1), ignoretz=True) for y in (2000, 2004)
+        )
     except (ValueError, OverflowError):
         return None
     return one if one == other else None

@@ -79,11 +79,17 @@ impl Intervals {
         let borrowed =
             scaled_by_spread(self.pooled.error.mean(), spread, self.pooled.spread.mean());
         // What is borrowed from other series fades quickly: they may be far larger than this one.
-        let strength = 2.0 / (1.0 + own.error.weight() / 4.0).powi(4);
+        let strength = 2.0 * (-0.8 * own.error.weight()).exp();
         let usual = own.error.shrunk(borrowed, strength);
         let today = scaled_by_spread(usual, spread, own.spread.shrunk(spread, strength));
-        let guesses =
-            [usual, own.recent_error.shrunk(usual, 0.6), today, borrowed.min(2.0 * usual)];
+        // Other series count only while they are of about this one's size.
+        let likeness = if usual > 0.0 {
+            4.0 * (borrowed / (borrowed + usual)) * (usual / (borrowed + usual))
+        } else {
+            0.0
+        };
+        let shared = usual + likeness * likeness * (borrowed - usual);
+        let guesses = [usual, own.recent_error.shrunk(usual, 0.6), today, shared];
         let expected: f64 =
             guesses.iter().zip(self.trust).map(|(guess, trust)| guess * trust).sum();
         Interval {

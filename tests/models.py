@@ -1,0 +1,117 @@
+"""Every kind of model behind one face, with rows for it to learn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from support import BAYESIAN, EVERY_RULE, INF, WITH_SLEEPERS, blobs, forecast_table
+
+import wakeful
+from wakeful import losses, metrics, rules
+
+ROWS = 36
+TASKS = [("north", 1), "south", 7] * (ROWS // 3)
+
+
+@dataclass(frozen=True)
+class Case:
+    """`run` takes a model and a slice of rows; the others take a model and a row."""
+
+    new: Callable
+    run: Callable
+    predict: Callable
+    learn: Callable
+    spoil: Callable
+    grows: bool = False
+
+
+def learner(rule):
+    table = forecast_table(rows=ROWS, gaps=0.2)[0] % 3
+    table[5, 1] = 900
+    return Case(
+        lambda: wakeful.Learner(rule, 4, [1, 2, 3, 4]),
+        lambda model, rows: model.run(table[rows], TASKS[rows], True).weights,
+        lambda model, row: model.weights(~np.isnan(table[row]), TASKS[row]),
+        lambda model, row: model.learn_one(table[row], TASKS[row]),
+        lambda model: model.run([[0, 1, 2, 3], [0, 1, 2, -INF]], ["new", "newer"]),
+        getattr(rule, "scheme", "") in ("decaying", "blocks"),
+    )
+
+
+def rate_estimator():
+    outcomes = np.arange(ROWS) % 5 == 0
+    return Case(
+        lambda: wakeful.RateEstimator(n_experts=12),
+        lambda model, rows: model.run(outcomes[rows], TASKS[rows]).predictions,
+        lambda model, row: model.predict_one(TASKS[row]),
+        lambda model, row: model.learn_one(outcomes[row], TASKS[row]),
+        lambda model: model.run([1, 3], ["new", "newer"]),
+    )
+
+
+def combiner(rule, loss="square", **options):
+    table, outcomes = forecast_table(rows=ROWS, gaps=0.2 if rule in WITH_SLEEPERS else 0)
+    if loss in ("log", "brier"):
+        table, outcomes = table % 1, outcomes // 1 % 2
+    elif isinstance(loss, losses.CRPS):
+        table = 1 / (1 + np.exp(table[:, :, None] - loss.grid))
+    elif isinstance(loss, losses.Pinball):
+        table = table[:, :, None] + loss.level
+
+    def named(rows):
+        return dict(zip("abcd", np.swapaxes(table, 0, 1)[:, rows], strict=True))
+
+    return Case(
+        lambda: wakeful.Combiner(rule, loss, **options),
+        lambda model, rows: model.run(named(rows), outcomes[rows], series=TASKS[rows]).predictions,
+        lambda model, row: model.predict_one(named(row), TASKS[row]),
+        lambda model, row: model.learn_one(named(row), outcomes[row], TASKS[row]),
+        lambda model: model.run(
+            {"a": table[:2, 0], "e": table[:2, 0]}, [1, INF], series=["x", "y"]
+        ),
+        getattr(rule, "scheme", "") in ("decaying", "blocks"),
+    )
+
+
+def classifier(new, pooled=False):
+    X, y = blobs(rows=ROWS)
+    X, y = (X + 9).round(1), np.array(["ash", "elm", "oak"])[y]
+
+    def started():
+        return new().fit(X[-9:] + 0.05, y[-9:], X if pooled else None)
+
+    return Case(
+        started,
+        lambda model, rows: model.run(X[rows], y[rows]).p_values,
+        lambda model, row: model.predict_p(X[[row]])[0],
+        lambda model, row: model.learn_one(X[row], y[row]),
+        lambda model: model.partial_fit([[1, 1], [1, INF]], ["new", "newer"]),
+        grows=True,
+    )
+
+
+# Saved fixtures are named after these, so add new cases under new names.
+CASES = {
+    **{f"learner-{n}-{type(rule).__name__}": learner(rule) for n, rule in enumerate(BAYESIAN)},
+    **{f"combiner-{n}-{type(r).__name__}": combiner(r) for n, r in enumerate(EVERY_RULE)},
+    "combiner-intervals": combiner(rules.Auto(), "absolute", interval=0.9, delay=2),
+    "combiner-quantiles": combiner(rules.Auto(), losses.Pinball([0.1, 0.9]), delay=1),
+    "combiner-log": combiner(rules.Auto(), "log"),
+    "combiner-brier": combiner(rules.FixedShare(alpha=[0.1] * 200), "brier"),
+    "combiner-crps": combiner(rules.Circadian(), losses.CRPS([0, 15, 20, 40])),
+    "combiner-bounded": combiner(rules.Multitask(), losses.Square((0, 40)), prior=[1, 2, 3, 4]),
+    "combiner-percentage": combiner(rules.BOA(), "percentage", gradient=False),
+    "rates": rate_estimator(),
+    "classifier": classifier(wakeful.ConformalClassifier),
+    "classifier-smoothed": classifier(
+        lambda: wakeful.ConformalClassifier("count", 3, "cosine", True, True, 5)
+    ),
+    "classifier-geodesic": classifier(
+        lambda: wakeful.ConformalClassifier(metric=metrics.Geodesic(12)), pooled=True
+    ),
+    "one-sided": classifier(
+        lambda: wakeful.OneSidedClassifier(
+            "elm", metric=metrics.Mixed(mismatch=[0], log_absolute=[1])
+        )
+    ),
+}

@@ -1,0 +1,96 @@
+"""Every result draws, and shows in a notebook."""
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from models import CASES
+from support import blobs, close, forecast_table
+
+import wakeful
+from wakeful import losses, rules
+
+
+@pytest.fixture
+def ax():
+    figure, ax = pyplot.subplots()
+    yield ax
+    figure.canvas.draw()
+    pyplot.close("all")
+
+
+def lines(ax):
+    return {line.get_label(): line.get_ydata() for line in ax.lines}
+
+
+def test_forecasts_and_regret(ax):
+    forecasts, outcomes = forecast_table()
+    result = wakeful.Combiner(interval=0.9).run(forecasts, outcomes, series=np.arange(60) % 2)
+    assert result.plot(series=1, ax=ax) is ax
+    close(lines(ax)["combined"], result.predictions[1::2])
+    figures, drawn = result.summary().to_dict(), lines(result.plot("regret"))
+    close(drawn["combined"][-1], figures["average_regret"])
+    close(drawn["bound at the end"], figures["average_regret_bound"])
+    with pytest.raises(ValueError, match="holds only"):
+        result.plot("bound")
+
+
+@pytest.mark.parametrize("experts", [3, 250])
+def test_weights_show_sleepers(ax, experts):
+    forecasts, outcomes = forecast_table(experts=experts)
+    forecasts[:30, 0] = np.nan
+    wakeful.Combiner().run(forecasts, outcomes).plot("weights", ax=ax)
+    drawn = (
+        np.ma.filled(ax.images[0].get_array(), np.nan)
+        if ax.images
+        else np.array([*lines(ax).values()])
+    )
+    assert (len(drawn), np.isnan(drawn).sum()) == (min(experts, 19), 30)
+
+
+def test_regret_stays_under_its_bound(ax):
+    forecasts, outcomes = forecast_table(gaps=0.1)
+    result = wakeful.Combiner(rules.FixedShare(), losses.Square((0, 40))).run(forecasts, outcomes)
+    trace = wakeful.Learner(rules.Circadian(), 4).run(forecasts, keep_weights=True)
+    for record, drawn in [
+        (result, lines(result.plot("bound", ax=ax))),
+        (trace, lines(trace.plot())),
+    ]:
+        figures = record.summary().to_dict()
+        close(
+            [drawn["regret"][-1], drawn["bound"][-1]], [figures["regret"], figures["regret_bound"]]
+        )
+    assert len(trace.plot("weights").lines) == 4
+
+
+@pytest.mark.parametrize("name", ["combiner-quantiles", "combiner-log", "combiner-crps"])
+@pytest.mark.parametrize("kind", ["forecasts", "weights", "regret"])
+def test_forecasts_of_several_values(ax, name, kind):
+    model = CASES[name].new()
+    parts = {
+        "combiner-quantiles": [0.2, 0.8],
+        "combiner-log": [0.2, 0.8],
+        "combiner-crps": [0, 0.2, 0.8, 1],
+    }[name]
+    assert model.run([[parts] * 2] * 5, [0, 1, 1, 0, None]).plot(kind, ax=ax).lines
+
+
+def test_conformal_runs_and_rates(ax):
+    X, y = blobs(rows=200)
+    record = wakeful.ConformalClassifier().run(X, y)
+    errors = lines(record.plot(epsilon=0.1, ax=ax))["errors"][-1]
+    assert errors == round(200 * record.summary(0.1).to_dict()["error_rate"])
+    assert lines(record.plot("confidence"))["recent median"][-1] > 0.5
+    screened = lines(wakeful.OneSidedClassifier(0).run(X, y).plot())
+    assert screened["others"][40] > screened["protected: 0"][40]
+    rates = wakeful.RateEstimator().run(y == 0, np.arange(200) % 3)
+    close(lines(rates.plot())["estimate"], list(rates.rates.values()))
+
+
+def test_results_are_tables_in_a_notebook():
+    for result in [
+        wakeful.Combiner().run({"<b>": [1, 2]}, [1, 2]),
+        wakeful.RateEstimator().run([1], ["<b>"]),
+        wakeful.ConformalClassifier().run([[0], [1]], ["<b>", "c"]),
+    ]:
+        page = result._repr_html_()
+        assert ("<table>" in page, "&lt;b&gt;" in page, "<b>" in page) == (True, True, False)

@@ -1,0 +1,202 @@
+"""Forks, threads, Ctrl-C, very long runs and imports."""
+
+import _thread
+import math
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from scipy import sparse
+from support import blobs, close, forecast_table, same
+
+import wakeful
+from wakeful import graph, metrics, rules
+
+
+def python(script, **environment):
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, text=True, env=os.environ | environment, timeout=120)
+
+
+def threaded_work():
+    losses = np.random.default_rng(0).random((30_000, 9))
+    X, y = blobs(rows=700)
+    table = {"g": y, "y": X[:, 0], "a": X[:, 1], "b": X[:, 0] + 1}
+    return np.concatenate(
+        [
+            wakeful.Learner(rules.FixedShare(), 9).run(losses).losses,
+            wakeful.ConformalClassifier().run(X, y).p_values.ravel(),
+            *(graph.geodesic_distances(X, method=method)[0] for method in ("dijkstra", "floyd")),
+            wakeful.combine(table, by="g").predictions,
+        ]
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+def test_use_after_fork():
+    expected = threaded_work()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        same(pool.apply_async(threaded_work).get(timeout=60), expected)
+
+
+def test_the_number_of_threads_changes_nothing():
+    script = "import zlib, test_runtime; print(zlib.crc32(test_runtime.threaded_work()))"
+    folder = os.path.dirname(__file__)
+    assert len({python(script, RAYON_NUM_THREADS=n, PYTHONPATH=folder) for n in "15"}) == 1
+
+
+def test_two_threads_on_one_model():
+    learner, combiner = wakeful.Learner(rules.AggregatingAlgorithm(), 3), wakeful.Combiner()
+    classifier, (X, y) = wakeful.ConformalClassifier(), blobs(rows=400)
+    losses, (forecasts, outcomes) = np.tile([0, 1e-6, 0], (30_000, 1)), forecast_table()
+
+    def work(part):
+        for row in range(part, 400, 2):
+            learner.run(losses) if row % 40 == part else learner.learn_one(losses[0])
+            combiner.run(forecasts, outcomes)
+            classifier.learn_one(X[row], y[row]).predict_p(X[:1])
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, [0, 1]))
+    assert learner.rounds == 20 * 30_000 + 380
+    close(learner.weights()[1] / learner.weights()[0], math.exp(-1e-6 * learner.rounds))
+    same(classifier.predict_p(X + 0.1), wakeful.ConformalClassifier().fit(X, y).predict_p(X + 0.1))
+    assert combiner._core.rows_learned == 400 * 60
+
+
+@contextmanager
+def interrupted(after=0.3):
+    """The work inside takes many seconds unless it is stopped."""
+    timer = threading.Timer(after, _thread.interrupt_main)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt) as stop:
+            yield stop
+    finally:
+        timer.cancel()
+
+
+def steps(stop, total):
+    done = stop.value.steps_done
+    assert 0 <= done < total
+    assert f"stopped after {done:,} of {total:,}" in stop.value.__notes__[0]
+    return done
+
+
+@pytest.mark.parametrize(
+    "rule", [rules.Multitask(), rules.MixPastPosteriors(0.1, "decaying")], ids=str
+)
+def test_ctrl_c_in_a_learner(rule):
+    losses = np.random.default_rng(0).random((5_000_000, 2))
+    learner, twin = wakeful.Learner(rule, 2), wakeful.Learner(rule, 2)
+    with interrupted() as stop:
+        learner.run(losses)
+    twin.run(losses[: steps(stop, len(losses))])
+    assert pickle.dumps(learner) == pickle.dumps(twin)
+
+
+def test_ctrl_c_in_a_rate_estimator():
+    outcomes = np.arange(10**6) % 9 == 0
+    model, twin = (wakeful.RateEstimator(n_experts=1024) for _ in range(2))
+    with interrupted() as stop:
+        model.run(outcomes)
+    twin.run(outcomes[: steps(stop, len(outcomes))])
+    assert model.rates == twin.rates
+
+
+def test_ctrl_c_in_a_combiner_keeps_whole_times():
+    (forecasts, outcomes), days = forecast_table(rows=300_000), np.arange(300_000) // 7
+    model, twin = (wakeful.Combiner(rules.MixPastPosteriors(0.1, "decaying")) for _ in range(2))
+    with interrupted() as stop:
+        model.run(forecasts, outcomes, days)
+    done = steps(stop, 300_000)
+    twin.run(forecasts[:done], outcomes[:done], days[:done])
+    assert done % 7 == 0
+    assert pickle.dumps(model) == pickle.dumps(twin)
+    with interrupted():
+        wakeful.combine({"y": outcomes, "a": outcomes, "g": days % 2}, by="g", rule=model.rule)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", metrics.Geodesic(9)], ids=["plain", "geodesic"])
+def test_ctrl_c_in_a_classifier(metric):
+    X, y = blobs(rows=200_000 if metric == "euclidean" else 15_000, classes=2, columns=4)
+    pool = None if metric == "euclidean" else X
+    model, twin = (
+        wakeful.ConformalClassifier(metric=metric).fit(X[:9], y[:9], pool) for _ in range(2)
+    )
+    with interrupted(0.5) as stop:
+        model.run(X[9:], y[9:])
+    done = 9 + steps(stop, len(X) - 9)
+    same(model.predict_p(X[-3:]), twin.partial_fit(X[9:done], y[9:done]).predict_p(X[-3:]))
+    with interrupted():
+        model.predict_p(np.tile(X, (10, 1)) if pool is None else X[done:])
+    same(model.predict_p(X[-3:]), twin.predict_p(X[-3:]))
+
+
+def test_ctrl_c_in_graphs():
+    random = np.random.default_rng(0)
+    objects = random.normal(size=(300_000, 16))
+    edges = sparse.random_array((9000, 9000), density=0.02, rng=random).tocsr()
+    for call, total in [
+        (lambda: graph.neighbor_graph(objects), 300_000),
+        (lambda: graph.shortest_paths(edges, "dijkstra"), 9000),
+        (lambda: graph.shortest_paths(edges, "floyd", sources=range(100)), 100),
+    ]:
+        with interrupted() as stop:
+            call()
+        steps(stop, total)
+
+
+@pytest.mark.parametrize(
+    "rule", [rules.AggregatingAlgorithm(), rules.Circadian(0.5, 0.1, 0.1)], ids=str
+)
+def test_a_hundred_million_rounds_neither_drift_nor_grow(rule):
+    """Two experts take turns, so the weights come back to where they were."""
+    losses, learner = np.tile([[0.0, 1.0], [1.0, 0.0]], (500_000, 1)), wakeful.Learner(rule, 2)
+    learner.run(losses)
+    weights, size, total = (
+        learner.weights(),
+        len(pickle.dumps(learner)),
+        learner.run(losses).losses.sum(),
+    )
+    for _ in range(98):
+        last = learner.run(losses).losses.sum()
+    assert (learner.rounds, len(pickle.dumps(learner))) == (10**8, size)
+    close([*learner.weights(), last], [*weights, total], 1e-8)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_fifty_thousand_rows_online_need_no_matrix():
+    script = (
+        "import numpy as np, wakeful; r = np.random.default_rng(0)\n"
+        "wakeful.ConformalClassifier().run(r.normal(size=(50_000, 4)), r.integers(2, size=50_000))\n"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    assert int(python(script)) < 500_000
+
+
+def test_importing_loads_only_numpy():
+    script = (
+        "import sys, numpy; before = set(sys.modules); import wakeful\n"
+        "wakeful.Combiner().run([[1, 2]], [1]).summary()\n"
+        "print({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names - {'numpy'})"
+    )
+    assert python(script).strip() == "{'wakeful'}"
+
+
+def test_a_progress_bar_counts_rounds_on_standard_error(capsys):
+    def slow(t):
+        time.sleep(0.05)
+        return [1 / t] * t
+
+    wakeful.Learner(rules.MixPastPosteriors(scheme=slow), 2).run(np.zeros((20, 2)), progress=True)
+    printed = capsys.readouterr()
+    assert (printed.out, "rounds/s" in printed.err) == ("", True)
