@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from support import BAYESIAN, EVERY_RULE, INF, WITH_SLEEPERS, blobs, forecast_table
 
 import wakeful
+from support import BAYESIAN, EVERY_RULE, INF, WITH_SLEEPERS, blobs, forecast_table
 from wakeful import losses, metrics, rules
 
 ROWS = 36

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import close, forecast_table
 
+from support import close, forecast_table
 from wakeful import Combiner, _core, losses
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from oracle import mix_loss as oracle
 from support import BAYESIAN, INF, NAN, close, forecast_table, loss_tables
-
 from wakeful import Learner, bounds, hindsight, losses, rules, schedules
 
 TRACKERS = [rule for rule in BAYESIAN if not isinstance(rule, rules.Multitask)]

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support import blobs, close, forecast_table, same
 
 import wakeful
+from support import blobs, close, forecast_table, same
 from wakeful import losses, rules, schedules
 
 
@@ -124,7 +124,7 @@ def test_hourly_rows(cli):
 def test_columns_are_accounted_for(cli, table):
     table.with_columns(note=pl.lit("ok"), height=pl.lit(900)).write_csv("in")
     result = cli("combine in --target y --time t --series s")
-    assert "experts: a, b, c, height. Left out: note (not numbers)" in result.stdout
+    assert "experts: a, b, c, height. Left out as not numbers: note" in result.stdout
     assert "'height' does not look like a forecast" in result.stderr
 
 
@@ -233,6 +233,7 @@ def test_public_tables(cli, shared):
     prices, _ = figures("epf_DE", "--time time --every 1d")
     assert prices["combined"] < min(expert["own"] for expert in prices["experts"])
     assert "'latitude' does not look" in figures("srft", "--time date --series station")[1]
-    options = "--time date --series location --forecaster model --value q05,q50,q95 --loss pinball:.05,.5,.95"
+    options = "--time date --series location --forecaster model --value q05,q50,q95"
+    options += " --loss pinball:.05,.5,.95"
     flu, _ = figures("flusight_quantiles", options)
     assert (flu["rows"], flu["combined"] < flu["average"]) == (4664, True)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from oracle import forecasts as oracle
 from oracle import mix_loss
 from support import AROUND_LANES, BAYESIAN, INF, NAN, close, forecast_table, same
-
 from wakeful import Combiner, Learner, hindsight, losses, rules
 
 PAIRS = [
@@ -51,7 +51,7 @@ def test_against_the_oracle(rule, reference, seed, experts, loss, gradient, dela
 
 
 def mixable_case(name, seed, rows=12, experts=4):
-    """The loss, its rate, forecasts, outcomes, every outcome worth trying, and the oracle's loss."""
+    """The loss, its rate, forecasts, outcomes, outcomes to try, and the oracle's loss."""
     random = np.random.default_rng(seed)
     if name == "square":
         forecasts, tries = random.uniform(1, 5, (rows, experts)), [1, 2.2, 4, 5]

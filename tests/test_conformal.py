@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import conformal as oracle
 from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import blobs, close, same
 
+from oracle import conformal as oracle
+from support import blobs, close, same
 from wakeful import ConformalClassifier, OneSidedClassifier, metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore:the neighbour graph")

@@ -5,12 +5,15 @@ import pickle
 
 import numpy as np
 import pytest
+
+import wakeful
 from models import CASES, ROWS
 from support import close, same
 
-import wakeful
-
-pytestmark = [pytest.mark.parametrize("case", CASES.values(), ids=CASES), pytest.mark.filterwarnings("ignore:the neighbour graph")]
+pytestmark = [
+    pytest.mark.parametrize("case", CASES.values(), ids=CASES),
+    pytest.mark.filterwarnings("ignore:the neighbour graph"),
+]
 ALL, EARLY, LATE = slice(None), slice(20), slice(20, None)
 
 

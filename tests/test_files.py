@@ -4,6 +4,7 @@ import datetime as dt
 import gzip
 import io
 import re
+import unicodedata
 from pathlib import Path
 
 import openpyxl
@@ -61,6 +62,8 @@ FORMS = {
     "thousands": text(number=lambda x: f'"{x:,}"'),
     "spaces in numbers": text(";", lambda x: f"{x:,}".replace(",", "\u202f").replace(".", ",")),
     "currency": text(number=lambda x: f'" ${x:,.2f} "'),
+    "decomposed accents": unicodedata.normalize("NFD", text()),
+    "typeset minus": text(number=lambda x: f"{x * 10}e\u22121"),
     "exponents": text(number=lambda x: f"{x:.6E}"),
     "padding": text(" , "),
     "bom and crlf": "\ufeff" + text().replace("\n", "\r\n"),
@@ -175,6 +178,7 @@ def test_doubt_is_named_with_the_option_that_settles_it(cli, content, message, o
         (text().replace("1080.25", "1O80.25"), "line 4, column 'naïve': '1O80.25' is not a number"),
         (text().replace("1080.25", '"1080,25"'), "line 4.*decimal mark"),
         (text().replace("1080.25", "1080,25"), "line 4.*past the header's 5 columns"),
+        (text().replace("1080.25", "\uff11"), "line 4.*is not a number"),
         (text().replace("1080.25", "inf"), "line 4, expert 'naïve'"),
         (text().replace("1080.25", '"1080.25'), "quotes in line 4"),
         (text().replace("2024-01-10", "2024-02-30"), "line 4.*'2024-02-30' is not a date"),
@@ -195,6 +199,10 @@ def test_a_bad_file_gets_one_message(cli, content, message):
     result = run(cli, content, code=2)
     assert re.search(message, result.stderr)
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+
+
+def test_labels_that_look_alike_get_a_warning(cli):
+    assert "different: '01', '1'" in run(cli, text().replace(",01,", ",1,", 1)).stderr
 
 
 def test_a_late_fraction_is_not_rounded(cli):

@@ -10,9 +10,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from distributed import Client
-from support import close, forecast_table, same
 
 import wakeful
+from support import close, forecast_table, same
 from wakeful import rules
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracle import conformal as oracle
 from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial.distance import cdist
-from support import INF, close, same
 
+from oracle import conformal as oracle
+from support import INF, close, same
 from wakeful import graph, metrics
 
 

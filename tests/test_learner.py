@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from oracle import mix_loss as oracle
 from support import BAYESIAN, INF, NAN, close, loss_tables, same
-
 from wakeful import Learner, RateEstimator, _core, rules, schedules
 
 small_tables = loss_tables(experts=[1, 2, 3], rounds=5)

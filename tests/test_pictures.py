@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from matplotlib import pyplot
-from models import CASES
-from support import blobs, close, forecast_table
 
 import wakeful
+from models import CASES
+from support import blobs, close, forecast_table
 from wakeful import losses, rules
 
 

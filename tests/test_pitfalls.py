@@ -5,8 +5,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from support import EVERY_RULE, INF, NAN, WITH_SLEEPERS, close, forecast_table, same
 
+from support import EVERY_RULE, INF, NAN, WITH_SLEEPERS, close, forecast_table, same
 from wakeful import Combiner, ConformalClassifier, Learner, graph, hindsight, losses, metrics, rules
 
 every_rule = pytest.mark.parametrize("rule", EVERY_RULE, ids=str)

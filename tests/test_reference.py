@@ -6,10 +6,10 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from forecast_sets import interval_figures, main_sets, other_sets
 from sklearn.datasets import load_digits
-from support import NAN, close
 
+from forecast_sets import interval_figures, main_sets, other_sets
+from support import NAN, close
 from wakeful import (
     Combiner,
     ConformalClassifier,

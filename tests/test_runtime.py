@@ -15,9 +15,9 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from scipy import sparse
-from support import blobs, close, forecast_table, same
 
 import wakeful
+from support import blobs, close, forecast_table, same
 from wakeful import graph, metrics, rules
 
 
@@ -177,7 +177,8 @@ def test_a_hundred_million_rounds_neither_drift_nor_grow(rule):
 def test_fifty_thousand_rows_online_need_no_matrix():
     script = (
         "import numpy as np, wakeful; r = np.random.default_rng(0)\n"
-        "wakeful.ConformalClassifier().run(r.normal(size=(50_000, 4)), r.integers(2, size=50_000))\n"
+        "X, y = r.normal(size=(50_000, 4)), r.integers(2, size=50_000)\n"
+        "wakeful.ConformalClassifier().run(X, y)\n"
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     assert int(python(script)) < 500_000
@@ -187,7 +188,8 @@ def test_importing_loads_only_numpy():
     script = (
         "import sys, numpy; before = set(sys.modules); import wakeful\n"
         "wakeful.Combiner().run([[1, 2]], [1]).summary()\n"
-        "print({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names - {'numpy'})"
+        "loaded = {name.split('.')[0] for name in set(sys.modules) - before}\n"
+        "print(loaded - sys.stdlib_module_names - {'numpy'})"
     )
     assert python(script).strip() == "{'wakeful'}"
 

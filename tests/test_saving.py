@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from models import CASES
 from sklearn.naive_bayes import GaussianNB
-from support import blobs, close, same
 
 import wakeful
+from models import CASES
+from support import blobs, close, same
 from wakeful import _core, rules
 
 VERSIONS = sorted((Path(__file__).parent / "fixtures").glob("v[0-9]*"))

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support import forecast_table, same
 
 import wakeful
+from support import forecast_table, same
 
 COMMAND = "combine in --target y --time t --series s --state state"
 

@@ -4,7 +4,6 @@ from statistics import geometric_mean
 
 from forecast_sets import ForecastSet, interval_figures, main_sets, other_sets, simulated_sets
 from harness import data_folder, print_table
-
 from wakeful import rules
 
 COLUMNS = ["Data", "Loss", "Auto", "MLpol", "BOA", "Fixed Share"]

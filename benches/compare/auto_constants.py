@@ -4,9 +4,9 @@ import itertools
 from typing import Any
 
 import numpy as np
+
 from forecast_sets import main_sets, other_sets, simulated_sets
 from harness import data_folder, print_table
-
 from wakeful import rules
 
 GRID = {

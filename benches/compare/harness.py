@@ -66,7 +66,8 @@ def extra_memory(setup: str, work: str) -> tuple[float, float]:
     """The seconds that `work` takes in a new process, and the MB by which it raises the peak."""
     script = f"""
 import re, time, numpy as np, wakeful
-def megabytes(field): return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e3
+def megabytes(field):
+    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
 {setup}
 open("/proc/self/clear_refs", "w").write("5")
 before, start = megabytes("VmRSS"), time.perf_counter()

@@ -5,11 +5,11 @@ from typing import Any
 
 import faiss
 import numpy as np
-from harness import Line, data_folder, duration, extra_memory, race
 from scipy.sparse import csgraph, csr_matrix
 from sklearn.neighbors import kneighbors_graph
 
 import wakeful
+from harness import Line, data_folder, duration, extra_memory, race
 from wakeful import graph
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numba
 import numpy as np
-from harness import Line, duration, extra_memory, race, timed
 from river import base, ensemble
 
 import wakeful
+from harness import Line, duration, extra_memory, race, timed
 from wakeful import rules
 
 LOSSES = 10**7
@@ -162,7 +162,7 @@ def lines() -> Iterable[Line]:
         "outcomes = random.random(len(tasks)) < random.uniform(0.0005, 0.01, 449)[tasks]",
         "result = wakeful.RateEstimator().run(outcomes, tasks)",
     )
-    beyond = megabytes - 16 * 16_572_647 / 1.024e6
+    beyond = megabytes - 16 * 16_572_647 / 1e6
     yield Line(
         "RateEstimator, 16,572,647 rounds",
         f"{duration(seconds)}, {beyond:.0f} MB beyond its output",

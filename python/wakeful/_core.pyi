@@ -11,6 +11,29 @@ _Flags = NDArray[np.bool_]
 _Progress = Callable[[int], object] | None
 _Scheme = Callable[[int], Sequence[float]]
 
+__all__ = [
+    "MIXTURE_COPIES",
+    "VERSION",
+    "CellError",
+    "Classifier",
+    "Combiner",
+    "Graph",
+    "Learner",
+    "Plan",
+    "Table",
+    "best_sequence",
+    "check_objects",
+    "choose_simd_level",
+    "regrets",
+    "schedule_rates",
+    "seal",
+    "simd_level",
+    "simd_levels",
+    "summable_rates",
+    "unseal",
+    "worst_interval",
+]
+
 VERSION: str
 MIXTURE_COPIES: int
 

@@ -201,7 +201,7 @@ def fixed_share_for(guarantee: _Guarantee, n_experts: int, rounds: int) -> rules
 
 
 def _least_rates(guarantee: _Guarantee, n_experts: int, rounds: int) -> list[float] | None:
-    """Works back from the last round: a smaller rate only helps the intervals that start earlier."""
+    """Works back from the last round: a smaller rate only helps intervals that start earlier."""
     others = _checks.count("n_experts", n_experts, 2) - 1
     alphas = np.zeros(_checks.count("rounds", rounds) + 1)
     for first in range(rounds, 0, -1):

@@ -59,8 +59,8 @@ def shortest_paths(
     starts = _sources(sources, shape[0])
     if hasattr(graph, "tocsr"):
         rows = graph.tocsr()
-        indices = (np.asarray(part, np.uintp) for part in (rows.indptr, rows.indices))
-        core = _core.Graph.sparse(*indices, as_vector(rows.data, "the edges"))
+        offsets, targets = (np.asarray(part, np.uintp) for part in (rows.indptr, rows.indices))
+        core = _core.Graph.sparse(offsets, targets, as_vector(rows.data, "the edges"))
     else:
         core = _core.Graph.dense(as_matrix(graph, "the graph", "nodes by nodes"))
     return _paths(core, method, weighted, starts, progress)

@@ -131,7 +131,7 @@ def best_linear(forecasts: Any, outcomes: Any) -> _Mix:
     values, awake, targets = _scored_rows(forecasts, outcomes, _resolved("square"))
     means = values.sum(axis=1, keepdims=True) / awake.sum(axis=1, keepdims=True)
     filled = np.where(awake, values, means)
-    weights = np.linalg.lstsq(filled, targets)[0]
+    weights = np.asarray(np.linalg.lstsq(filled, targets)[0], np.float64)
     return _Mix(weights, float(((filled @ weights - targets) ** 2).sum()), len(targets))
 
 

@@ -109,7 +109,8 @@ class Pinball(_Loss):
         object.__setattr__(self, "level", levels)
 
     def _specs(self) -> list[Any]:
-        return [{"Pinball": level} for level in self._parts() or [self.level]]
+        levels = self.level if isinstance(self.level, Sequence) else [self.level]
+        return [{"Pinball": level} for level in levels]
 
     def _parts(self) -> Sequence[float] | None:
         return self.level if isinstance(self.level, Sequence) else None

@@ -12,6 +12,7 @@ from wakeful import _checks
 from wakeful._cli.shared import Job, add_columns, number_columns, warn, with_job
 from wakeful._files.columns import code
 from wakeful._files.numbers import GAPS
+from wakeful._files.sheet import Sheet
 from wakeful._inputs.arrays import BadValue, Floats
 from wakeful._inputs.objects import read_objects
 from wakeful._summary import Summary, Table, counted, figure
@@ -63,14 +64,7 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     job.check_paths()
     sheet = job.open([label])
     label = sheet.find(label, "--label")
-    features, left_out = number_columns(
-        sheet, [label], options["features"], options["ignore"], "--features"
-    )
-    if not options["features"]:
-        left_out |= {name: "empty" for name in features if sheet.number_share(name) is None}
-        features = [name for name in features if name not in left_out]
-    if not features:
-        raise ValueError(f"{sheet.file}: there is no column of numbers besides {label!r}")
+    features, left_out = _features(sheet, label, options)
     columns = job.read(sheet, features, [label, *left_out])
     with columns.places.in_errors():
         objects = _objects(columns.numbers, features, options)
@@ -78,55 +72,59 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     known, unknown = np.flatnonzero(labels != ""), np.flatnonzero(labels == "")
     if not len(known):
         raise ValueError(f"{sheet.file}: no row has a label in column {label!r}")
-    # A random order makes the examples exchangeable; sorting first makes it the same for any file order.
-    known = known[np.lexsort([labels[known], *objects[known].T])]
+    # Shuffled to be exchangeable, and sorted first so that the file's order does not matter.
+    known = known[np.lexsort([labels[known], *objects[known].T[np.argsort(features)]])]
     known = known[np.random.RandomState(0).permutation(len(known))]
 
-    metric = options["metric"]
-    settings = (
-        options["score"],
-        options["neighbors"],
-        wakeful.metrics.Geodesic(base=metric) if options["geodesic"] else metric,
-    )
-    model: Any = (
-        wakeful.ConformalClassifier(*settings, mondrian=options["mondrian"])
-        if protect is None
-        else wakeful.OneSidedClassifier(protect.strip(), *settings)
-    )
-    pool = objects if options["geodesic"] else None
+    model, pool = _model(protect, options), objects if options["geodesic"] else None
     online = model.run(objects[known], labels[known], unlabelled=pool, progress=job.progress)
     p_values = model.predict_p(objects[unknown], progress=job.progress)
-    model._warn_if_too_few(
-        epsilon, None if protect is None else model._fitted().known.classes[model.protect]
-    )
+    model._warn_if_too_few(epsilon)
 
     summary = online.summary(epsilon)
     if protect is None:
         results = _sets(summary, p_values, model.classes_, epsilon)
-        pictures = [
-            partial(_plot, online, kind=k, epsilon=epsilon) for k in ("errors", "confidence")
-        ]
+        kinds = "errors", "confidence"
+        pictures = [partial(_plot, online, kind=kind, epsilon=epsilon) for kind in kinds]
     else:
         results, pictures = _flags(summary, p_values, epsilon), [partial(_plot, online)]
     add_columns(summary, sheet, "features", features, left_out)
-    table = [
-        pl.Series("row", unknown + 1),
-        *(columns.texts[n].gather(unknown) for n in left_out),
-        *results,
-    ]
+    numbers = pl.Series("row", unknown + 1)
+    carried = [columns.texts[name].gather(unknown) for name in left_out]
     if len(unknown) and job.out is None:
-        shown = [column.head(10) for column in [table[0], *results]]
-        lines = [
-            [figure(c) if isinstance(c, float) else str(c) for c in row]
-            for row in zip(*shown, strict=True)
-        ]
-        summary._tables.append(
-            Table(
-                "The first rows without a label; --out writes all", [c.name for c in shown], lines
-            )
-        )
-    job.write(summary, lambda: table, pictures)
+        summary._tables.append(_preview([numbers, *results]))
+    job.write(summary, lambda: [numbers, *carried, *results], pictures)
     job.say(summary)
+
+
+def _features(
+    sheet: Sheet, label: str, options: dict[str, Any]
+) -> tuple[list[str], dict[str, str]]:
+    chosen, ignored = options["features"], options["ignore"]
+    features, left_out = number_columns(sheet, [label], chosen, ignored, "--features")
+    if not chosen:
+        left_out |= {name: "empty" for name in features if sheet.number_share(name) is None}
+        features = [name for name in features if name not in left_out]
+    if not features:
+        raise ValueError(f"{sheet.file}: there is no column of numbers besides {label!r}")
+    return features, left_out
+
+
+def _model(protect: str | None, options: dict[str, Any]) -> Any:
+    metric = options["metric"]
+    if options["geodesic"]:
+        metric = wakeful.metrics.Geodesic(base=metric)
+    settings = options["score"], options["neighbors"], metric
+    if protect is None:
+        return wakeful.ConformalClassifier(*settings, mondrian=options["mondrian"])
+    return wakeful.OneSidedClassifier(protect.strip().removesuffix(".0"), *settings)
+
+
+def _preview(columns: list[pl.Series]) -> Table:
+    rows = zip(*(column.head(10) for column in columns), strict=True)
+    lines = [[figure(c) if isinstance(c, float) else str(c) for c in row] for row in rows]
+    title = "The first rows without a label; --out writes all"
+    return Table(title, [column.name for column in columns], lines)
 
 
 def _plot(online: Any, ax: Any, **options: Any) -> Any:
@@ -154,10 +152,6 @@ def _labels(cells: pl.Series, missing: tuple[str, ...]) -> Any:
     gaps = [*GAPS, *(text.lower() for text in missing)]
     coded = code(cells.set(cells.str.to_lowercase().is_in(gaps).fill_null(True), None))
     labels = [label or "" for label in coded.labels]
-    folded = [label.casefold() for label in labels]
-    if len(set(folded)) < len(folded):
-        alike = [label for label in labels if folded.count(label.casefold()) > 1]
-        warn(f"these are taken as different labels: {_checks.listing(alike)}")
     if len(labels) > 1000 and 2 * len(labels) > len(coded):
         raise ValueError(
             f"column {cells.name!r} has {len(labels):,} different values, so it holds no classes"
@@ -194,6 +188,7 @@ def _sets(summary: Summary, p_values: Floats, classes: Any, epsilon: float) -> l
 
 def _flags(summary: Summary, p_values: Floats, epsilon: float) -> list[pl.Series]:
     flagged = int((flags := p_values <= epsilon).sum())
-    sentence = f"Of {counted(len(flags), 'row')} without a label, {counted(flagged, 'was', 'were')} flagged."
+    verdict = counted(flagged, "was", "were")
+    sentence = f"Of {counted(len(flags), 'row')} without a label, {verdict} flagged."
     _lead_with(summary, sentence, unlabelled=len(flags), flagged=flagged)
     return [pl.Series("p_value", p_values), pl.Series("flag", flags)]

@@ -1,6 +1,5 @@
 """`wakeful combine`."""
 
-from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -22,7 +21,7 @@ from wakeful._experts.scorecard import scorecard
 from wakeful._experts.screening import suspects
 from wakeful._summary import Summary, Table, counted, figure
 
-_names: Callable[..., Any] = partial(click.option, metavar="A,B", multiple=True)
+_names = partial(click.option, metavar="A,B", multiple=True)
 
 
 @click.command()

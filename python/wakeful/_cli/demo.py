@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -19,9 +20,9 @@ def simulated_sales() -> list[pl.Series]:
     seasons = 200 + 30 * np.sin(2 * np.pi * day / 365) + 12 * np.isin(day % 7, [4, 5])
     expected = seasons + random.normal(0, 1.5, len(day)).cumsum()
 
-    def forecaster(error: object, bias: object, away: object) -> object:
+    def forecaster(error: Any, bias: Any, away: Any) -> Any:
         values = expected + random.normal(0, 1, len(day)) * error + bias
-        return np.where(away, np.nan, values.round(1))  # type: ignore[call-overload]
+        return np.where(away, np.nan, values.round(1))
 
     columns = {
         "date": np.datetime_as_string(np.datetime64("2024-01-01") + day),

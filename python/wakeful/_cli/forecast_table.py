@@ -1,6 +1,5 @@
 """From files to the rows that a combiner plays: wide or long, with outcomes here or elsewhere."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -193,13 +192,6 @@ def _widened(
 
 def _chosen_models(models: Coded, layout: Layout) -> Indices:
     keys = [name_key(label) for label in models.labels]
-    if len(set(keys)) < len(keys):
-        alike = [
-            label for label, key in zip(models.labels, keys, strict=True) if keys.count(key) > 1
-        ]
-        warnings.warn(
-            f"these are taken as different forecasters: {_checks.listing(alike)}", stacklevel=1
-        )
     chosen, ignored = (set(map(name_key, split_names(n))) for n in (layout.experts, layout.ignore))
     for name in split_names([*layout.experts, *layout.ignore]):
         if name_key(name) not in keys:

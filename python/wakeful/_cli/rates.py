@@ -38,7 +38,9 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
         raise ValueError(f"column {target!r} is given two roles")
     columns = job.read(sheet, [target], list(dict.fromkeys([*names, *times])))
     order = np.argsort(columns.times(times[0]), kind="stable") if times else slice(None)
-    tasks = columns.labels(names)
+    # An empty cell is a bucket like any other.
+    texts = {name: columns.texts[name].cast(pl.String).fill_null("") for name in names}
+    tasks = replace(columns, texts=texts).labels(names)
     with columns.places.take(order).in_errors():
         result = model.run(
             columns.numbers[order, 0], tasks and tasks.take(order), progress=job.progress
@@ -46,7 +48,10 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
 
     def table() -> list[pl.Series]:
         keys = [task if isinstance(task, tuple) else (task,) for task in result.rates]
-        buckets = [pl.Series(name, [key[i] for key in keys]) for i, name in enumerate(names)]
+        buckets = [
+            pl.Series(name, [key[i] or None for key in keys], pl.String)
+            for i, name in enumerate(names)
+        ]
         ordered = np.array(sorted(range(len(keys)), key=keys.__getitem__))
         return [c.gather(ordered) for c in [*buckets, *result.to_frame().drop("task")]]
 

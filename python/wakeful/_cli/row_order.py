@@ -12,7 +12,7 @@ from wakeful._inputs.times import Times
 
 def check_order(sheet: Sheet, unused: Iterable[str]) -> None:
     """Without --time, rows are learned in file order, which the file's dates must bear out."""
-    columns = {}
+    columns: dict[str, bool] = {}
     for name in unused:
         for order in ("dmy", "mdy"):
             try:
@@ -24,8 +24,8 @@ def check_order(sheet: Sheet, unused: Iterable[str]) -> None:
     if columns and not any(columns.values()):
         name = next(iter(columns))
         raise ValueError(
-            f"{sheet.file}: the rows are not in the order of column {name!r}; give --time {name!r}, "
-            f"or --ignore {name!r} to take them as they come"
+            f"{sheet.file}: the rows are not in the order of column {name!r}; "
+            f"give --time {name!r}, or --ignore {name!r} to take them as they come"
         )
     if columns:
         name = max(columns, key=columns.__getitem__)

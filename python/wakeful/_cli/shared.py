@@ -132,7 +132,7 @@ def number_columns(
         if name in unwanted or (names and name not in names):
             left_out[name] = "not chosen"
         elif not names and name in sheet.nameless:
-            left_out[name] = "empty" if sheet.number_share(name) is None else "no name"
+            left_out[name] = "empty" if sheet.number_share(name) is None else "nameless"
         elif not names and (share := sheet.number_share(name)) is not None and share < 0.25:
             left_out[name] = "not numbers"
     names = names or [name for name in others if name not in left_out]
@@ -143,8 +143,9 @@ def add_columns(
     summary: Summary, sheet: Sheet, role: str, used: Sequence[Any], left_out: dict[str, str]
 ) -> None:
     sentence = f"Taken as {role}: {_checks.listing(used)}."
-    if left_out:
-        sentence += f" Left out: {_checks.listing(f'{n} ({why})' for n, why in left_out.items())}."
+    for reason in dict.fromkeys(left_out.values()):
+        names = (name for name in left_out if left_out[name] == reason)
+        sentence += f" Left out as {reason}: {_checks.listing(names)}."
     if sheet.sheet is not None:
         sentence += f" The sheet read was {sheet.sheet}."
     summary._sentences.append(sentence)

@@ -47,16 +47,16 @@ class State:
             raise ValueError(f"{path} holds a {type(self.model).__name__}, not a Combiner")
         for name, value in given.items():
             self._require_same(name, value, getattr(self.model._settings, name))
-        new = {
+        new: dict[str, Any] = {
             "columns": columns,
             "ledger": {"series": [], "runs": []},
             "latest": None,
             "origin": None,
         }
         with damage_reported():
-            self._notes = {name: (self.model._notes or new)[name] for name in new}
+            self._notes: dict[str, Any] = {name: (self.model._notes or new)[name] for name in new}
             self._ledger = Ledger.decoded(self._notes["ledger"])
-            self.columns = {name: self._notes["columns"][name] for name in columns}
+            self.columns: dict[str, Any] = {name: self._notes["columns"][name] for name in columns}
         for name, value in columns.items():
             if value and _spelling(name, value) != _spelling(name, self.columns[name]):
                 self._require_same(name, value, self.columns[name])

@@ -136,14 +136,17 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
             self._predictor = predictor
         return p_values, labels
 
-    def _warn_if_too_few(self, epsilon: float, label: int | None = None) -> None:
-        """`label` is the number of the only label that matters, if there is one."""
+    def _scarcest_label(self, counts: Any) -> int:
+        """The number of the label, among those that can be excluded, with fewest examples."""
+        return int(counts.argmin())
+
+    def _warn_if_too_few(self, epsilon: float) -> None:
         predictor = self._fitted()
         known, settings = predictor.known, predictor.settings
         if settings.smoothed or epsilon == 0:
             return
         counts = np.bincount(known.labels, minlength=len(known.classes))
-        label = int(counts.argmin()) if label is None else label
+        label = self._scarcest_label(counts)
         have = int(counts[label]) if settings.taxonomy is True else len(known)
         if 1 / (have + 1) > epsilon:
             which = f" of label {list(known.classes)[label]!r}" if settings.taxonomy is True else ""

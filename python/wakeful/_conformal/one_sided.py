@@ -57,7 +57,7 @@ class OneSidedClassifier(ConformalEstimator):
         """Whether each object is flagged: p <= epsilon."""
         epsilon = _checks.probability("epsilon", epsilon)
         p_values = self.predict_p(X, progress=progress)
-        self._warn_if_too_few(epsilon, self._fitted().known.classes[self.protect])
+        self._warn_if_too_few(epsilon)
         return p_values <= epsilon
 
     def run(
@@ -74,6 +74,9 @@ class OneSidedClassifier(ConformalEstimator):
             column = self._position(self.classes_.tolist())
         protected = np.array([label == self.protect for label in labels.labels], bool)[labels.codes]
         return ScreeningRecord(p_values[:, column].copy(), protected, self.protect)
+
+    def _scarcest_label(self, counts: Any) -> int:
+        return self._fitted().known.classes[self.protect]
 
     def _position(self, classes: list[Hashable]) -> int:
         if self.protect not in classes:

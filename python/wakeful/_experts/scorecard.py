@@ -1,6 +1,7 @@
 """The summary of a combiner's run."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def _verdict(change: float) -> str:
 
 def _add_comparison(summary: Summary, record: Record, scores: Scores, count: int) -> None:
     loss, names, facts = record.settings.loss, record.rows.forecasts.labels, summary._facts
-    experts = []
+    experts: list[dict[str, Any]] = []
     for index in np.flatnonzero(scores.expert_rows > 0).tolist():
         rows = float(scores.expert_rows[index])
         sums = scores.expert_loss, scores.combined_loss, scores.average_loss
@@ -92,26 +93,27 @@ def _add_comparison(summary: Summary, record: Record, scores: Scores, count: int
     lines = [line("plain average", count, facts["average"], facts["combined"])] + [
         line(f"{prefix}{e['name']}", e["rows"], e["own"], e["combined"]) for e in experts[:_SHOWN]
     ]
-    title = f"{loss._measure} of the average and the best experts, and of the combination on the same rows"
+    measure = loss._measure[0].upper() + loss._measure[1:]
+    title = f"{measure} of the average and the best experts, beside the combination's on their rows"
     summary._tables.append(Table(title, ["", "rows", "its own", "combined", "change"], lines))
 
 
-def latest_weights(record: Record) -> Floats | None:
+def _latest_weights(record: Record) -> Floats | None:
     """The mean weights of the last time at which someone was awake."""
     weights, closes = record.late_weights, record.steps.closes
-    if weights.ndim == 3:
-        weights = weights.mean(axis=2)
-    played = np.flatnonzero(~np.isnan(weights[:, 0])) if weights.size else []
-    if not len(played) or record.rows.groups is not None:
+    if not weights.size or record.rows.groups is not None:
         return None
-    stop = int(played[-1]) + 1
-    earlier = [] if closes is None else np.flatnonzero(closes[-len(weights) :][: stop - 1])
-    start = stop - 1 if closes is None else int(earlier[-1]) + 1 if len(earlier) else 0
-    return np.nanmean(weights[start:stop], axis=0)  # type: ignore[no-any-return]
+    weights = weights.reshape(*weights.shape[:2], -1)
+    if not len(played := np.flatnonzero(~np.isnan(weights[:, 0, 0]))):
+        return None
+    start = last = int(played[-1])
+    if closes is not None:
+        start = int(np.flatnonzero(closes[-len(weights) :][:last]).max(initial=-1)) + 1
+    return np.asarray(np.nanmean(weights[start : last + 1], axis=(0, 2)))
 
 
 def _add_trust(summary: Summary, record: Record) -> None:
-    if (weights := latest_weights(record)) is None:
+    if (weights := _latest_weights(record)) is None:
         return
     names = record.rows.forecasts.labels
     prefix = "expert " if record.rows.forecasts.names is None else ""

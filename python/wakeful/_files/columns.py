@@ -1,5 +1,6 @@
 """Columns that have been read, as times and labels, and where their rows were in the file."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from wakeful import _checks
 from wakeful._inputs.arrays import BadValue, Floats
 from wakeful._inputs.dates import UnclearDates
 from wakeful._inputs.labels import Coded, together
@@ -85,5 +87,15 @@ def code(cells: pl.Series) -> Coded:
     labels = cells.unique().sort()
     if (values := labels.cast(pl.Int64, strict=False)).null_count() == labels.null_count():
         labels = labels.gather(np.argsort(values.fill_null(0).to_numpy(), kind="stable"))
+    _warn_if_alike(labels.drop_nulls())
     numbers = cells.replace_strict(labels, pl.Series(np.arange(len(labels))), return_dtype=pl.Int64)
     return Coded(numbers.to_numpy().astype(np.intp, copy=False), labels.to_list())
+
+
+def _warn_if_alike(labels: pl.Series) -> None:
+    plain = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$|^0+\B", "")
+    if (alike := labels.filter(plain.is_duplicated())).len():
+        shown = _checks.listing(map(repr, alike))
+        warnings.warn(
+            f"in column {labels.name!r}, these are taken as different: {shown}", stacklevel=1
+        )

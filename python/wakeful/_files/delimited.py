@@ -13,6 +13,7 @@ from wakeful._files.source import HEADER_ROWS, LINE, Dialect, Source, best_heade
 
 LONGEST_LINE = 2**23
 _BLOCK = 2**22
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
 # Cells past the header's end that are looked at, to see that they are empty.
 _SPARE = 8
@@ -24,32 +25,35 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
     stream.seek(0)
     if len(sample) == _BLOCK and (end := sample.rfind(b"\n")) > 0:
         sample = sample[: end + end % 2]  # between characters, in UTF-16 too
-    encoding = dialect.encoding
-    if encoding is None:
-        known = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-        match = charset_normalizer.from_bytes(sample, cp_isolation=known, threshold=0.9).best()
-        if match is None:
-            raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; give --encoding")
-        encoding = match.encoding
-    texts = _texts(io.TextIOWrapper(stream, encoding))
+    texts = _texts(io.TextIOWrapper(stream, dialect.encoding or _encoding(sample)))
     first = next(texts, "").removeprefix("\ufeff")
-    if "\0" in first:
-        raise ValueError("it is not a CSV, Parquet or Excel file")
 
     csv.field_size_limit(2 * LONGEST_LINE)
     stated = re.match(r'"?sep=(.)"?\n', first, re.IGNORECASE)
     top = [line + "\n" for line in first.split("\n", HEADER_ROWS)[:HEADER_ROWS]]
-    tables = {
+    tables: dict[str, list[list[str]]] = {
         d: [next(_records(line, d), []) for line in top]
         for d in (stated[1] if stated else _DELIMITERS)
     }
     delimiter = max(tables, key=lambda d: best_header(tables[d], wanted)[0])
     title_lines = best_header(tables[delimiter], wanted)[1]
     reader = _records("".join(top[title_lines:]), delimiter)
-    header = next(reader, [])
+    header: list[str] = next(reader, [])
     above = title_lines + reader.line_num
     blocks = _blocks(first[sum(map(len, top[:above])) :], texts, delimiter, len(header), above + 1)
     return Source(header, blocks, point_by_default=delimiter == ",")
+
+
+def _encoding(sample: bytes) -> str:
+    """The first that fits. The library's ranking is for prose, and can pass over UTF-8."""
+    fits = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100)
+    for encoding in _ENCODINGS:
+        if any(encoding in fit.could_be_from_charset and "\0" not in str(fit) for fit in fits):
+            return encoding
+    raise ValueError(
+        "it is not Parquet, a workbook, or text in UTF-8, UTF-16 or Windows-1252 without NUL "
+        "characters; if it is other text, give --encoding"
+    )
 
 
 def _records(text: str, delimiter: str, strict: bool = False) -> Any:

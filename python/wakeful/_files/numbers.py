@@ -31,7 +31,8 @@ def _pattern(decimal: str, thousands: str) -> str:
     grouped = (
         rf"[1-9]\d{{0,2}}((\{thousands}|{_GROUPING})\d{{2,3}})*(\{thousands}|{_GROUPING})\d{{3}}"
     )
-    return rf"^[-+]?((\d+|{grouped})(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?%?$"
+    pattern = rf"^[-+]?((\d+|{grouped})(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?%?$"
+    return pattern.replace(r"\d", "[0-9]")  # digits of other scripts cannot be converted
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -140,6 +141,7 @@ class Numbers:
 
 def _complaint(written: str, tidied: str, mark: str) -> str:
     if any(re.match(pattern, tidied) for pattern in _PATTERNS.values()):
-        return f"{written!r} does not use the column's decimal mark {mark!r}; mend it, or give --decimal"
+        return f"{written!r} lacks the column's decimal mark {mark!r}; mend it, or give --decimal"
     what = "an Excel error" if tidied.startswith("#") else "not a number"
-    return f"{written!r} is {what}; mend it or, if it means no value, give --missing {written.strip()!r}"
+    advice = f"mend it or, if it means no value, give --missing {written.strip()!r}"
+    return f"{written!r} is {what}; {advice}"

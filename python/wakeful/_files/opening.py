@@ -6,7 +6,6 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import IO, cast
 
 import polars as pl
@@ -19,9 +18,9 @@ _BLOCK_CELLS = 2**22
 
 def open_source(path: str, wanted: Sequence[str], dialect: Dialect, stack: ExitStack) -> Source:
     """`wanted` are names that the header should have. `stack` closes the file."""
-    stream: IO[bytes] = (
-        sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-    )
+    stream: IO[bytes] = sys.stdin.buffer
+    if path != "-":
+        stream = stack.enter_context(open(path, "rb"))  # noqa: SIM115
     if path == "-" or not stream.seekable():
         spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(stream, spool)

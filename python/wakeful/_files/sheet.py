@@ -1,6 +1,7 @@
 """One table in a file: finding its columns, and reading those that are wanted."""
 
 import re
+import unicodedata
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
@@ -164,7 +165,7 @@ class Sheet:
 def _stripped(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells
-    text = pl.first().str.strip_chars()
+    text = pl.first().str.strip_chars().str.normalize("NFC")
     return cells.to_frame().select(pl.when(text != "").then(text)).to_series()
 
 
@@ -173,7 +174,7 @@ def _column_names(header: list[str], number_repeats: bool) -> tuple[list[str], s
     names: dict[str, int] = {}
     nameless = set()
     for position, cell in enumerate(header, 1):
-        name = " ".join(cell.split())
+        name = unicodedata.normalize("NFC", " ".join(cell.split()))
         if not name or re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name):
             nameless.add(name := f"column {position}")
         if name in names and not number_repeats:

@@ -1,6 +1,7 @@
 """What every kind of file gives: a header, and the rows below it in blocks."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -38,7 +39,7 @@ class Source:
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in case and spacing."""
-    return re.sub(r"[\s_]+", "", name).casefold()
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def header_score(cells: Sequence[str], wanted: Sequence[str]) -> tuple[int, int]:

@@ -62,7 +62,7 @@ def as_floats(values: Any, what: str, *, rows: bool = True) -> Floats:
     except ValueError:
         raise _ragged(values, what) from None
     if array.dtype.kind in "fiub":
-        return np.require(array, np.float64, "CA")
+        return np.require(array, np.float64, ["C", "A"])
     if array.dtype.kind not in "OUST":
         raise ValueError(f"{what} must be real numbers, not {array.dtype}")
     cells = np.array(values, dtype=object) if isinstance(values, list | tuple) else array

@@ -1,7 +1,7 @@
 """Times written as text. A whole column is read one way, and doubt is an error."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Any
@@ -52,7 +52,7 @@ def parse(
 
 def _numbered(texts: list[str]) -> NDArray[np.int64] | None:
     """The numbers in times like 'week 1', 'week 2', ..."""
-    matches = []
+    matches: list[re.Match[str]] = []
     for text in texts:
         match = _COUNTED.fullmatch(text)
         if not match or (matches and match[1] != matches[0][1]) or _day(text) is not None:
@@ -78,8 +78,7 @@ def _since_midnight(clock: str, wall_clock: bool) -> timedelta:
     if re.fullmatch(r"24:00(:00)?", clock):
         return timedelta(days=1)
     midnight = datetime(2000, 1, 1)
-    zones: Callable[[str | None, int | None], int | None] = lambda _, offset: offset  # noqa: E731
-    moment = parser.parse(clock, default=midnight, tzinfos=zones)  # type: ignore[arg-type]
+    moment = parser.parse(clock, default=midnight, tzinfos=lambda _, offset: offset)
     offset = None if wall_clock else moment.utcoffset()
     return moment.replace(tzinfo=None) - midnight - (offset or timedelta())
 

@@ -101,7 +101,7 @@ def _categories(column: Any, what: str) -> Floats:
 
     def number(value: Hashable) -> int:
         if isinstance(value, numbers.Real) and float(value).is_integer():
-            value = int(value)  # type: ignore[call-overload]
+            value = int(value)
         return int.from_bytes(hashlib.blake2b(repr(value).encode(), digest_size=8).digest()) >> 12
 
     coded = encode(column, what).complete(f"value of {what}")

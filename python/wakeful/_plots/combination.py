@@ -13,6 +13,7 @@ from wakeful._experts.scorecard import hardest_expert
 from wakeful._inputs.arrays import Indices
 from wakeful._plots import canvas, weights
 from wakeful._plots.canvas import BLUE, GREY, INK, ORANGE, axes, legend, text
+from wakeful.losses import CRPS
 
 _LATEST = 200
 
@@ -27,7 +28,7 @@ def draw(record: Record, kind: str, series: Hashable, ax: Axes | None) -> Axes:
     times = np.arange(len(table)) if table.moment is None else table.moment
     rows = np.argsort(times, kind="stable")
     columns = [column for column in (table.series, table.groups) if column is not None]
-    chosen = []
+    chosen: list[Hashable] = []
     if series is not None:
         if not columns or series not in columns[0].labels:
             known = _checks.listing(columns[0].labels) if columns else "none"
@@ -54,45 +55,50 @@ def _forecasts(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Ax
     if len(np.unique(x)) < len(x):
         x = np.arange(len(x))
         ax.set_xlabel("row")
-    band: Any = record.intervals[rows].T if record.settings.interval else None
-    label = f"{100 * (record.settings.interval or 0):g}% interval"
     if predictions.ndim == 2 and loss._on_classes:
-        shares = [f"class {index}" for index in range(predictions.shape[1])]
-        ax.stackplot(x, predictions.T, labels=shares, alpha=0.5, step="mid")
-        known = np.flatnonzero(~np.isnan(outcomes))
-        middles = (predictions.cumsum(axis=1) - predictions / 2)[known, outcomes[known].astype(int)]
-        ax.plot(x[known], middles, ".", color=INK, markersize=3, label="outcome")
+        _class_shares(ax, x, predictions, outcomes)
     else:
-        if predictions.ndim == 2:
-            parts = np.array(loss._parts())
-            if len(loss._specs()) == 1:  # distribution functions, shown by three quantiles
-                levels = np.array([0.05, 0.5, 0.95])
-                below = (predictions[:, :, None] < levels).sum(axis=1)
-                predictions, parts = parts[np.minimum(below, len(parts) - 1)], levels
-            band, label = predictions[:, [0, -1]].T, f"quantiles {parts[0]:g} to {parts[-1]:g}"
-            predictions = predictions[:, np.abs(parts - 0.5).argmin()]
-        x, (predictions, outcomes, *band) = _broken(
-            x, [predictions, outcomes, *([] if band is None else band)]
-        )
+        middle, band, label = _middle_and_band(record, rows)
+        x, (middle, outcomes, *band) = _broken(x, [middle, outcomes, *band])
         if band:
             ax.fill_between(x, band[0], band[1], color=BLUE, alpha=0.18, linewidth=0, label=label)
         ax.plot(
-            x,
-            predictions,
-            color=BLUE,
-            linewidth=1.2,
-            marker="." if len(x) < 10 else "",
-            label="combined",
+            x, middle, ".-" if len(x) < 10 else "-", color=BLUE, linewidth=1.2, label="combined"
         )
         ax.plot(x, outcomes, ".", color=INK, markersize=3, label="outcome")
     canvas.tidy_dates(ax, x)
     return legend(ax)
 
 
+def _class_shares(ax: Axes, x: Any, shares: Any, outcomes: Any) -> None:
+    """Each outcome is a dot in the band of its class."""
+    labels = [f"class {index}" for index in range(shares.shape[1])]
+    ax.stackplot(x, shares.T, labels=labels, alpha=0.5, step="mid")
+    known = np.flatnonzero(~np.isnan(outcomes))
+    middles = (shares.cumsum(axis=1) - shares / 2)[known, outcomes[known].astype(int)]
+    ax.plot(x[known], middles, ".", color=INK, markersize=3, label="outcome")
+
+
+def _middle_and_band(record: Record, rows: Indices) -> tuple[Any, list[Any], str]:
+    predictions, settings = record.predictions[rows], record.settings
+    if settings.interval is not None:
+        return predictions, list(record.intervals[rows].T), f"{100 * settings.interval:g}% interval"
+    if predictions.ndim == 1:
+        return predictions, [], ""
+    levels = np.array(settings.loss._parts())
+    if isinstance(settings.loss, CRPS):
+        grid, levels = levels, np.array([0.05, 0.5, 0.95])
+        predictions = grid[
+            np.minimum((predictions[:, :, None] < levels).sum(axis=1), len(grid) - 1)
+        ]
+    middle = predictions[:, np.abs(levels - 0.5).argmin()]
+    return middle, list(predictions.T[[0, -1]]), f"quantiles {levels[0]:g} to {levels[-1]:g}"
+
+
 def _broken(x: Any, lines: list[Any]) -> tuple[Any, list[Any]]:
     """Leaves a gap in the lines where no rows came for long, such as between seasons."""
     steps = np.diff(x)
-    gaps = np.flatnonzero(steps > 6 * np.median(steps)) + 1 if len(steps) else []
+    gaps = np.flatnonzero(steps > 6 * np.median(steps)) + 1 if len(steps) else np.zeros(0, int)
     finite = (np.where(np.isfinite(line), line, np.nan) for line in lines)
     return np.insert(x, gaps, x[gaps]), [np.insert(line, gaps, np.nan) for line in finite]
 

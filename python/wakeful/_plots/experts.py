@@ -47,4 +47,6 @@ def rates(current: Floats, rows: Floats, events: Floats, ax: Axes | None) -> Axe
     )
     ax.plot(rows[seen], current[seen], "o", color=BLUE, markersize=3, label="estimate")
     ax.set_xscale("log")
+    top = min(ax.get_ylim()[1], 4 * float(current.max(initial=1e-9)))
+    ax.set_ylim(-top / 40, top)
     return legend(ax)

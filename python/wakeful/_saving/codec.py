@@ -1,4 +1,4 @@
-"""Settings and labels as JSON. Reading builds only the types listed here, and runs no other code."""
+"""Settings and labels as JSON. Reading builds only the types listed here, and runs no code."""
 
 import dataclasses
 import json
@@ -54,7 +54,7 @@ def dumps(value: Any, foreign: list[Any]) -> str:
         for tag, (kind, write, _) in _SCALARS.items():
             if isinstance(value, kind):
                 return {tag: write(value)}
-        if _SETTINGS.get(type(value).__name__) is type(value):
+        if dataclasses.is_dataclass(value) and _SETTINGS.get(type(value).__name__) is type(value):
             fields = (field.name for field in dataclasses.fields(value))
             return {type(value).__name__: [[name, encode(getattr(value, name))] for name in fields]}
         foreign.append(value)

@@ -33,7 +33,7 @@ class Model:
         raise NotImplementedError
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file for `wakeful.load`. The file is replaced whole or not at all."""
+        """Write the model to a file for `wakeful.load`. It is replaced whole or not at all."""
         data, foreign = self._seal()
         if foreign:
             raise ValueError(

@@ -14,8 +14,12 @@ pub fn seal(description: &str, state: &[u8]) -> Vec<u8> {
     let length = (description.len() as u64).to_le_bytes();
     let mut bytes =
         [MAGIC, &VERSION.to_le_bytes()[..], &length, description.as_bytes(), state].concat();
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    append_checksum(&mut bytes);
     bytes
+}
+
+pub fn append_checksum(bytes: &mut Vec<u8>) {
+    bytes.extend(crc32fast::hash(bytes).to_le_bytes());
 }
 
 /// The inverse of [`seal`].
