@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 
 use super::bayes::plain_likelihoods;
+use super::number::PLAIN_LOSS;
 use crate::simd::*;
 use crate::threads::Progress;
 use crate::{Matrix, Result};
@@ -13,6 +14,9 @@ use crate::{Matrix, Result};
 /// The losses in one block: enough to outweigh a handover, and few enough to stay in cache.
 pub(super) const BLOCK: usize = 1 << 15;
 const PIECE: usize = BLOCK / 8;
+/// The losses in one step of [`prepare`], and how many steps ahead it asks for them.
+const STRIDE: usize = 4 * WIDTH;
+const AHEAD: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Foresight {
@@ -56,15 +60,32 @@ impl Foresight {
 /// Says whether anyone sleeps, and whether any loss is extreme.
 #[simd]
 fn prepare<S: Simd>(simd: S, losses: &[f64], eta: f64, likelihoods: &mut [f64]) -> [bool; 2] {
-    let (mut asleep, mut extreme) = (Mask::splat(simd, false), Mask::splat(simd, false));
-    let (whole, rest) = losses.as_chunks::<WIDTH>();
-    let mut last = [0.0; WIDTH];
-    last[..rest.len()].copy_from_slice(rest);
-    let (targets, _) = likelihoods.as_chunks_mut::<WIDTH>();
-    for (chunk, target) in targets.iter_mut().take(losses.len().div_ceil(WIDTH)).enumerate() {
-        let losses = Lanes::load_array_ref(simd, whole.get(chunk).unwrap_or(&last)) * eta;
+    let (mut largest, mut sum) = (splat(simd, 0.0), splat(simd, 0.0));
+    let (whole, rest) = losses.as_chunks::<STRIDE>();
+    let (targets, last) = likelihoods[..losses.len()].as_chunks_mut::<STRIDE>();
+    for (index, (group, target)) in whole.iter().zip(targets).enumerate() {
+        prefetch(simd, whole.get(index + AHEAD).unwrap_or(group));
+        let mut exponents = [sum; STRIDE / WIDTH];
+        for (exponent, chunk) in exponents.iter_mut().zip(group.as_chunks::<WIDTH>().0) {
+            *exponent = Lanes::load_array_ref(simd, chunk) * -eta;
+            largest = largest.max(exponent.abs());
+        }
+        sum += (exponents[0] + exponents[1]) + (exponents[2] + exponents[3]);
+        for (values, chunk) in
+            exp_each(exponents).into_iter().zip(target.as_chunks_mut::<WIDTH>().0)
+        {
+            values.store_array(chunk);
+        }
+    }
+    // A NaN shows in the sum. Then all is done again with care, as the last few are in any case.
+    let calm = !sum.is_nan().any_true();
+    let (losses, likelihoods) =
+        if calm { (rest, last) } else { (losses, &mut likelihoods[..losses.len()]) };
+    let (mut asleep, mut extreme) = (Mask::splat(simd, false), largest.simd_gt(PLAIN_LOSS));
+    for (chunk, target) in likelihoods.chunks_mut(WIDTH).enumerate() {
+        let losses = load_or(simd, losses, losses.len(), chunk, 0.0) * eta;
         asleep |= losses.is_nan();
-        plain_likelihoods(losses, &mut extreme).store_array(target);
+        target.copy_from_slice(&plain_likelihoods(losses, &mut extreme).to_array()[..target.len()]);
     }
     [asleep.any_true(), extreme.any_true()]
 }

@@ -209,7 +209,9 @@ impl Learner {
             let (rule, mix_losses) =
                 (self.roster.for_learning(0), &mut record.mix_losses[rounds.clone()]);
             done = dispatch!(simd => rule.learn_calm(simd, likelihoods, mix_losses));
-            mix_losses[..done].iter_mut().for_each(|loss| *loss /= self.eta);
+            if self.eta != 1.0 {
+                mix_losses[..done].iter_mut().for_each(|loss| *loss /= self.eta);
+            }
             self.rounds = Count(self.rounds.plus(done as u64));
         }
         rounds.start += done;

@@ -27,9 +27,31 @@ pub(crate) fn is_plain_rate(rate: f64) -> bool {
     rate == 0.0 || rate > 1e-60
 }
 
-#[inline(always)]
-pub(crate) fn beyond_plain<S: Simd>(values: Lanes<S>) -> Mask<S> {
-    (values.simd_lt(PLAIN_SMALLEST) & values.simd_gt(0.0)) | values.simd_gt(PLAIN_LARGEST)
+/// The range of the values stored in one pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent<S: Simd> {
+    least: Lanes<S>,
+    most: Lanes<S>,
+}
+
+impl<S: Simd> Extent<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self { least: splat(simd, 1.0), most: splat(simd, 1.0) }
+    }
+
+    #[inline(always)]
+    pub fn include(&mut self, values: Lanes<S>) {
+        // One step down turns 0, which is plain, into a NaN, which is never the least.
+        let below = Lanes::from_bits(values.to_bits() - 1);
+        self.least = below.simd_lt(self.least).select(below, self.least);
+        self.most = self.most.max(values);
+    }
+
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        !(self.least.simd_lt(PLAIN_SMALLEST) | self.most.simd_gt(PLAIN_LARGEST)).any_true()
+    }
 }
 
 /// One non-negative number per expert, each `mantissa * 2^exponent`.
@@ -90,17 +112,17 @@ impl Masses {
         simd: S,
         mut value: impl FnMut(&Self, usize) -> N,
     ) {
-        let mut wide = Mask::splat(simd, false);
+        let mut extent = Extent::new(simd);
         for chunk in self.chunks() {
-            wide |= value(self, chunk).store(self, chunk);
+            value(self, chunk).store(self, chunk, &mut extent);
         }
-        self.note_range(wide);
+        self.note_range(extent);
     }
 
-    /// Records the union of the masks that [`Number::store`] gave for all chunks.
+    /// Must follow a pass that stored every chunk.
     #[inline(always)]
-    pub fn note_range<S: Simd>(&mut self, wide: Mask<S>) {
-        self.wide = wide.any_true();
+    pub fn note_range<S: Simd>(&mut self, extent: Extent<S>) {
+        self.wide = !extent.is_plain();
     }
 
     pub fn push(&mut self, value: f64) {
@@ -148,8 +170,7 @@ pub(crate) trait Number<S: Simd>:
     fn moderate(lanes: Lanes<S>) -> Self;
     fn exp(lanes: Lanes<S>) -> Self;
     fn load(simd: S, masses: &Masses, chunk: usize) -> Self;
-    /// Returns the lanes that are outside the plain range.
-    fn store(self, masses: &mut Masses, chunk: usize) -> Mask<S>;
+    fn store(self, masses: &mut Masses, chunk: usize, extent: &mut Extent<S>);
     /// Parks an intermediate value for [`Self::unstash`], without tidying it.
     fn stash(self, masses: &mut Masses, chunk: usize);
     fn unstash(simd: S, masses: &Masses, chunk: usize) -> Self;
@@ -242,9 +263,9 @@ impl<S: Simd> Number<S> for Plain<S> {
     }
 
     #[inline(always)]
-    fn store(self, masses: &mut Masses, chunk: usize) -> Mask<S> {
+    fn store(self, masses: &mut Masses, chunk: usize, extent: &mut Extent<S>) {
         self.stash(masses, chunk);
-        beyond_plain(self.0)
+        extent.include(self.0);
     }
 
     #[inline(always)]
@@ -279,7 +300,7 @@ impl<S: Simd> Number<S> for Plain<S> {
 
     #[inline(always)]
     fn ln(self) -> f64 {
-        self.0[0].ln()
+        ln(self.0)[0]
     }
 }
 
@@ -330,7 +351,7 @@ impl<S: Simd> Number<S> for Wide<S> {
     }
 
     #[inline(always)]
-    fn store(self, masses: &mut Masses, chunk: usize) -> Mask<S> {
+    fn store(self, masses: &mut Masses, chunk: usize, extent: &mut Extent<S>) {
         let Self { mantissa, exponent } = self.normalised();
         let wide = exponent.abs().simd_ge(PLAIN_DOUBLINGS) & mantissa.simd_gt(0.0);
         Self {
@@ -338,7 +359,7 @@ impl<S: Simd> Number<S> for Wide<S> {
             exponent: wide.select(exponent.max(LEAST_EXPONENT), splat(mantissa.simd, 0.0)),
         }
         .stash(masses, chunk);
-        wide
+        extent.include(wide.select(splat(mantissa.simd, f64::MAX), splat(mantissa.simd, 1.0)));
     }
 
     #[inline(always)]

@@ -27,23 +27,40 @@ fn remainder<S: Simd>(x: Lanes<S>, doublings: Lanes<S>) -> Lanes<S> {
 }
 
 #[inline(always)]
-fn exp_near_zero<S: Simd>(r: Lanes<S>) -> Lanes<S> {
-    // Even and odd terms apart: two short dependency chains in place of one long one.
-    let square = r * r;
-    let (mut odd, mut even) = (splat(r.simd, SERIES[0]), splat(r.simd, SERIES[1]));
+fn exp_near_zero<S: Simd, const N: usize>(r: [Lanes<S>; N]) -> [Lanes<S>; N] {
+    // Even and odd terms apart, and the vectors in step: many short chains of dependence.
+    let (mut odd, mut even) = ([splat(r[0].simd, SERIES[0]); N], [splat(r[0].simd, SERIES[1]); N]);
     for pair in 1..SERIES.len() / 2 {
-        odd = odd.mul_add(square, SERIES[2 * pair]);
-        even = even.mul_add(square, SERIES[2 * pair + 1]);
+        for n in 0..N {
+            odd[n] = odd[n].mul_add(r[n] * r[n], SERIES[2 * pair]);
+            even[n] = even[n].mul_add(r[n] * r[n], SERIES[2 * pair + 1]);
+        }
     }
-    odd.mul_add(r, even).mul_add(square, r) + 1.0
+    for n in 0..N {
+        even[n] = odd[n].mul_add(r[n], even[n]).mul_add(r[n] * r[n], r[n]) + 1.0;
+    }
+    even
 }
 
 /// `x.exp()` for |x| <= 700. Other lanes hold an arbitrary value.
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    let rounded = x.mul_add(std::f64::consts::LOG2_E, ROUNDER);
-    let mantissa = exp_near_zero(remainder(x, rounded - ROUNDER));
-    Lanes::from_bits(mantissa.to_bits() + (rounded.to_bits() << 52))
+    exp_each([x])[0]
+}
+
+/// [`exp`] of several vectors, which is quicker than one by one.
+#[inline(always)]
+pub(crate) fn exp_each<S: Simd, const N: usize>(mut x: [Lanes<S>; N]) -> [Lanes<S>; N] {
+    let mut rounded = x;
+    for n in 0..N {
+        rounded[n] = x[n].mul_add(std::f64::consts::LOG2_E, ROUNDER);
+        x[n] = remainder(x[n], rounded[n] - ROUNDER);
+    }
+    let mut results = exp_near_zero(x);
+    for n in 0..N {
+        results[n] = Lanes::from_bits(results[n].to_bits() + (rounded[n].to_bits() << 52));
+    }
+    results
 }
 
 /// `(m, k)` with `x.exp() == m * 2^k`, for any |x| <= 1e305.
@@ -51,7 +68,7 @@ pub(crate) fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 pub(crate) fn exp_parts<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
     let doublings = (x * std::f64::consts::LOG2_E).round_ties_even();
     // Past 2^53 the remainder is all rounding error, and must not leave the series' range.
-    (exp_near_zero(remainder(x, doublings).max(-0.35).min(0.35)), doublings)
+    (exp_near_zero([remainder(x, doublings).max(-0.35).min(0.35)])[0], doublings)
 }
 
 /// `2^k` for whole k <= 1023, and 0 below the normal range.

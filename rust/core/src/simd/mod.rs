@@ -5,15 +5,17 @@
 
 mod exp;
 mod level;
+mod ln;
 mod prefetch;
 pub(crate) mod tiles;
 mod vector;
 
-pub(crate) use exp::{exp, exp_parts, power_of_two};
+pub(crate) use exp::{exp, exp_each, exp_parts, power_of_two};
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::{Level, current, dispatch};
 pub use level::{choose_level, level_name, level_names};
+pub(crate) use ln::{ln, take_logarithms};
 pub(crate) use prefetch::prefetch;
 pub(crate) use vector::{Vector, dot};
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::experts::bayes::{self, Losses};
-use crate::experts::number::{Masses, Number, Plain, Wide, beyond_plain, is_plain_rate};
+use crate::experts::number::{Extent, Masses, Number, Plain, Wide, is_plain_rate};
 use crate::experts::rule::{Feedback, Round, Rule, Scratch};
 use crate::experts::schedule::{Schedule, is_probability, summable_rate};
 use crate::simd::*;
@@ -165,20 +165,19 @@ impl Markov {
             likelihoods,
         )?;
         let reserve_moves = flow.moves_reserve();
-        let (mut active_wide, mut reserve_wide) =
-            (Mask::splat(simd, false), Mask::splat(simd, false));
+        let (mut active_extent, mut reserve_extent) = (Extent::new(simd), Extent::new(simd));
         for chunk in active.chunks() {
             let posterior =
                 N::load(simd, active, chunk) * evidence.ratios(simd, likelihoods, chunk);
             let (new, kept) = flow.apply(simd, posterior, N::load(simd, reserve, chunk));
-            active_wide |= new.store(active, chunk);
+            new.store(active, chunk, &mut active_extent);
             if reserve_moves {
-                reserve_wide |= kept.store(reserve, chunk);
+                kept.store(reserve, chunk, &mut reserve_extent);
             }
         }
-        active.note_range(active_wide);
+        active.note_range(active_extent);
         if reserve_moves {
-            reserve.note_range(reserve_wide);
+            reserve.note_range(reserve_extent);
         }
         Some(evidence.mix_loss)
     }
@@ -258,10 +257,9 @@ impl Rule for Markov {
             mass += weights;
             evidence = weights.mul_add(Lanes::load_array_ref(simd, likelihoods), evidence);
         }
-        let (mut active_wide, mut reserve_wide) =
-            (Mask::splat(simd, false), Mask::splat(simd, false));
+        let (mut active_extent, mut reserve_extent) = (Extent::new(simd), Extent::new(simd));
         let (mut done, rounds) = (0, mix_losses.len());
-        while done < rounds && !(active_wide | reserve_wide).any_true() {
+        while done < rounds && active_extent.is_plain() && reserve_extent.is_plain() {
             let flow = self.chain.flow_into(self.rounds.plus(2), experts);
             let scale = mass.reduce_sum() / evidence.reduce_sum();
             if !flow.is_plain() || scale.is_nan() {
@@ -279,20 +277,21 @@ impl Rule for Markov {
                     Plain::of(Lanes::load_array_ref(simd, reserved)),
                 );
                 new.value().store_array(weights);
-                active_wide |= beyond_plain(new.value());
+                active_extent.include(new.value());
                 if flow.moves_reserve() {
                     kept.value().store_array(reserved);
-                    reserve_wide |= beyond_plain(kept.value());
+                    reserve_extent.include(kept.value());
                 }
                 mass += new.value();
                 evidence = new.value().mul_add(Lanes::load_array_ref(simd, next), evidence);
             }
-            mix_losses[done] = scale.ln();
+            mix_losses[done] = scale;
             self.rounds.advance();
             done += 1;
         }
-        self.active.note_range(active_wide);
-        self.reserve.note_range(reserve_wide);
+        take_logarithms(simd, &mut mix_losses[..done]);
+        self.active.note_range(active_extent);
+        self.reserve.note_range(reserve_extent);
         done
     }
 

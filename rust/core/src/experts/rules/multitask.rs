@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::experts::bayes::{self, Losses};
-use crate::experts::number::{Masses, Number, Plain, Wide};
+use crate::experts::number::{Extent, Masses, Number, Plain, Wide};
 use crate::experts::rule::{Feedback, Round, Rule, Scratch};
 use crate::experts::schedule::summable_rate;
 use crate::simd::*;
@@ -107,17 +107,19 @@ impl Multitask {
             losses,
             likelihoods,
         )?;
-        let (mut included_wide, mut overall_wide) =
-            (Mask::splat(simd, false), Mask::splat(simd, false));
+        let (mut included_extent, mut overall_extent) = (Extent::new(simd), Extent::new(simd));
         let target = &mut self.included[task];
         for chunk in others.chunks() {
             let included = N::unstash(simd, own, chunk) * evidence.ratios(simd, likelihoods, chunk);
-            included_wide |= included.store(target, chunk);
-            overall_wide |= (N::unstash(simd, others, chunk) * (included + excluded))
-                .store(&mut self.overall, chunk);
+            included.store(target, chunk, &mut included_extent);
+            (N::unstash(simd, others, chunk) * (included + excluded)).store(
+                &mut self.overall,
+                chunk,
+                &mut overall_extent,
+            );
         }
-        target.note_range(included_wide);
-        self.overall.note_range(overall_wide);
+        target.note_range(included_extent);
+        self.overall.note_range(overall_extent);
         Some(evidence.mix_loss)
     }
 
