@@ -150,10 +150,11 @@ impl<N: Neighborhood> AnyBag for Bag<N> {
         let best = least_but(usize::MAX).unwrap_or(0);
         let runner_up = least_but(best).map_or(f64::INFINITY, |label| own[label]);
         let matters = |neighbor: Neighbor| {
-            let &Example { label, score, .. } = &self.examples[neighbor.index];
-            let least_rival = if label as usize == best { runner_up } else { own[best] };
-            self.notices(neighbor, label)
-                || score.max(self.score_with(neighbor, false)) >= least_rival
+            let Example { label, score, neighborhood, .. } = &self.examples[neighbor.index];
+            let least_rival = if *label as usize == best { runner_up } else { own[best] };
+            neighbor.distance <= neighborhood.reach(self.k, true)
+                || (neighbor.distance <= neighborhood.reach(self.k, false)
+                    && score.max(self.score_with(neighbor, false)) >= least_rival)
         };
         for neighbor in found.select(space, query, matters) {
             let &Example { label, category, score: old, .. } = &self.examples[neighbor.index];

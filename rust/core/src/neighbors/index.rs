@@ -47,7 +47,7 @@ pub(super) struct Index {
     points: Vec<Vector>,
     entries: Vec<Entry>,
     screen: Screen,
-    /// The screen is fitted again whenever the points have doubled.
+    /// The screen is fitted again whenever the points have grown eightfold.
     fitted_at: usize,
     shelves: Vec<Shelf>,
 }
@@ -258,7 +258,7 @@ impl Space for Index {
             position: 0,
             reach: Reach { inner: 0.0, outer: f64::INFINITY },
         });
-        if self.points.len() >= 2 * self.fitted_at {
+        if self.points.len() >= 8 * self.fitted_at {
             self.refit();
         } else {
             self.shelve(self.points.len() - 1);

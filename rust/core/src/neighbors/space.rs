@@ -53,10 +53,17 @@ impl Found {
         query: Query,
         matters: impl Fn(Neighbor) -> bool,
     ) -> Vec<Neighbor> {
-        let measured =
-            self.nearest.iter().chain(&self.others).copied().filter(|&found| matters(found));
-        let doubtful = self.unmeasured.iter().filter(|&&bound| matters(bound));
-        measured.chain(doubtful.map(|&bound| space.measure(query, bound))).collect()
+        let mut selected = Vec::new();
+        for (list, measured) in
+            [(&self.nearest, true), (&self.others, true), (&self.unmeasured, false)]
+        {
+            for &neighbor in list {
+                if matters(neighbor) {
+                    selected.push(if measured { neighbor } else { space.measure(query, neighbor) });
+                }
+            }
+        }
+        selected
     }
 }
 
