@@ -22,14 +22,19 @@ def test_examples_give_what_is_shown(page, cli):
     for block in re.findall(r"```console\n(.*?)```", text, re.DOTALL):
         for command, shown in re.findall(r"^\$ wakeful (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
             printed = cli(shlex.split(command)).stdout
-            assert doctest.OutputChecker().check_output(shown or "...", printed, doctest.ELLIPSIS), printed
+            assert doctest.OutputChecker().check_output(
+                shown or "...", printed, doctest.ELLIPSIS
+            ), printed
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     assert doctest.DocTestRunner().run(examples).failed == 0
 
 
 @each_page
 def test_links_and_named_tests_exist(page):
-    text, tests = page.read_text("utf-8"), "".join(f.read_text("utf-8") for f in ROOT.glob("tests/*.py"))
+    text, tests = (
+        page.read_text("utf-8"),
+        "".join(f.read_text("utf-8") for f in ROOT.glob("tests/*.py")),
+    )
     for name in re.findall(r"`(test_\w+)`", text):
         assert f"def {name}(" in tests
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
@@ -45,7 +50,9 @@ def test_the_api_page_lists_everything_public():
             assert f"`{public}" in text
 
 
-@pytest.mark.parametrize("script", ["usps", "screening", "multitask", "adaptive_regret", "returning_experts"])
+@pytest.mark.parametrize(
+    "script", ["usps", "screening", "multitask", "adaptive_regret", "returning_experts"]
+)
 def test_the_thesis_page_shows_what_the_scripts_print(script, shared, tmp_path):
     command = [sys.executable, ROOT / "thesis" / f"{script}.py", shared / "data", "--out", tmp_path]
     printed = subprocess.check_output(command, text=True)
