@@ -1,17 +1,65 @@
-"""The default rule and the intervals, on simulated data."""
+"""The default rule and the intervals: against the oracle, and on simulated data."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import close, forecast_table
+from oracle.auto import Auto
+from oracle.forecasts import loss_and_slope
+from oracle.intervals import Intervals
+from support import AROUND_LANES, NAN, close, forecast_table
 from wakeful import Combiner, _core, losses
 
 
 def ratio(result):
     figures = result.summary().to_dict()
     return figures["combined"] / figures["average"]
+
+
+def by_the_oracle(name, coverage, delay, forecasts, outcomes, time, series):
+    """The forecasts, their radii and the guard's gap, for rows in order of time and series."""
+    auto, intervals = Auto(forecasts.shape[1], name, loss_and_slope(name, 0.8)), Intervals(coverage)
+    issued, held_back = [], []
+    for moment in np.unique(time):
+        held_back.append([])
+        for step in np.flatnonzero(time == moment):
+            row = {m: x for m, x in enumerate(forecasts[step].tolist()) if not np.isnan(x)}
+            forecast, for_auto = auto.issue(row, series[step])
+            spread = np.nanmean(abs(forecasts[step] - forecast)).item()
+            radius, for_intervals = intervals.issue(series[step], spread)
+            issued.append((forecast, radius))
+            if not np.isnan(outcome := outcomes[step].item()):
+                held_back[-1].append((for_auto, outcome, for_intervals, abs(outcome - forecast)))
+        if len(held_back) > delay and (due := list(zip(*held_back.pop(0), strict=True))):
+            auto.learn(*due[:2])
+            intervals.learn(*due[2:])
+    return *np.transpose(issued), auto.guard.gap
+
+
+@given(
+    seed=st.integers(0, 999),
+    experts=st.sampled_from(AROUND_LANES),
+    name=st.sampled_from(["square", "absolute", "percentage", "pinball"]),
+    coverage=st.sampled_from([0.6, 0.9]),
+    per_time=st.sampled_from([1, 3]),
+    delay=st.integers(0, 2),
+)
+def test_against_the_oracle(seed, experts, name, coverage, per_time, delay):
+    random, (time, series) = np.random.default_rng(seed), np.divmod(np.arange(75), per_time)
+    forecasts, outcomes = forecast_table(seed, 75, experts, gaps=0.25)
+    outcomes += random.standard_t(2, 75)
+    forecasts[np.isnan(forecasts).all(axis=1), 0] = 20
+    outcomes[random.random(75) < 0.1] = NAN
+    forecasts, outcomes = forecasts * 3.0 ** series[:, None], outcomes * 3.0**series
+    loss = losses.Pinball(0.8) if name == "pinball" else name
+    model = Combiner(loss=loss, interval=coverage, delay=delay)
+    result = model.run(forecasts, outcomes, time, series)
+    expected, radii, gap = by_the_oracle(name, coverage, delay, forecasts, outcomes, time, series)
+    close(result.predictions, expected)
+    close([result.lower, result.upper], [expected - radii, expected + radii])
+    if not delay:
+        close(result.summary().to_dict()["average_regret_bound"], gap * (1 + 2 * np.log(1 / 0.6)))
 
 
 @pytest.mark.parametrize("loss", ["square", "absolute", losses.Pinball(0.9)], ids=str)

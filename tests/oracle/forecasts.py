@@ -17,6 +17,17 @@ def loss_and_slope(name, level=0.5):
     }[name]
 
 
+def solve(rows):
+    """Solves positive definite equations, each row ending with its right-hand side."""
+    for i in range(len(rows)):
+        rows[i] = [value / rows[i][i] for value in rows[i]]
+        for other in set(range(len(rows))) - {i}:
+            rows[other] = [
+                a - rows[other][i] * b for a, b in zip(rows[other], rows[i], strict=True)
+            ]
+    return [float(row[-1]) for row in rows]
+
+
 class Rule:
     """Keeps the regrets of every past round, and works its scores out from them afresh."""
 
@@ -115,13 +126,7 @@ class Ridge(Rule):
             for i in range(size):
                 for j in range(size + 1):
                     rows[i][j] += self.forgetting**age * example[i] * example[j]
-        for i in range(size):
-            rows[i] = [value / rows[i][i] for value in rows[i]]
-            for other in set(range(size)) - {i}:
-                rows[other] = [
-                    a - rows[other][i] * b for a, b in zip(rows[other], rows[i], strict=True)
-                ]
-        return [float(row[-1]) for row in rows]
+        return solve(rows)
 
 
 def combine(new_rule, loss, gradient, forecasts, outcomes, time, series, awake, delay=0):
