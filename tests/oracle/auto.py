@@ -84,7 +84,8 @@ class Bank:
         return dict(enumerate(plain + [learner.forecast(row) for learner in learners]))
 
     def forecast(self, members):
-        if all(sum(self.over_members.of(member)) <= 0 for member in members):
+        # Regrets are about 1 in size, and those that cancel leave only rounding.
+        if all(sum(self.over_members.of(member)) < 1e-12 for member in members):
             return members[0]
         return mean(self.over_members.weights([1] * 7), members)
 
