@@ -50,7 +50,7 @@ def rate_estimator():
 
 
 def combiner(rule, loss="square", **options):
-    table, outcomes = forecast_table(rows=ROWS, gaps=0.2 if rule in WITH_SLEEPERS else 0)
+    table, outcomes = forecast_table(rows=ROWS, gaps=0.2 if rule in WITH_SLEEPERS.values() else 0)
     if loss in ("log", "brier"):
         table, outcomes = table % 1, outcomes // 1 % 2
     elif isinstance(loss, losses.CRPS):
@@ -92,8 +92,8 @@ def classifier(new, pooled=False):
 
 # Saved fixtures are named after these, so add new cases under new names.
 CASES = {
-    **{f"learner-{n}-{type(rule).__name__}": learner(rule) for n, rule in enumerate(BAYESIAN)},
-    **{f"combiner-{n}-{type(r).__name__}": combiner(r) for n, r in enumerate(EVERY_RULE)},
+    **{f"learner-{name}": learner(rule) for name, rule in BAYESIAN.items()},
+    **{f"combiner-{name}": combiner(rule) for name, rule in EVERY_RULE.items()},
     "combiner-intervals": combiner(rules.Auto(), "absolute", interval=0.9, delay=2),
     "combiner-quantiles": combiner(rules.Auto(), losses.Pinball([0.1, 0.9]), delay=1),
     "combiner-log": combiner(rules.Auto(), "log"),

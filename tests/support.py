@@ -1,6 +1,7 @@
 """Data and checks that several test files use."""
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from wakeful import rules, schedules
@@ -8,24 +9,33 @@ from wakeful import rules, schedules
 NAN, INF = float("nan"), float("inf")
 AROUND_LANES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17]
 
-BAYESIAN = [
-    rules.AggregatingAlgorithm(),
-    rules.FixedShare(),
-    rules.FixedShare(share=0.05),
-    rules.FixedShare(alpha=schedules.InverseTimeLog()),
-    rules.MixPastPosteriors(0.05, "start"),
-    rules.MixPastPosteriors(),
-    rules.MixPastPosteriors(0.05, "geometric", 0.1),
-    rules.MixPastPosteriors(0.05, "decaying"),
-    rules.MixPastPosteriors(0.05, "blocks", power=2),
-    rules.Circadian(),
-    rules.Circadian(0.3, 0.05, 0.02),
-    rules.Multitask(),
-    rules.Multitask(0.3),
-    rules.Multitask("unbounded"),
-]
-WITH_SLEEPERS = [*BAYESIAN, rules.MLpol(), rules.BOA(), rules.Auto()]
-EVERY_RULE = [*WITH_SLEEPERS, rules.OGD(), rules.Ridge(), rules.Ridge(2.0, 0.9)]
+# Saved fixtures carry these names, so a name keeps its rule.
+BAYESIAN = {
+    "aggregating": rules.AggregatingAlgorithm(),
+    "fixed-share": rules.FixedShare(),
+    "constant-share": rules.FixedShare(share=0.05),
+    "slow-share": rules.FixedShare(alpha=schedules.InverseTimeLog()),
+    "start-vector": rules.MixPastPosteriors(0.05, "start"),
+    "uniform-past": rules.MixPastPosteriors(),
+    "geometric-past": rules.MixPastPosteriors(0.05, "geometric", 0.1),
+    "decaying-past": rules.MixPastPosteriors(0.05, "decaying"),
+    "past-in-blocks": rules.MixPastPosteriors(0.05, "blocks", power=2),
+    "circadian": rules.Circadian(),
+    "constant-circadian": rules.Circadian(0.3, 0.05, 0.02),
+    "multitask": rules.Multitask(),
+    "constant-multitask": rules.Multitask(0.3),
+    "unbounded-multitask": rules.Multitask("unbounded"),
+}
+WITH_SLEEPERS = BAYESIAN | {"mlpol": rules.MLpol(), "boa": rules.BOA(), "auto": rules.Auto()}
+EVERY_RULE = WITH_SLEEPERS | {
+    "ogd": rules.OGD(),
+    "ridge": rules.Ridge(),
+    "forgetting-ridge": rules.Ridge(2.0, 0.9),
+}
+
+
+def each_rule(named):
+    return pytest.mark.parametrize("rule", named.values(), ids=list(named))
 
 
 def close(found, expected, tolerance=1e-9):

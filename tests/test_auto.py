@@ -98,12 +98,20 @@ def test_it_corrects_a_bias_that_all_experts_share():
     close(result.predictions, (result.weights * forecasts).sum(axis=1) + result.offsets)
 
 
-def test_offsets_do_not_carry_counts_below_zero():
+@pytest.mark.parametrize("sign", [1, -1])
+def test_offsets_stop_at_a_limit_that_outcomes_keep_hitting(sign):
     outcomes = np.tile([0, 0, 0, 30, 40, 50.0], 50)
     forecasts = outcomes[:, None] + np.where(outcomes > 0, 9, 1)[:, None] * [1, 1.2]
-    result = Combiner(loss="absolute").run(forecasts, outcomes)
-    assert result.offsets.min() < -1
-    assert result.predictions.min() >= 0
+    result = Combiner(loss="absolute").run(sign * forecasts, sign * outcomes)
+    assert (sign * result.offsets).min() < -1
+    assert (sign * result.predictions).min() >= 0
+
+
+def test_intervals_of_counts_stop_at_zero_until_an_outcome_is_negative():
+    random = np.random.default_rng(0)
+    outcomes = np.r_[3, 0, random.poisson(1, 98), -1, random.poisson(1, 20)]
+    result = Combiner(interval=0.9).run(random.uniform(0.5, 1.5, (121, 3)), outcomes)
+    assert (result.lower[3:101].min(), result.lower[101:].min() < 0) == (0, True)
 
 
 def test_it_finds_each_series_its_own_expert():

@@ -12,7 +12,7 @@ from oracle import mix_loss as oracle
 from support import BAYESIAN, INF, NAN, close, forecast_table, loss_tables
 from wakeful import Learner, bounds, hindsight, losses, rules, schedules
 
-TRACKERS = [rule for rule in BAYESIAN if not isinstance(rule, rules.Multitask)]
+TRACKERS = [rule for rule in BAYESIAN.values() if not isinstance(rule, rules.Multitask)]
 TRACKERS.append(rules.MixPastPosteriors(scheme=oracle.scheme("decaying", 0.2)))
 SCHEDULES = [
     0.1,
@@ -185,6 +185,11 @@ def test_the_worst_interval_by_enumeration(seed):
     found = hindsight.worst_interval(own, table)
     close(max(found.regret, 0), max(largest, 0))
     close(hindsight.regret(own, table, found.start, found.stop)[found.expert], found.regret)
+
+
+def test_the_worst_interval_has_its_expert_awake():
+    found = hindsight.worst_interval([1, 1], [[NAN, 3], [2, 3]])
+    assert (found.regret, found.start, found.stop, found.expert) == (-1, 1, 2, 0)
 
 
 def test_a_sleeper_is_not_best_for_sleeping_through_hard_rounds():

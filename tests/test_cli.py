@@ -128,12 +128,23 @@ def test_columns_are_accounted_for(cli, table):
     assert "'height' does not look like a forecast" in result.stderr
 
 
+def test_a_missing_option_is_suggested(cli, table):
+    assert "give --series 's'" in cli("combine wide.csv --target y --time t").stderr
+    assert not cli("combine wide.csv --target y --time t --series s").stderr
+    quantiles = "y,a_hi,a_lo\n2,3,1\n2,4,1\n"
+    command = "combine - --target y --loss pinball:.1,.9"
+    assert "with --value" in cli(command, stdin=quantiles, code=2).stderr
+    assert "order of the levels" in cli(command, "--value _hi,_lo", stdin=quantiles).stderr
+    assert not cli(command, "--value _lo,_hi", stdin=quantiles).stderr
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("--out wide.csv", "would overwrite"),
         ("--out no/where.csv", "does not exist"),
         ("--out out.xlsx", "CSV or Parquet"),
+        ("--report r.pdf", "an HTML file"),
         ("--rule best", "--rule must be one of"),
         ("--rule mlpol:eta=1", "takes no settings"),
         ("--loss absolute:2", "takes no settings"),

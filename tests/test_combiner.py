@@ -1,6 +1,7 @@
 """Combining forecasts: against the oracle, mixable losses, and bad input."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from oracle import forecasts as oracle
 from oracle import mix_loss
-from support import AROUND_LANES, BAYESIAN, INF, NAN, close, forecast_table, same
+from support import AROUND_LANES, BAYESIAN, INF, NAN, close, each_rule, forecast_table, same
 from wakeful import Combiner, Learner, hindsight, losses, rules
 
 PAIRS = [
@@ -89,7 +90,7 @@ def test_substitution_loses_no_more_than_the_mix_loss(name, seed, simd_level):
         close(result.predictions.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("rule", BAYESIAN, ids=str)
+@each_rule(BAYESIAN)
 def test_under_log_loss_a_combiner_is_a_learner_and_keeps_its_bound(rule):
     _, _, forecasts, outcomes, _, _ = mixable_case("log", 1, rows=40)
     series = np.arange(40) % 3
@@ -153,18 +154,70 @@ def test_the_summary_compares_each_expert_on_its_own_rows():
     assert "1 row was forecast but not learned" in str(result.summary())
 
 
-def test_an_expert_that_joins_by_name_is_one_that_slept():
+@pytest.mark.parametrize(
+    ("rule", "loss"),
+    [
+        *product(
+            [rules.Auto(), rules.MLpol(), rules.BOA(), rules.AggregatingAlgorithm()],
+            ["square", losses.Square((0, 40))],
+        ),
+        (rules.Multitask(), losses.Square((0, 40))),
+    ],
+    ids=str,
+)
+def test_an_expert_that_joins_by_name_is_one_that_slept(rule, loss):
     forecasts, outcomes = forecast_table(rows=40, experts=3)
     forecasts[:20, 2], forecasts[30:, 0] = NAN, NAN
-    loss = losses.Square((0, 40))
-    for rule in (rules.Auto(), rules.MLpol(), rules.AggregatingAlgorithm(), rules.Multitask()):
-        model, predictions = Combiner(rule, loss), []
-        for row, outcome in zip(forecasts, outcomes, strict=True):
-            named = {name: x for name, x in zip("abc", row, strict=True) if not np.isnan(x)}
-            predictions.append(model.predict_one(named))
-            model.learn_one(named, outcome)
-        close(predictions, Combiner(rule, loss).run(forecasts, outcomes).predictions)
-        assert model.experts == ["a", "b", "c"]
+    model, predictions = Combiner(rule, loss), []
+    for row, outcome in zip(forecasts, outcomes, strict=True):
+        named = {name: x for name, x in zip("abc", row, strict=True) if not np.isnan(x)}
+        predictions.append(model.predict_one(named))
+        model.learn_one(named, outcome)
+    close(predictions, Combiner(rule, loss).run(forecasts, outcomes).predictions)
+    assert model.experts == ["a", "b", "c"]
+
+
+def test_a_half_awake_expert_is_charged_the_learners_loss_for_its_other_half():
+    model = Combiner(rules.AggregatingAlgorithm(), "log")
+    result = model.run([[0.9, 0.3]] * 2, [1, 1], awake=[[1, 0.5], [1, 1]])
+    close(result.predictions[0], 0.7)
+    posterior = np.array([0.9, np.sqrt(0.3 * 0.7)])
+    close(result.weights[1], posterior / posterior.sum())
+
+
+@pytest.mark.parametrize("rule", [rules.Ridge(0.01), rules.Auto()], ids=str)
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_forecast_stays_within_the_bounds(rule, side):
+    """Both experts lean inward, one by more, until the better one reaches the bound."""
+    outcomes = np.random.default_rng(0).uniform(0.3, 0.5, 200)
+    forecasts = np.vstack([outcomes[:-1, None] + [0.1, 0.2], [0, 0.1]])
+    forecasts, outcomes = abs(side - forecasts), abs(side - outcomes)
+    free, bounded = (
+        Combiner(rule, loss).run(forecasts, outcomes).predictions
+        for loss in ("square", losses.Square((0, 1)))
+    )
+    assert (abs(free - 0.5).max() > 0.5, abs(bounded - 0.5).max() <= 0.5) == (True, True)
+
+
+def test_mlpol_takes_regrets_that_cancel_for_zero():
+    """The second expert's regrets are -0.3, 0.1 and 0.2, whose sum in doubles is positive."""
+    model = Combiner(rules.MLpol(), "absolute", gradient=False)
+    model.run([[0, NAN, 2], [0, 0.3, NAN], [0.1, 0, NAN], [0.2, 0, NAN]], [0] * 4)
+    assert model.predict_one([NAN, 0, 1]) == 0.5
+
+
+def test_boa_tells_experts_apart_while_one_far_ahead_sleeps():
+    forecasts = np.tile([0.0, 1.0, 1.0], (600_000, 1))
+    forecasts[-2000:] = [NAN, 0.0, 1.0]
+    result = Combiner(rules.BOA(), "absolute").run(forecasts, np.full(600_000, -1.0))
+    assert result.weights[-1, 1] > 0.6
+
+
+def test_positions_serve_as_names():
+    model = Combiner()
+    model.run(*forecast_table(experts=3))
+    assert model.predict_one({2: 5.0, 0: 1.0}) == model.predict_one([1.0, NAN, 5.0])
+    assert model.experts == [0, 1, 2]
 
 
 def test_a_prior_by_name():
@@ -202,6 +255,8 @@ def test_a_period_is_forecast_at_once_whatever_the_order_of_its_rows():
         (lambda: Combiner().run([[1, 2]], [1], awake=[[1, 2]]), "row 0, expert 1: awake"),
         (lambda: Combiner().run({"a": [1, 2], "b": [1, "x"]}, [1, 2]), "row 1, column 'b': 'x'"),
         (lambda: Combiner().run({"a": [1]}, "z"), "no column 'z'"),
+        (lambda: Combiner(prior=[1e308, 1e308]), "finite sum"),
+        (lambda: Combiner().run([[1, 2]], [1], series=np.ma.masked_all(1)), "series is missing"),
         (lambda: Combiner(prior=[1, 2, 3]).run([[1, 2]], [1]), "prior is 3"),
         (lambda: Combiner(rules.OGD()).run({"a": [1], "b": [NAN]}, [1]), "expert 'b': OGD cannot"),
         (lambda: Combiner(loss=losses.Square((0, 1))).run([[0, 1]], [2]), "row 0.*outside"),

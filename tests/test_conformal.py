@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -42,6 +42,14 @@ def online(matrix, y, score, k, **options):
     ]
 
 
+# The last object lifts the score of a far one of another label just past its own.
+@example(
+    bag=([[0], [1000], [1051], [50]], [0, 1, 1, 0]),
+    score="ratio",
+    k=1,
+    mondrian=False,
+    metric="euclidean",
+)
 @given(
     bag=bags(),
     score=scores,
@@ -156,6 +164,30 @@ def test_an_estimators_leave_one_out_loss(estimator):
     model = ConformalClassifier(estimator).fit(X[:9], y[:9], pool if len(pool) else None)
     close(model.predict_p(X[[9]]), [expected])
     close(model.run(X[[9]], y[[9]]).p_values, [expected])
+
+
+def test_an_estimator_gets_the_labels_as_they_are():
+    X, y = blobs(3, 13, classes=2)
+    p_values = [
+        ConformalClassifier(RidgeClassifier(class_weight={names[0]: 9}))
+        .fit(X[:9], np.array(names)[y[:9]])
+        .predict_p(X[9:])
+        for names in ([0, 1], ["ash", "elm"], [-1, 1])
+    ]
+    same(p_values[1:], [p_values[0]] * 2)
+
+
+def test_marks_for_a_missing_label_point_to_unlabelled():
+    X = [[0], [1], [2], [3], [5]]
+    with pytest.warns(UserWarning, match="-1 is taken as a class.*unlabelled="):
+        ConformalClassifier().fit(X, [0, 1, -1, -1, -1])
+    with pytest.raises(ValueError, match="row 2: the label is missing.*unlabelled="):
+        ConformalClassifier().fit(X, np.ma.masked_less([0, 1, -1, -1, -1], 0))
+
+
+def test_distances_only_above_the_diagonal_are_refused():
+    with pytest.raises(ValueError, match="below the diagonal"):
+        ConformalClassifier(metric="precomputed").fit(np.triu(np.ones((3, 3)), 1), [0, 1, 0])
 
 
 @pytest.mark.parametrize(("score", "k"), [("ratio", 1), ("ratio", 3), ("count", 4)])

@@ -63,6 +63,7 @@ def test_other_containers(frame):
         forecasts.to_dict("list"),
         forecasts.set_axis([0, 1, 2], axis=1),
         pl.from_pandas(forecasts).lazy(),
+        pa.record_batch(forecasts.to_dict("list")),
         np.ma.masked_invalid(forecasts.to_numpy()),
         forecasts.astype(object).where(forecasts.notna(), None).to_numpy().tolist(),
     ]:
@@ -70,6 +71,26 @@ def test_other_containers(frame):
         same(result.predictions, expected.predictions)
         assert len(result.to_frame()) == 120
     close(wakeful.Combiner().predict_one(forecasts.iloc[0]), expected.predictions[0])
+
+
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_null_stands_for_all_parts_of_a_forecast(kind):
+    cells = {"none": [None] * 3, "a": [[0.2, 0.8], None, [0.5, 0.5]], "b": [[0.6, 0.4]] * 3}
+    model = wakeful.Combiner(loss="brier")
+    full = [[cell or [np.nan] * 2 for cell in row] for row in zip(*cells.values(), strict=True)]
+    expected = wakeful.Combiner(loss="brier").run(full, [0, 1, 1])
+    same(model.run(kind(cells), [0, 1, 1]).predictions, expected.predictions)
+    same(model.predict_one({"a": None}), [np.nan] * 2)
+
+
+@pytest.mark.parametrize("unit", ["M", "D", "h", "s"])
+def test_a_result_keeps_its_own_copy_of_any_keys(unit):
+    time, outcomes = np.arange(2).astype(f"M8[{unit}]"), np.array([1.0, 2.0])
+    result = wakeful.Combiner().run([[1], [2]], outcomes, time, [("a", 1), ("b", 2)])
+    outcomes[:] = 0
+    out = result.to_frame()
+    same(out["time"].to_numpy(), time)
+    assert out.select("series", "outcome").rows() == [("a / 1", 1), ("b / 2", 2)]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +106,7 @@ def test_other_containers(frame):
         lambda day: f"week {day.day}",
         lambda day: f"Q{day.day % 4 + 1} {2000 + day.day // 4}",
         lambda day: str(day.day),
+        lambda day: f"{dt.date(1999 + day.day // 12, day.day % 12 + 1, 1):%b-%y}",
         lambda day: (2024, day.day),
         lambda day: dt.timedelta(day.day),
     ],
@@ -109,6 +131,17 @@ def test_a_day_is_the_local_day():
         pd.DatetimeIndex(hours),
     ):
         same(wakeful.Combiner().run(forecasts, outcomes, time, every="1d").predictions, expected)
+
+
+def test_days_without_a_year_are_not_taken_for_months():
+    with pytest.raises(ValueError, match="can be a month or a day"):
+        wakeful.Combiner().run([[1]] * 3, [1] * 3, ["Jan 30", "Jan 31", "Feb 01"])
+
+
+def test_hourly_rows_get_a_warning_of_look_ahead(frame):
+    frame["day"] = pd.date_range("2024-01-01", periods=120, freq="h")
+    with pytest.warns(UserWarning, match="every='1d'"):
+        wakeful.combine(frame, **OPTIONS)
 
 
 def test_columns_that_are_no_forecasts(frame):

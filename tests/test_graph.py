@@ -61,7 +61,14 @@ def test_the_screen_never_loses_a_neighbour(simd_level, shape, columns, metric):
         np.testing.assert_allclose(found[kept], np.sort(matrix)[kept], rtol=1e-13)
 
 
-def test_cosine_and_mixed(simd_level):
+@pytest.mark.parametrize("metric", metrics._NAMES)
+def test_every_named_metric(simd_level, metric):
+    X = np.random.default_rng(0).normal(size=(450, 5))
+    matrix = oracle.distances(X.tolist(), oracle.METRICS[metric])
+    close(dense(graph.neighbor_graph(X, 4, metric=metric)), oracle.neighbor_graph(matrix, 4))
+
+
+def test_mixed(simd_level):
     random = np.random.default_rng(0)
     X = np.c_[random.integers(40, size=450) + 35021001701, random.uniform(1, 9, (450, 2))]
     mixed = metrics.Mixed(mismatch={0: 0.7}, absolute={1: 2}, log_absolute=[2])
@@ -71,9 +78,6 @@ def test_cosine_and_mixed(simd_level):
         + abs(np.log(X[:, 2:]) - np.log(X[:, 2]))
     )
     close(dense(graph.neighbor_graph(X, 4, metric=mixed)), oracle.neighbor_graph(terms.tolist(), 4))
-    X = random.normal(size=(450, 5))
-    angles = oracle.distances(X.tolist(), oracle.METRICS["cosine"])
-    close(dense(graph.neighbor_graph(X, 4, metric="cosine")), oracle.neighbor_graph(angles, 4))
 
 
 @given(st.integers(1, 9), st.booleans(), st.data())

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oracle import mix_loss as oracle
-from support import BAYESIAN, INF, NAN, close, loss_tables, same
+from support import BAYESIAN, INF, NAN, close, each_rule, loss_tables, same
 from wakeful import Learner, RateEstimator, _core, rules, schedules
 
 small_tables = loss_tables(experts=[1, 2, 3], rounds=5)
@@ -130,9 +130,7 @@ def test_theorem_29_multitask_is_bayes_over_all_subsets(losses, data):
     agree(rules.Multitask(), losses, oracle.mixture(copies), tasks)
 
 
-@pytest.mark.parametrize(
-    "rule", [r for r in BAYESIAN if getattr(r, "scheme", "") != "decaying"], ids=str
-)
+@each_rule({name: rule for name, rule in BAYESIAN.items() if name != "decaying-past"})
 @pytest.mark.parametrize("experts", [3, 8, 21])
 def test_long_runs_equal_short_ones_on_every_level(rule, experts, simd_level):
     """Long input takes the threaded path, with calm stretches, sleepers and extremes."""
@@ -153,6 +151,21 @@ def test_an_expert_recovers_from_far_below_the_range_of_doubles(rule):
     learner = Learner(rule, 2)
     learner.run(losses)
     assert learner.weights()[1] > 0.99
+
+
+def test_a_tiny_share_of_a_tiny_mass_is_not_lost():
+    losses = [[0.0, 115.0], [0.0, INF], [INF, 0.0]]
+    expected = oracle.circadian(losses, 1.0, lambda t: 1e-300, lambda t: 0.5)
+    agree(rules.Circadian(1.0, 1e-300, 0.5), losses, expected)
+
+
+def test_a_reserve_below_the_range_of_doubles_is_kept_in_a_long_run():
+    """The reserve drains into the active weights, and is all that is left after a sure miss."""
+    rule, calm = rules.Circadian(0.5, 0.0, 0.5), np.zeros((60_000, 2))
+    learner = Learner(rule, 2)
+    learner.run(calm)
+    learner.learn_one([INF, 0.0])
+    close(learner.run([[0.0, 1e6]]).losses, [60_003 * np.log(2)])
 
 
 def test_eta_scales_losses():

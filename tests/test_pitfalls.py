@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from support import EVERY_RULE, INF, NAN, WITH_SLEEPERS, close, forecast_table, same
+from support import EVERY_RULE, INF, NAN, WITH_SLEEPERS, close, each_rule, forecast_table, same
 from wakeful import Combiner, ConformalClassifier, Learner, graph, hindsight, losses, metrics, rules
 
-every_rule = pytest.mark.parametrize("rule", EVERY_RULE, ids=str)
-with_sleepers = pytest.mark.parametrize("rule", WITH_SLEEPERS, ids=str)
+every_rule, with_sleepers = each_rule(EVERY_RULE), each_rule(WITH_SLEEPERS)
 
 
 def predictions(rule, forecasts, outcomes, **options):

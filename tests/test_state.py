@@ -63,6 +63,12 @@ def test_late_outcomes_new_rows_of_old_times_and_ties(cli):
     assert Path("state").read_bytes() == before
 
 
+def test_rows_forecast_with_hindsight_are_pointed_out(cli):
+    run(cli, without_outcomes(table(), [3, 22, 23]))
+    table().write_csv("in")
+    assert "1 row was forecast here after outcomes" in cli(COMMAND).stdout
+
+
 def test_experts_and_series_join_and_leave(cli):
     run(cli, table()[:10])
     later = table()[10:].rename({"a": "A ", "b": "c"}).with_columns(pl.col("s").replace("x", "new"))

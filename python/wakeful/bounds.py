@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks, _core, rules
-from wakeful._inputs.arrays import Floats, as_vector
+from wakeful._inputs.arrays import Floats, as_masses, as_vector
 
 __all__ = [
     "aggregating",
@@ -222,9 +222,7 @@ def _alphas(rule: rules.FixedShare, experts: int, first: int, last: int) -> Floa
 
 
 def _distribution(name: str, masses: Any, length: int | None = None) -> Floats:
-    vector = as_vector(masses, name, length, "experts")
-    if not ((vector >= 0).all() and 0 < vector.sum() < math.inf):
-        raise ValueError(f"the {name} must be finite, not negative, and not all zero")
+    vector = as_masses(masses, f"the {name}", length)
     return vector / vector.sum()  # type: ignore[no-any-return]
 
 

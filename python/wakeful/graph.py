@@ -29,11 +29,7 @@ def neighbor_graph(
     or else if they are at most `radius` apart. A stored zero is an edge between equal objects.
     Of precomputed distances, those below the diagonal are read.
     """
-    metric = metrics._checked(metric)
-    objects = read_objects(X, metric).values
-    if metric == "precomputed":
-        _require_symmetric(objects)
-    return _as_sparse(_linked(objects, metric, n_neighbors, radius, progress))
+    return _as_sparse(_linked(_objects(X, metric), metric, n_neighbors, radius, progress))
 
 
 def shortest_paths(
@@ -79,9 +75,17 @@ def geodesic_distances(
 ) -> Floats:
     """`shortest_paths` in the `neighbor_graph` of the objects."""
     _checks.choice("method", method, _METHODS)
-    _sources(sources, len(X))
-    graph = neighbor_graph(X, n_neighbors, radius, metric=metric, progress=progress)
-    return shortest_paths(graph, method, weighted, sources, progress=progress)
+    objects = _objects(X, metric)
+    starts = _sources(sources, len(objects))
+    graph = _linked(objects, metric, n_neighbors, radius, progress)
+    return _paths(graph, method, weighted, starts, progress)
+
+
+def _objects(table: Any, metric: object) -> Floats:
+    objects = read_objects(table, metrics._checked(metric)).values
+    if metric == "precomputed":
+        _require_symmetric(objects)
+    return objects
 
 
 def _linked(

@@ -9,7 +9,7 @@ from wakeful._saving.codec import savable
 
 __all__ = ["Geodesic", "Mixed"]
 
-_NAMES = ("euclidean", "manhattan", "cosine", "precomputed")
+_NAMES = ("euclidean", "manhattan", "cosine")
 _Columns = Mapping[Hashable, float] | Iterable[Hashable] | None
 
 
@@ -73,7 +73,7 @@ class Geodesic:
         _linking(self.n_neighbors, self.radius)
         _checks.flag("weighted", self.weighted)
         if not isinstance(self.base, Mixed):
-            _checks.choice("base", self.base, _NAMES[:3])
+            _checks.choice("base", self.base, _NAMES)
 
 
 def _linking(n_neighbors: int | None, radius: float | None) -> dict[str, Any]:
@@ -90,4 +90,4 @@ def _checked(metric: object) -> str | Mixed:
         return metric
     if isinstance(metric, Geodesic):
         raise ValueError("a Geodesic metric is made from this graph: give its base metric")
-    return _checks.choice("metric", metric, _NAMES)
+    return _checks.choice("metric", metric, [*_NAMES, "precomputed"])

@@ -41,9 +41,7 @@ from wakeful._summary import Summary, Table, counted, figure
     "--ignore", metavar="A,B", multiple=True, help="Columns that are no features, such as ids."
 )
 @click.option("--standardize", is_flag=True, help="Give every feature the same spread.")
-@click.option(
-    "--metric", type=click.Choice(["euclidean", "manhattan", "cosine"]), default="euclidean"
-)
+@click.option("--metric", type=click.Choice(wakeful.metrics._NAMES), default="euclidean")
 @click.option(
     "--score", type=click.Choice(["ratio", "count"]), default="ratio", help="The nonconformity."
 )
@@ -161,7 +159,8 @@ def _labels(cells: pl.Series, missing: tuple[str, ...]) -> Any:
 
 def _lead_with(summary: Summary, sentence: str, **facts: int) -> None:
     summary._sentences.insert(0, sentence)
-    summary._sentences.insert(1, "As a check, the labelled rows were predicted in a random order.")
+    check = "As a check, the labelled rows were predicted in a random order, so from fewer labels."
+    summary._sentences.insert(1, check)
     summary._facts.update(facts)
 
 
@@ -173,7 +172,8 @@ def _sets(summary: Summary, p_values: Floats, classes: Any, epsilon: float) -> l
     _lead_with(
         summary,
         f"Of {counted(len(sets), 'row')} without a label, {single:,} got one label, "
-        f"{len(sets) - single - empty:,} several and {empty:,} none.",
+        f"{len(sets) - single - empty:,} several and {empty:,} none"
+        + (f": {sets.sum() / len(sets):.2f} on average." if len(sets) else "."),
         unlabelled=len(sets),
         single=single,
         empty=empty,

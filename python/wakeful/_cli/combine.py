@@ -11,14 +11,14 @@ import polars as pl
 from wakeful import _report
 from wakeful._cli import spelling
 from wakeful._cli.forecast_table import ForecastTable, Layout, read_table
-from wakeful._cli.row_order import check_spacing
 from wakeful._cli.shared import Job, add_columns, warn, with_job
 from wakeful._cli.state import State
+from wakeful._experts import screening
 from wakeful._experts.combination import result_columns
 from wakeful._experts.combiner import Combiner
+from wakeful._experts.forecasts import core_width
 from wakeful._experts.record import Record
 from wakeful._experts.scorecard import scorecard
-from wakeful._experts.screening import suspects
 from wakeful._summary import Summary, Table, counted, figure
 
 _names = partial(click.option, metavar="A,B", multiple=True)
@@ -94,7 +94,7 @@ def combine(
         model, layout = kept.model, replace(layout, **kept.columns)
 
     whole = read_table(job, layout, model._settings.loss._on_classes)
-    _warn_of_mistakes(whole, layout, model)
+    _check_for_mistakes(whole, layout, model)
     table = whole if kept is None else kept.unlearned(whole)
     with table.places.in_errors():
         play = model._play if kept is None else kept.play
@@ -106,8 +106,14 @@ def combine(
         else Summary(["There are no new rows."], [], {"rows": 0})
     )
     if before := len(whole.rows) - len(table.rows):
-        summary._sentences.append(f"{counted(before, 'row')} had been learned before.")
+        summary._sentences.append(f"Left out as learned before: {counted(before, 'row')}.")
         summary._facts["learned_before"] = before
+    if kept is not None and kept.late_rows:
+        summary._sentences.append(
+            f"{counted(kept.late_rows, 'row was', 'rows were')} forecast here after outcomes of "
+            "the same or a later time had been learned; judge by the forecasts first issued."
+        )
+        summary._facts["late_rows"] = kept.late_rows
     add_columns(summary, table.sheet, "experts", table.rows.forecasts.labels, table.left_out)
     _add_open_rows(summary, table, record)
     # Results come before the state: if the run dies in between, the next gives them again.
@@ -117,12 +123,19 @@ def combine(
     job.say(summary)
 
 
-def _warn_of_mistakes(table: ForecastTable, layout: Layout, model: Combiner) -> None:
-    rows = table.rows
-    if rows.moment is not None and layout.every is None and not model._settings.delay:
-        check_spacing(rows.moment)
-    if not model._settings.loss._on_classes:
-        for name, reason in suspects(rows.forecasts, rows.outcomes).items():
+def _check_for_mistakes(table: ForecastTable, layout: Layout, model: Combiner) -> None:
+    rows, loss = table.rows, model._settings.loss
+    try:
+        core_width(rows.forecasts.values.shape[2:], loss)
+    except ValueError as error:
+        advice = "name a forecast's columns with --value, and in a long table give --forecaster"
+        raise ValueError(f"{error}; {advice}") from None
+    if layout.every is None and not model._settings.delay and screening.within_a_day(rows.moment):
+        warn(f"{screening.LOOK_AHEAD}; if a whole day is forecast at once, give --every 1d")
+    if len(loss._specs()) > 1 and screening.quantiles_fall(rows.forecasts):
+        warn("most quantiles fall as their level rises; give --value in the order of the levels")
+    if not loss._on_classes:
+        for name, reason in screening.suspects(rows.forecasts, rows.outcomes).items():
             warn(reason + ("" if layout.experts else f"; leave it out with --ignore {name!r}"))
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from wakeful import _checks, _limits
 from wakeful._cli import outcomes
-from wakeful._cli.row_order import check_order
+from wakeful._cli.row_order import check_keys, check_order
 from wakeful._cli.shared import Job, number_columns, split_names
 from wakeful._experts.forecasts import Forecasts
 from wakeful._experts.rows import Rows
@@ -73,9 +73,13 @@ def read_table(job: Job, layout: Layout, on_classes: bool) -> ForecastTable:
     names, values, parts, left_out = (_long_columns if long else _wide_columns)(
         sheet, layout, taken
     )
-    if not time:
+    if not long:
         ignored = sheet.find_all(layout.ignore, "--ignore")
-        check_order(sheet, [name for name in left_out if name not in ignored])
+        unused = [name for name in left_out if name not in ignored]
+        if time:
+            check_keys(sheet, keys, [*unused, *([] if layout.experts else values)])
+        else:
+            check_order(sheet, unused)
     classes = parts if on_classes and len(parts) > 1 else None
     numeric = [] if classes else target
     columns = job.read(sheet, [*values, *numeric], [n for n in taken if n not in numeric])

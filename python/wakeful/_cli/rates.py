@@ -10,6 +10,7 @@ import polars as pl
 from wakeful._cli import spelling
 from wakeful._cli.shared import Job, split_names, with_job
 from wakeful._experts.rates import RateEstimator
+from wakeful.rules import Multitask
 
 
 @click.command()
@@ -56,6 +57,11 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
         return [c.gather(ordered) for c in [*buckets, *result.to_frame().drop("task")]]
 
     summary = result.summary()
+    if isinstance(model._learner.rule, Multitask) and names:
+        summary._sentences.append(
+            "Buckets are drawn to a few shared rates, so an extreme one needs many rows to stand "
+            "out; --rule aa keeps them apart."
+        )
     current = [{"bucket": task, "rate": rate} for task, rate in sorted(result.rates.items())]
     summary = replace(summary, _facts=summary.to_dict() | {"rates": current})
     job.write(summary, table, [lambda ax: result.plot(ax=ax)])

@@ -1,13 +1,13 @@
-"""Guards against look-ahead that nobody meant."""
+"""Guards against taking rows in an order, or together, as nobody meant."""
 
 import warnings
 from collections.abc import Iterable
+from itertools import islice
 
-import numpy as np
+import polars as pl
 
 from wakeful._files.columns import read_times
 from wakeful._files.sheet import Sheet
-from wakeful._inputs.times import Times
 
 
 def check_order(sheet: Sheet, unused: Iterable[str]) -> None:
@@ -32,12 +32,17 @@ def check_order(sheet: Sheet, unused: Iterable[str]) -> None:
         warnings.warn(f"without --time {name!r}, each row is a time of its own", stacklevel=1)
 
 
-def check_spacing(times: Times) -> None:
-    if times.dtype.kind == "M":
-        gaps = np.diff(np.unique(times[:5000]))
-        if len(gaps) and np.median(gaps) < np.timedelta64(23, "h"):
+def check_keys(sheet: Sheet, keys: list[str], others: Iterable[str]) -> None:
+    """Rows may share a time, but a column that tells them all apart is likely a missing option."""
+    key = [sheet.cells(name) for name in keys]
+    if (rows := len(sheet.head)) < 8 or 2 * pl.DataFrame(key).n_unique() > rows:
+        return
+    for name in islice(others, 50):
+        cells = sheet.cells(name)
+        if 4 * cells.n_unique() <= rows == pl.DataFrame([*key, cells]).n_unique():
             warnings.warn(
-                "each time's outcome is used for the next, less than a day later; "
-                "if a whole day is forecast at once, give --every 1d",
+                f"rows that share a time differ in column {name!r}; if it names series or "
+                f"forecasters, give --series {name!r} or --forecaster {name!r}",
                 stacklevel=1,
             )
+            return

@@ -22,6 +22,7 @@ from wakeful._files.source import Dialect
 from wakeful._inputs import dates
 from wakeful._summary import Summary, printable
 
+_NOT_HTML = ".pdf", ".png", ".docx", ".xlsx", ".csv"
 _OPTIONS = [
     click.argument("file"),
     click.option("--out", metavar="FILE", help="Write the table: .csv, .csv.gz, .parquet or -."),
@@ -81,8 +82,8 @@ class Job:
                     raise ValueError(f"{role} would overwrite {path}, which is also {earlier}")
                 if not os.path.isdir(os.path.dirname(real)):
                     raise ValueError(f"{role}: the folder of {path} does not exist")
-        if self.report == "-":
-            raise ValueError("--report needs the name of a file")
+        if self.report == "-" or (self.report or "").lower().endswith(_NOT_HTML):
+            raise ValueError(f"--report needs the name of an HTML file, not {self.report}")
         writing.check_format(self.out or "")
 
     def write(

@@ -32,7 +32,7 @@ class State:
     def __init__(
         self, path: str, options: dict[str, Any], columns: dict[str, Any], stack: ExitStack
     ) -> None:
-        self._path = path
+        self._path, self.late_rows = path, 0
         lock = filelock.FileLock(os.path.realpath(path) + ".lock")
         try:
             lock.acquire(blocking=False)
@@ -107,7 +107,8 @@ class State:
         known = times[~np.isnan(rows.outcomes)]
         lasting = times <= known.max() if len(known) else np.zeros(len(rows), bool)
         player = self.model if lasting.all() and len(rows) else copy.deepcopy(self.model)
-        record = player._play(rows, late_steps=int(late.sum()), **options)
+        self.late_rows = int(late.sum())
+        record = player._play(rows, late_steps=self.late_rows, **options)
         if player is not self.model and len(known):
             late_steps = int((late & lasting).sum())
             self.model._play(

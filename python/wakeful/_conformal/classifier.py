@@ -87,4 +87,4 @@ class ConformalClassifier(ConformalEstimator):
             p_values, labels = self._learn(
                 X, y, classes, unlabelled, ranked=True, progress=progress
             )
-            return OnlineRecord.of(p_values, self.classes_, labels)
+            return OnlineRecord._of(p_values, self.classes_, labels)

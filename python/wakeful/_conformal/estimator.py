@@ -11,10 +11,12 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from wakeful._conformal.predictor import Predictor
 from wakeful._conformal.settings import Settings, seed_of
-from wakeful._inputs.arrays import BadValue, Floats, first, require_length
+from wakeful._inputs.arrays import BadValue, Floats, first, require_length, unmasked
 from wakeful._inputs.labels import Coded, encode
 from wakeful._inputs.objects import read_objects
 from wakeful._saving.model import Description, Model
+
+_UNLABELLED = "pass objects without a label as unlabelled="
 
 
 class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -177,7 +179,7 @@ def _read_labels(y: Any, what: str) -> Coded:
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
     if hasattr(y, "__array__") or (isinstance(y, list) and y and isinstance(y[0], list)):
-        y = np.asarray(y)
+        y = unmasked(y)
         if y.dtype.kind == "c":
             raise ValueError(f"Complex data not supported in {what}")
         if y.ndim == 2 and y.shape[1] == 1:
@@ -185,11 +187,14 @@ def _read_labels(y: Any, what: str) -> Coded:
             warnings.warn(message, DataConversionWarning, stacklevel=4)
         elif y.ndim != 1:
             raise ValueError(f"{what} must have one dimension, but the shape is {y.shape}")
-    labels = encode(y, what).complete("label")
+    labels = encode(y, what).complete("label", f"; {_UNLABELLED}")
     for code, label in enumerate(labels.labels):
         if isinstance(label, float) and not label.is_integer():
             problem = f"Unknown label type: {label} is continuous, and no class"
             raise BadValue(labels.first_row(code), what, problem)
+        # Semi-supervised estimators mark unlabelled objects so; but -1 and +1 are common classes.
+        if label == -1 and len(labels.labels) > 2 and np.mean(labels.codes == code) > 0.5:
+            warnings.warn(f"the label -1 is taken as a class; {_UNLABELLED}", stacklevel=4)
     return labels
 
 

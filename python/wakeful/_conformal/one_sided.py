@@ -17,7 +17,8 @@ class OneSidedClassifier(ConformalEstimator):
     """Flags objects that are unlikely to have the label `protect`.
 
     If the examples are exchangeable, an object with that label is flagged with probability at
-    most epsilon. The other options are those of `ConformalClassifier`.
+    most epsilon. Until that label has an example, declare it with `classes`. The other options are
+    those of `ConformalClassifier`.
 
     >>> X, y = [[0], [1], [2], [3], [10]], ["well"] * 4 + ["ill"]
     >>> OneSidedClassifier(protect="well").fit(X, y).flag([[1.5], [11]], epsilon=0.2)

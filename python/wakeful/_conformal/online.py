@@ -45,7 +45,7 @@ class OnlineRecord(Summarised):
     _truth: Indices
 
     @classmethod
-    def of(cls, p_values: Floats, classes: Any, labels: Coded) -> "OnlineRecord":
+    def _of(cls, p_values: Floats, classes: Any, labels: Coded) -> "OnlineRecord":
         columns = Registry.of(classes.tolist())
         truth = np.array([columns[label] for label in labels.labels], np.intp)[labels.codes]
         return cls(p_values, classes, truth)
@@ -77,8 +77,8 @@ class OnlineRecord(Summarised):
             *([_NOT_EXCHANGEABLE] if _surprising(errors, epsilon) else []),
             f"{percent(facts['uncertain_rate'])} of sets were uncertain (several labels) and "
             f"{percent(facts['empty_rate'])} were empty.",
-            f"The forced label was wrong in {percent(facts['forced_error_rate'])}, and the median "
-            f"confidence was {percent(facts['median_confidence'])}.",
+            f"The likeliest label was wrong in {percent(facts['forced_error_rate'])}, and the "
+            f"median confidence was {percent(facts['median_confidence'])}.",
         ]
         lines = [
             [str(label), f"{mask.sum():,}"]

@@ -50,6 +50,10 @@ class Predictor:
                 f"{what} has {objects.width} features, but {owner} is expecting {width} features "
                 "as input"
             )
+        if self.known.precomputed and joining and rows > 1:
+            among_new = objects.values[:, len(self.known) :]
+            if among_new[0, 1:].any() and not any(r[:i].any() for i, r in enumerate(among_new)):
+                raise ValueError("precomputed distances are read below the diagonal, and all are 0")
         return objects.values
 
     def p_values(self, objects: Floats, progress: bool) -> Floats:

@@ -64,8 +64,14 @@ class RefittingEngine:
         order = np.lexsort([codes, *objects.T])
         rest = _without(unlabelled, objects)
         if hasattr(self._nonconformity, "fit"):
-            bag = self._nonconformity, objects[order], codes[order], rest
-            found = [_held_out_loss(*bag, row) for row in range(len(order))]
+            # Options such as class_weight name labels, so codes stand in only where they must.
+            kinds = "if" if len(rest) else "biufU"
+            usable = labels.dtype.kind in kinds and not (len(rest) and -1 in labels)
+            bag = objects[order], (labels if usable else codes)[order], rest
+            try:
+                found = [_held_out_loss(self._nonconformity, *bag, n) for n in range(len(order))]
+            except ValueError as error:
+                raise ValueError(f"fitted to {len(order) - 1:,} examples: {error}") from error
         else:
             extra = [rest] if len(unlabelled) else []
             found = self._nonconformity(objects[order], labels[order], *extra)
@@ -98,9 +104,9 @@ def _held_out_loss(
         return -math.inf
     fitted = clone(estimator).fit(
         np.vstack([np.delete(objects, row, axis=0), unlabelled]),
-        np.r_[others, np.full(len(unlabelled), -1)],
+        np.r_[others, np.full(len(unlabelled), -1)] if len(unlabelled) else others,
     )
-    if -1 in getattr(fitted, "classes_", ()):
+    if len(unlabelled) and -1 in getattr(fitted, "classes_", ()):
         raise ValueError(
             f"{estimator!r} is not semi-supervised, so it cannot use unlabelled objects"
         )

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wakeful._experts.record import Record
+from wakeful._experts.rows import Rows
 from wakeful._experts.scorecard import scorecard
 from wakeful._inputs.arrays import Floats
 from wakeful._inputs.frames import Frame
+from wakeful._inputs.labels import Coded, cell_of, encode, label_array
 from wakeful._summary import Summarised, Summary
 
 if TYPE_CHECKING:
@@ -26,15 +28,17 @@ class Origin:
     others: dict[str, Any]
 
     @classmethod
-    def of(
-        cls, frame: Frame | None, named: Mapping[str, str], given: Mapping[str, Any]
-    ) -> "Origin":
-        roles = {"time": "time", "series": "series", "outcomes": "outcome"}
+    def of(cls, frame: Frame | None, named: Mapping[str, str], time: Any, rows: Rows) -> "Origin":
+        roles = {
+            "time": ("time", None if time is None else np.array(time)),
+            "series": ("series", rows.series),
+            "outcomes": ("outcome", rows.outcomes),
+        }
         names: list[Hashable] = list(dict.fromkeys(named[role] for role in roles if role in named))
         others = {
-            column: given[role]
-            for role, column in roles.items()
-            if role not in named and given[role] is not None and column not in names
+            column: values
+            for role, (column, values) in roles.items()
+            if role not in named and values is not None and column not in names
         }
         return cls(Frame({}) if frame is None else frame.keep(names), names, others)
 
@@ -111,8 +115,14 @@ class Combination(Summarised):
 
 
 def _column(values: Any) -> Any:
-    array = np.asarray(values)
-    return array.reshape(-1) if array.dtype.kind in "fiubM" else array.tolist()
+    """Values as every kind of frame takes them."""
+    if not isinstance(values, Coded) and values.ndim > 1:
+        values = encode(values, "time")
+    if isinstance(values, Coded):
+        values = label_array(list(map(cell_of, values.labels)))[values.codes]
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("D", "ns"):
+        return values.astype(f"{values.dtype.kind}8[us]")
+    return values if values.dtype.kind in "fiubmM" else values.tolist()
 
 
 def result_columns(record: Record) -> dict[str, Floats]:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks
+from wakeful._experts import screening
 from wakeful._experts.cluster import ClusterResult, is_dask
 from wakeful._experts.combination import Combination, Origin
 from wakeful._experts.combiner import Combiner
 from wakeful._experts.forecasts import Forecasts
 from wakeful._experts.rows import read_rows
-from wakeful._experts.screening import suspects
 from wakeful._inputs.arrays import is_missing
 from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import encode, together
@@ -52,6 +52,9 @@ def combine(
     array([2. , 3. , 3.6])
     """
     model = Combiner(**options)
+    for role, name in {"target": target, "time": time}.items():
+        if not isinstance(name, Hashable):
+            raise ValueError(f"{role} must be the name of one column, not {name!r}")
     series_names, group_names = _listed(series), _listed(by)
     keys = list(dict.fromkeys([*group_names, *_listed(time), *series_names, target]))
     if target in [*group_names, time, *series_names]:
@@ -80,8 +83,11 @@ def combine(
         awake=awake,
     )
     if experts is None and not model._settings.loss._on_classes:
-        for reason in suspects(rows.forecasts, rows.outcomes).values():
+        for reason in screening.suspects(rows.forecasts, rows.outcomes).values():
             warnings.warn(f"{reason}; name the forecasts with experts=", stacklevel=2)
+    if every is None and not model._settings.delay and screening.within_a_day(rows.moment):
+        advice = "give every='1d' if a whole day is forecast at once, or else their true spacing"
+        warnings.warn(f"{screening.LOOK_AHEAD}; {advice}", stacklevel=2)
     return Combination(model._play(rows, progress=progress), Origin(table.keep(keys), keys, {}))
 
 
@@ -100,7 +106,8 @@ def _expert_columns(table: Frame, keys: list[Hashable]) -> list[Hashable]:
     left_out = [name for name in others if not _holds_numbers(table[name])]
     if left_out:
         message = f"left out as not numbers: {_checks.listing(left_out)}"
-        warnings.warn(f"{message}; name the forecasts with experts=", stacklevel=3)
+        advice = "give time= or series= if one is that, or name the forecasts with experts="
+        warnings.warn(f"{message}; {advice}", stacklevel=3)
     return [name for name in others if name not in left_out]
 
 

@@ -12,11 +12,11 @@ from wakeful import _checks, _core, _limits, _progress, losses, rules
 from wakeful._experts.combination import Combination, Origin
 from wakeful._experts.forecasts import Forecasts, core_width, loss_table, read_forecasts, read_round
 from wakeful._experts.guarantee import Start
-from wakeful._experts.pool import attach_scheme, checked_prior
 from wakeful._experts.record import Record
 from wakeful._experts.rows import Rows, Steps, arrange, read_rows
+from wakeful._experts.scheme import attach_scheme
 from wakeful._experts.settings import Settings
-from wakeful._inputs.arrays import Floats, as_floats, located, require_length
+from wakeful._inputs.arrays import Floats, as_floats, as_masses, located, require_length
 from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import Registry, plain
 from wakeful._saving.model import Description, Model
@@ -131,12 +131,12 @@ class Combiner(Model):
             raise ValueError(f"{next(iter(named))} is a name, but the forecasts have no columns")
         else:
             frame, table = None, read_forecasts(forecasts)
-        rows = read_rows(table, **given, every=every, awake=awake)
-        origin = Origin.of(frame, named, given)
+        rows = read_rows(table.with_parts(self._parts), **given, every=every, awake=awake)
+        origin = Origin.of(frame, named, given["time"], rows)
         return Combination(self._play(rows, progress=progress), origin)
 
     def _one(self, forecasts: Any, outcome: float, series: Hashable, *, learn: bool) -> Record:
-        rows = Rows(read_round(forecasts), np.array([outcome]))
+        rows = Rows(read_round(forecasts).with_parts(self._parts), np.array([outcome]))
         with self._lock, located(rows.forecasts.names, "expert", rows=False):
             number = np.array([self._series.peek(series, "series")], np.uint32)
             plan = _core.Plan(None, None, number, None, 0, learn)
@@ -192,7 +192,7 @@ class Combiner(Model):
         if not isinstance(prior, dict):
             if count == 0:
                 raise ValueError("there are no experts' forecasts")
-            return names, np.ones(count) if prior is None else checked_prior(prior, count)
+            return names, np.ones(count) if prior is None else as_masses(prior, "the prior", count)
         if names is None:
             raise ValueError("the prior names its experts, so the forecasts must name theirs")
         if unknown := [name for name in names if name not in prior]:
@@ -213,6 +213,8 @@ class Combiner(Model):
             attach_scheme(core, self.rule)
         elif parts != self._parts:
             raise ValueError(f"a forecast had the shape {self._parts} before, and now has {parts}")
+        elif names is None and forecasts.names and set(forecasts.names) <= set(self.experts):
+            names = self.experts  # the positions are used as names
         if names is None or forecasts.names is None:
             require_length("a row of forecasts", len(forecasts.labels), core.experts, "experts")
             names, slots = names or forecasts.names, list(range(core.experts))

@@ -37,6 +37,12 @@ class Forecasts:
     def labels(self) -> Sequence[Hashable]:
         return range(self.values.shape[1]) if self.names is None else self.names
 
+    def with_parts(self, parts: tuple[int, ...]) -> "Forecasts":
+        """A table in which all sleep does not show how many parts a forecast has."""
+        if not parts or self.values.ndim == 3 or not np.isnan(self.values).all():
+            return self
+        return Forecasts(np.full((*self.values.shape, *parts), np.nan), self.names)
+
 
 def read_forecasts(forecasts: Any) -> Forecasts:
     if Frame.accepts(forecasts):

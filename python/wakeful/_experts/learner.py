@@ -8,12 +8,13 @@ import numpy as np
 
 from wakeful import _checks, _core, _limits, _progress, rules
 from wakeful._experts.guarantee import Start
-from wakeful._experts.pool import attach_scheme, checked_prior
+from wakeful._experts.scheme import attach_scheme
 from wakeful._experts.trace import Trace
 from wakeful._inputs.arrays import (
     BadValue,
     Floats,
     as_floats,
+    as_masses,
     as_matrix,
     as_vector,
     first,
@@ -43,7 +44,7 @@ class Learner(Model):
     def __init__(self, rule: rules._Rule, n_experts: int, prior: Any = None) -> None:
         rule = _bayesian(rule)
         experts = _checks.count("n_experts", n_experts, 1, _limits.EXPERTS)
-        masses = None if prior is None else checked_prior(prior, experts)
+        masses = None if prior is None else as_masses(prior, "the prior", experts)
         spec = json.dumps(rule._spec(experts))
         core = _core.Learner(spec, np.ones(experts) if masses is None else masses, rule.eta or 1)
         self._set_up(rule, masses, core, Registry())
@@ -101,7 +102,10 @@ class Learner(Model):
     def run(
         self, losses: Any, tasks: Any = None, keep_weights: bool = False, *, progress: bool = False
     ) -> Trace:
-        """Learn a table of rounds by experts, going on from the present state."""
+        """Learn a table of rounds by experts, going on from the present state.
+
+        Experts are known by position, even in a dataframe.
+        """
         table = as_matrix(losses, "losses", "rounds by experts")
         column = None if tasks is None else encode(tasks, "tasks")
         if column is not None:
@@ -124,7 +128,7 @@ class Learner(Model):
 
     def _restore(self, description: Description, state: bytes) -> None:
         core, prior = _core.Learner.from_bytes(state), description["prior"]
-        masses = None if prior is None else checked_prior(prior, core.experts)
+        masses = None if prior is None else as_masses(prior, "the prior", core.experts)
         self._set_up(
             _bayesian(description["rule"]), masses, core, Registry.of(description["tasks"])
         )

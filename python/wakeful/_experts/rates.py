@@ -8,9 +8,9 @@ import numpy as np
 
 from wakeful import _progress, rules
 from wakeful._experts.learner import Learner
-from wakeful._inputs.arrays import BadValue, Floats, as_vector, located, require_length
+from wakeful._inputs.arrays import BadValue, Floats, as_vector, located, require_length, unmasked
 from wakeful._inputs.frames import is_frame, new_frame
-from wakeful._inputs.labels import Coded, Registry, encode, plain
+from wakeful._inputs.labels import Coded, Registry, cell_of, encode, plain
 from wakeful._saving.model import Description, Model
 from wakeful._summary import Summarised, Summary, Table, counted, figure
 
@@ -33,7 +33,7 @@ class RateResult(Summarised):
 
     def to_frame(self) -> Any:
         """A polars table with each task's rows and events in this run, and its current rate."""
-        tasks = [_task_text(task) if isinstance(task, tuple) else task for task in self.rates]
+        tasks = list(map(cell_of, self.rates))
         counts = {"rows": self._rows.astype(int), "events": self._events.astype(int)}
         return new_frame({"task": tasks, **counts, "rate": list(self.rates.values())})
 
@@ -69,15 +69,14 @@ class RateResult(Summarised):
 
 
 def _task_text(task: Hashable) -> str:
-    if isinstance(task, tuple):
-        return " / ".join(map(str, task))
-    return "all" if task is None else str(task)
+    return "all" if task is None else str(cell_of(task))
 
 
 class RateEstimator(Model):
     """Estimates online the rate of a 0/1 outcome in each task, sharing strength among tasks.
 
-    The experts are `n_experts` fixed rates. The default rule is `rules.Multitask()`; with
+    A task is a bucket of rows, and the experts are `n_experts` fixed rates. The default rule,
+    `rules.Multitask()`, draws tasks to a few shared rates; with
     `rules.AggregatingAlgorithm()` each task gets its own Krichevsky-Trofimov estimate.
 
     >>> result = RateEstimator().run([0, 0, 1, 0], tasks=["a", "a", "b", "a"])
@@ -122,7 +121,7 @@ class RateEstimator(Model):
     def _play(self, outcomes: Any, tasks: Any, bar: _progress.Report) -> list[Floats]:
         total, learner = len(outcomes), self._learner
         if hasattr(outcomes, "__array__"):
-            outcomes = np.asarray(outcomes)
+            outcomes = unmasked(outcomes)
         if tasks is not None:
             tasks = _sliceable(tasks)
             require_length("tasks", len(tasks), total, "outcomes")
@@ -167,7 +166,7 @@ class RateEstimator(Model):
 
 def _sliceable(tasks: Any) -> Any:
     if hasattr(tasks, "__array__") and not is_frame(tasks):
-        return np.asarray(tasks)
+        return unmasked(tasks)
     return tasks if isinstance(tasks, list | tuple) else encode(tasks, "tasks")
 
 

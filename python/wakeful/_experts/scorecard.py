@@ -44,7 +44,7 @@ def scorecard(record: Record) -> Summary:
     )
     for number, what in [
         (len(rows) - count - unforecast, "forecast but not learned, for lack of an outcome"),
-        (unforecast, "not forecast, because no expert was awake"),
+        (unforecast, "not forecast, because no expert with weight was awake"),
     ]:
         if number:
             summary._sentences.append(f"{counted(number, 'row was', 'rows were')} {what}.")
@@ -129,7 +129,7 @@ def _add_coverage(summary: Summary, record: Record) -> None:
     (lower, upper), outcomes = record.intervals.T, record.rows.outcomes
     judged = np.isfinite(lower) & ~np.isnan(outcomes)
     if not (count := np.count_nonzero(judged)):
-        summary._sentences.append("No finite interval has had an outcome yet.")
+        summary._sentences.append("None of these rows has both a finite interval and an outcome.")
         return
     coverage = np.count_nonzero(judged & (lower <= outcomes) & (outcomes <= upper)) / count
     width = float(np.mean(upper[judged] - lower[judged]))

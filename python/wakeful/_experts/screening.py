@@ -1,4 +1,4 @@
-"""Telling forecasts from the other columns of a table."""
+"""Signs that a table is not what its user takes it for."""
 
 from collections.abc import Hashable
 
@@ -6,9 +6,24 @@ import numpy as np
 
 from wakeful._experts.forecasts import Forecasts
 from wakeful._inputs.arrays import Floats
+from wakeful._inputs.times import Times
 from wakeful._summary import figure
 
 _SAMPLE = 2000
+LOOK_AHEAD = "each time's outcome is used for the next, less than a day later"
+
+
+def within_a_day(times: Times | None) -> bool:
+    """Whether times typically follow each other by less than a day."""
+    if times is None or times.dtype.kind != "M":
+        return False
+    gaps = np.diff(np.unique(times[:5000])).astype("m8[us]")
+    return bool(len(gaps) and np.median(gaps) < np.timedelta64(23, "h"))
+
+
+def quantiles_fall(forecasts: Forecasts) -> bool:
+    sample = forecasts.values[:_SAMPLE]
+    return bool((sample[..., 0] > sample[..., -1]).sum() > (sample[..., 0] < sample[..., -1]).sum())
 
 
 def suspects(forecasts: Forecasts, outcomes: Floats) -> dict[Hashable, str]:
@@ -32,5 +47,5 @@ def suspects(forecasts: Forecasts, outcomes: Floats) -> dict[Hashable, str]:
         name: f"column {name!r} does not look like a forecast of the target: "
         f"it typically misses by {figure(miss)}, and the best column by {figure(best)}"
         for name, miss in misses.items()
-        if miss > max(3 * spread, 5 * best)
+        if miss > max(1.5 * spread, 5 * best)
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakeful import _checks, losses, rules
-from wakeful._experts.pool import checked_prior
+from wakeful._inputs.arrays import as_masses
 from wakeful._inputs.labels import plain
 
 
@@ -24,10 +24,10 @@ class Settings:
         cls, rule: Any, loss: Any, gradient: Any, interval: Any, delay: Any, prior: Any
     ) -> "Settings":
         if hasattr(prior, "items"):
-            masses = checked_prior([mass for _, mass in prior.items()]).tolist()
+            masses = as_masses([mass for _, mass in prior.items()], "the prior").tolist()
             prior = dict(zip((plain(name) for name, _ in prior.items()), masses, strict=True))
         elif prior is not None:
-            prior = checked_prior(prior).tolist()
+            prior = as_masses(prior, "the prior").tolist()
         return cls(
             rules.Auto() if rule is None else rule,
             losses._resolved(loss),

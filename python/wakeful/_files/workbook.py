@@ -39,7 +39,8 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
             if score[0] == len(wanted) and score[1] > 1:
                 break
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"it cannot be read as a workbook: {error}") from None
+        formats = "CSV, Parquet, Excel or OpenDocument"
+        raise ValueError(f"it cannot be read as a workbook ({error}); give {formats}") from None
     assert best is not None
     _, top, name, cells = best
     header = list(map(_text, cells[top])) if cells else []

@@ -53,6 +53,13 @@ def is_missing(value: object) -> bool:
         return True
 
 
+def unmasked(values: Any) -> NDArray[Any]:
+    """An array with None for what was masked."""
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        return np.array(values.tolist(), object)
+    return np.asarray(values)
+
+
 def as_floats(values: Any, what: str, *, rows: bool = True) -> Floats:
     """`rows` says whether the first axis counts rows or, as in a single round, columns."""
     if isinstance(values, np.ma.MaskedArray):
@@ -60,11 +67,13 @@ def as_floats(values: Any, what: str, *, rows: bool = True) -> Floats:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise _ragged(values, what) from None
+        return _stacked(values, what)
     if array.dtype.kind in "fiub":
         return np.require(array, np.float64, ["C", "A"])
     if array.dtype.kind not in "OUST":
         raise ValueError(f"{what} must be real numbers, not {array.dtype}")
+    if array.ndim == 1 and any(isinstance(cell, list | tuple | np.ndarray) for cell in array):
+        return _stacked(array, what)
     cells = np.array(values, dtype=object) if isinstance(values, list | tuple) else array
     floats = np.empty(cells.shape)
     for index, cell in np.ndenumerate(cells):
@@ -80,12 +89,21 @@ def as_floats(values: Any, what: str, *, rows: bool = True) -> Floats:
     return floats
 
 
-def _ragged(values: Any, what: str) -> ValueError:
-    sizes = [len(row) if hasattr(row, "__len__") else 1 for row in values]
-    for row, size in enumerate(sizes):
-        if size != sizes[0]:
-            return BadValue(row, what, f"it has {size} values, but the first has {sizes[0]}")
-    return ValueError(f"the parts of {what} are not all of one shape")
+def _stacked(values: Any, what: str) -> Floats:
+    """Rows of several values as one array. One missing value can stand for all of its parts."""
+    rows = []
+    for row, cells in enumerate(values):
+        try:
+            rows.append(as_floats(cells, what, rows=False))
+        except BadValue as error:
+            raise type(error)(row, error.place, error.problem) from None
+    shape = max((cells.shape for cells in rows), key=len)
+    for row, cells in enumerate(rows):
+        if cells.shape != shape:
+            if cells.shape != shape[: cells.ndim] or not np.isnan(cells).all():
+                raise BadValue(row, what, f"its shape is {cells.shape}, and another's {shape}")
+            rows[row] = np.full(shape, np.nan)
+    return np.stack(rows)
 
 
 def as_vector(values: Any, what: str, length: int | None = None, of: str = "rows") -> Floats:
@@ -97,6 +115,17 @@ def as_vector(values: Any, what: str, length: int | None = None, of: str = "rows
     if length is not None:
         require_length(what, len(vector), length, of)
     return vector
+
+
+def as_masses(values: Any, what: str, experts: int | None = None) -> Floats:
+    """A weight for each expert. They need not sum to 1."""
+    masses = as_vector(values, what, experts, "experts").copy()
+    if (expert := first(~(np.isfinite(masses) & (masses >= 0)))) is not None:
+        problem = f"it must be finite and not negative, not {masses[expert]}"
+        raise BadValue(None, f"{what} of expert {expert}", problem)
+    if not 0 < sum(masses.tolist()) < math.inf:
+        raise ValueError(f"{what} must have a finite sum, and not be all zero")
+    return masses
 
 
 def as_matrix(values: Any, what: str, axes: str) -> Floats:

@@ -16,6 +16,7 @@ _CLOCK = re.compile(r"(?:[T,\s]\s*|^)(\d{1,2}:\d\d.*|\d{1,2}\s?[AaPp][Mm])$")
 _THREE_NUMBERS = re.compile(r"(\d{1,4})([./-])\s?(\d{1,2})\2\s?(\d{1,4})\.?")
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[\s/-]?(?P<unit>[QWM./-])(?P<part>\d{1,2})", re.I)
 _YEAR_LAST = re.compile(r"(?P<unit>[QW]?)(?P<part>\d{1,2})[\s./-](?P<year>\d{4})", re.I)
+_MONTH_AND_NUMBER = re.compile(r"[A-Za-z]{3,9}[-\s']\d\d")
 _COUNTED = re.compile(r"(\D+)(\d+)")
 
 
@@ -85,6 +86,8 @@ def _since_midnight(clock: str, wall_clock: bool) -> timedelta:
 
 def _days(rows: dict[str, int], order: str | None) -> dict[str, datetime]:
     """Reads distinct days, given with the first row of each."""
+    if all(_MONTH_AND_NUMBER.fullmatch(text) for text in rows):
+        return _months(rows)
     days, numeric = {}, {}
     for text, row in sorted(rows.items(), key=lambda item: item[1]):
         match = _THREE_NUMBERS.fullmatch(text)
@@ -117,11 +120,29 @@ def _days(rows: dict[str, int], order: str | None) -> dict[str, datetime]:
     return days | {text: day for text, day in whole[0].items() if day}
 
 
+def _months(rows: dict[str, int]) -> dict[str, datetime]:
+    """Excel's 'Jan-23'. Days without a year look the same, but are not evenly spaced as months."""
+    months = {}
+    for text, row in rows.items():
+        if (month := _day(f"{text[:-3]} {_full_year(int(text[-2:]))}")) is None:
+            raise _not_a_time(row, text)
+        months[text] = month
+    steps = np.diff(sorted({12 * month.year + month.month for month in months.values()}))
+    if len(steps) and not (steps[0] <= 6 and (steps == steps[0]).all()):
+        text = min(rows, key=rows.__getitem__)
+        problem = f"{text!r} can be a month or a day without a year; write the year in four digits"
+        raise BadValue(rows[text], "", problem)
+    return months
+
+
+def _full_year(year: int) -> int:
+    return year + (0 if year > 99 else 1900 if year >= 69 else 2000)
+
+
 def _in_order(match: re.Match[str], order: str) -> datetime | None:
     parts = dict(zip(order, map(int, match.group(1, 3, 4)), strict=True))
-    year = parts["y"] + (0 if parts["y"] > 99 else 1900 if parts["y"] >= 69 else 2000)
     try:
-        return datetime(year, parts["m"], parts["d"])
+        return datetime(_full_year(parts["y"]), parts["m"], parts["d"])
     except ValueError:
         return None
 

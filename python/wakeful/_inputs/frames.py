@@ -21,6 +21,8 @@ class Frame:
         if is_frame(table):
             import narwhals as nw
 
+            if type(table).__name__ == "RecordBatch":
+                table = nw.dependencies.get_pyarrow().table(table)
             frame = nw.from_native(table)
             self._frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
             table = {series.name: series.to_native() for series in self._frame.iter_columns()}
@@ -63,10 +65,14 @@ class Frame:
         matrix = np.empty((self.rows, 0))
         for index, name in enumerate(names):
             values = self.floats(name)
-            if index == 0:
+            # An empty column does not show how many parts it would have.
+            if index == 0 or (values.ndim >= matrix.ndim and np.isnan(matrix[:, :index]).all()):
                 matrix = np.empty((self.rows, len(names), *values.shape[1:]))
+                matrix[:, :index] = np.nan
             elif values.shape[1:] != matrix.shape[2:]:
-                raise ValueError(f"columns {names[0]!r} and {name!r} differ in shape")
+                if not np.isnan(values).all():
+                    raise ValueError(f"columns {names[0]!r} and {name!r} differ in shape")
+                values = np.full(matrix[:, index].shape, np.nan)
             matrix[:, index] = values
         return matrix
 

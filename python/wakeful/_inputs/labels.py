@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wakeful._inputs.arrays import BadValue, Indices, is_missing
+from wakeful._inputs.arrays import BadValue, Indices, is_missing, unmasked
 from wakeful._inputs.frames import Frame, is_frame
 from wakeful._progress import steps_done
 
@@ -31,16 +31,21 @@ class Coded:
     def first_row(self, code: int) -> int:
         return int(np.argmax(self.codes == code))
 
-    def complete(self, what: str) -> "Coded":
+    def complete(self, what: str, advice: str = "") -> "Coded":
         for code, label in enumerate(self.labels):
             if is_missing(label):
-                raise BadValue(self.first_row(code), "", f"the {what} is missing")
+                raise BadValue(self.first_row(code), "", f"the {what} is missing{advice}")
         return self
 
 
 def plain(label: Any) -> Any:
     """A NumPy scalar as the Python value that it equals."""
     return _to_list(np.array([label]))[0] if isinstance(label, np.generic) else label
+
+
+def cell_of(label: Any) -> Any:
+    """A label for one cell of a table: a tuple becomes text."""
+    return " / ".join(map(str, label)) if isinstance(label, tuple) else label
 
 
 def label_array(labels: list[Any]) -> NDArray[Any]:
@@ -69,7 +74,7 @@ def encode(values: Any, what: str) -> Coded:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise ValueError(f"{what} must have one value for each row, not be {values!r}")
     if hasattr(values, "__array__"):
-        array = np.asarray(values)
+        array = unmasked(values)
         if array.ndim == 2:
             return together([encode(column, what) for column in array.T])
         if array.ndim != 1:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wakeful._inputs import dates
-from wakeful._inputs.arrays import BadValue, first
+from wakeful._inputs.arrays import BadValue, first, unmasked
 from wakeful._inputs.labels import encode
 
 Times = NDArray[Any]
@@ -24,7 +24,7 @@ def as_times(values: Any, *, wall_clock: bool = False, order: str | None = None)
         series = nw.from_native(values, series_only=True)
         if getattr(series.dtype, "time_zone", None):
             values = series.dt.replace_time_zone(None).to_numpy()
-    if hasattr(values, "__array__") and (array := np.asarray(values)).dtype.kind in "iufmM":
+    if hasattr(values, "__array__") and (array := unmasked(values)).dtype.kind in "iufmM":
         if array.ndim != 1:
             raise ValueError(f"time must have one dimension, but the shape is {array.shape}")
         if (row := first(array != array)) is not None:

@@ -185,12 +185,7 @@ impl Combiner {
             )?;
         }
         if let Some(intervals) = self.intervals.as_mut().filter(|_| !row.prediction[0].is_nan()) {
-            intervals.learn(
-                row.series,
-                row.interval,
-                (row.outcome - row.prediction[0]).abs(),
-                turn.rows,
-            );
+            intervals.learn(row.series, row.interval, row.prediction[0], row.outcome, turn.rows);
         }
         self.learned.advance();
         Ok(())

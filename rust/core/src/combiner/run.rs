@@ -162,11 +162,10 @@ impl TableGame<'_, '_> {
                 }
             }
         }
-        if model.has_intervals() {
+        if let Some(intervals) = &model.intervals {
             let (low, high) =
                 model.blends[0].loss().bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
-            let ends = [-row.interval.radius, row.interval.radius]
-                .map(|reach| (prediction[0] + reach).clamp(low, high));
+            let ends = intervals.ends(row.interval, prediction[0]).map(|end| end.clamp(low, high));
             output.intervals[2 * step..][..2].copy_from_slice(&ends);
         }
     }

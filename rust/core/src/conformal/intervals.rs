@@ -46,7 +46,7 @@ fn scaled_by_spread(error: f64, spread: f64, usual_spread: f64) -> f64 {
 /// What was issued for one row.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Interval {
-    pub radius: f64,
+    radius: f64,
     spread: f64,
     /// Each guess over their weighted mean.
     guesses: [f64; 4],
@@ -60,6 +60,7 @@ pub(crate) struct Intervals {
     times: f64,
     pooled: History,
     series: Vec<History>,
+    least_outcome: f64,
 }
 
 impl Intervals {
@@ -67,7 +68,16 @@ impl Intervals {
         // A Weibull quantile, close to that of normal errors in units of their mean size.
         let log_multiplier = 0.8 * (-(-coverage).ln_1p()).ln() + 0.07;
         let (pooled, series) = Default::default();
-        Self { coverage, log_multiplier, trust: FIRST_TRUST, times: 0.0, pooled, series }
+        let (trust, least_outcome) = (FIRST_TRUST, f64::INFINITY);
+        Self { coverage, log_multiplier, trust, times: 0.0, pooled, series, least_outcome }
+    }
+
+    /// Outcomes that have reached 0 and never passed it, such as counts, are taken to stop there.
+    /// That can cost misses at one time only: the first with a negative outcome.
+    pub fn ends(&self, issued: Interval, forecast: f64) -> [f64; 2] {
+        let stops = self.least_outcome == 0.0 && forecast >= 0.0 && issued.radius.is_finite();
+        let below = if stops { issued.radius.min(forecast) } else { issued.radius };
+        [forecast - below, forecast + issued.radius]
     }
 
     /// `spread` is the experts' mean distance from the combined forecast.
@@ -100,8 +110,16 @@ impl Intervals {
     }
 
     /// `rows` is the number of rows of this time, which together make one step.
-    pub fn learn(&mut self, series: usize, issued: Interval, error: f64, rows: usize) {
-        let pace = 1.0 / rows as f64;
+    pub fn learn(
+        &mut self,
+        series: usize,
+        issued: Interval,
+        forecast: f64,
+        outcome: f64,
+        rows: usize,
+    ) {
+        let (error, pace) = ((outcome - forecast).abs(), 1.0 / rows as f64);
+        self.least_outcome = self.least_outcome.min(outcome);
         // Only a radius that the multiplier could have changed says anything about it.
         if issued.radius.is_finite() && issued.radius > 0.0 {
             self.times = (self.times + pace).min(1000.0);

@@ -115,7 +115,15 @@ impl Blend {
             ),
             Update::Mean { .. } => forecasts.mean(simd, &self.weights, prediction),
         }
+        let unshifted = prediction[0];
         prediction[0] += offset;
+        // An offset, or Ridge's weights, can carry the mean past the bounds.
+        if let Loss::Square { bounds: Some((low, high)) } = self.loss
+            && (prediction[0] < low || prediction[0] > high)
+        {
+            prediction[0] = prediction[0].max(low).min(high);
+            return Ok(prediction[0] - unshifted);
+        }
         Ok(offset)
     }
 
@@ -149,6 +157,7 @@ impl Blend {
         };
         let feedback = Feedback {
             losses: Losses::of(&self.losses, eta),
+            relative: matches!(self.update, Update::Mean { .. }),
             outcome,
             slopes: &self.slopes,
             memo,

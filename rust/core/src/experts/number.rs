@@ -134,13 +134,23 @@ impl Masses {
     /// Adds an expert with an average share of the total, which stays as it is.
     pub fn admit(&mut self) {
         let simd = fearless_simd::Fallback::new();
-        let before = self.len();
-        self.push(0.0);
         let mut total = Wide::constant(simd, 0.0);
         for chunk in self.chunks() {
             total = total + Wide::load(simd, self, chunk);
         }
-        let share = total.total() * Wide::constant(simd, 1.0 / (before + 1) as f64);
+        self.admit_share_of(simd, total.total());
+    }
+
+    /// [`Self::admit`], as if the total were e^`log_total`.
+    pub fn admit_at(&mut self, log_total: f64) {
+        let simd = fearless_simd::Fallback::new();
+        self.admit_share_of(simd, Wide::exp(splat(simd, log_total)));
+    }
+
+    fn admit_share_of<S: Simd>(&mut self, simd: S, total: Wide<S>) {
+        let before = self.len();
+        self.push(0.0);
+        let share = total * Wide::constant(simd, 1.0 / (before + 1) as f64);
         let kept = Wide::constant(simd, before as f64 / (before + 1) as f64);
         self.rewrite(simd, |masses, chunk| {
             let newcomer = u64::from(chunk == before / WIDTH) << (before % WIDTH);

@@ -80,8 +80,9 @@ pub(crate) struct Turn {
 
 /// What is known after it.
 pub(crate) struct Feedback<'a> {
-    /// Under a weighted mean these are relative to the learner's own loss: minus the regrets.
     pub losses: Losses<'a>,
+    /// Whether the losses are minus the regrets, as under a weighted mean. Sleepers then have 0.
+    pub relative: bool,
     pub outcome: f64,
     /// The loss's slope at the learner's forecast, for each component.
     pub slopes: &'a [f64],
@@ -96,6 +97,7 @@ impl<'a> Feedback<'a> {
     pub fn of(losses: Losses<'a>) -> Self {
         Self {
             losses,
+            relative: false,
             outcome: f64::NAN,
             slopes: &[],
             memo: &[],

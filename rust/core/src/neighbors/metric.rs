@@ -81,7 +81,8 @@ impl Kernel {
         let terms = match metric {
             Metric::Manhattan => &vec![Term::Absolute(1.0); width],
             Metric::Mixed(terms) => terms,
-            _ => return Self::Squares { cosine: matches!(metric, Metric::Cosine) },
+            Metric::Euclidean | Metric::Precomputed => return Self::Squares { cosine: false },
+            Metric::Cosine => return Self::Squares { cosine: true },
         };
         let (mut weights, mut caps, mut logarithmic) = (Vector::zeros(0), Vector::zeros(0), vec![]);
         for (column, &term) in terms.iter().enumerate() {

@@ -124,6 +124,8 @@ pub(crate) struct Markov {
     rounds: Count,
     active: Masses,
     reserve: Masses,
+    /// The logarithm of the factor that an expert who never woke would have gathered.
+    sleeper_gain: f64,
 }
 
 impl Markov {
@@ -139,7 +141,7 @@ impl Markov {
             }
             _ => (Masses::scaled(prior, 1.0), Masses::scaled(prior, 1.0)),
         };
-        Self { chain, rounds: Count(0), active, reserve }
+        Self { chain, rounds: Count(0), active, reserve, sleeper_gain: 0.0 }
     }
 
     #[inline(always)]
@@ -225,14 +227,19 @@ impl Rule for Markov {
         self.check_schedule()?;
         self.rounds.advance();
         let flow = self.chain.flow_into(self.rounds.plus(1), self.active.len());
-        if self.active.is_plain()
+        let mix_loss = if self.active.is_plain()
             && self.reserve.is_plain()
             && flow.is_plain()
             && let Some(mix_loss) = self.step::<S, Plain<S>>(simd, feedback.losses, flow, scratch)
         {
-            return Ok(mix_loss);
+            mix_loss
+        } else {
+            self.step_wide(simd, feedback.losses, flow, scratch)
+        };
+        if feedback.relative && (self.sleeper_gain + mix_loss).is_finite() {
+            self.sleeper_gain += mix_loss;
         }
-        Ok(self.step_wide(simd, feedback.losses, flow, scratch))
+        Ok(mix_loss)
     }
 
     /// One fused pass for each round, which also sums what the next round needs.
@@ -296,11 +303,18 @@ impl Rule for Markov {
     }
 
     fn add_expert(&mut self) {
-        self.active.admit();
+        match self.chain {
+            // Only where nothing flows is a sleeper's weight free of the number of experts.
+            Chain::Bayes => self.active.admit_at(self.sleeper_gain),
+            _ => self.active.admit(),
+        }
         self.reserve.admit();
     }
 
     fn is_valid(&self, experts: usize) -> bool {
-        self.chain.is_valid() && self.active.is_valid(experts) && self.reserve.is_valid(experts)
+        self.chain.is_valid()
+            && self.sleeper_gain.is_finite()
+            && self.active.is_valid(experts)
+            && self.reserve.is_valid(experts)
     }
 }

@@ -87,9 +87,8 @@ impl Offsets {
                 .zip(self.coefficients)
                 .map(|(feature, weight)| feature * weight)
                 .sum::<f64>();
-        let (low, high) = round.loss.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
-        let room_above = self.ceiling.room_above(forecast).min(high - forecast);
-        let room_below = self.floor.room_above(-forecast).min(forecast - low);
+        let room_above = self.ceiling.room_above(forecast);
+        let room_below = self.floor.room_above(-forecast);
         Proposal { offset: wanted.min(room_above).max(-room_below), unit, features }
     }
 
