@@ -128,6 +128,11 @@ def test_columns_are_accounted_for(cli, table):
     assert "'height' does not look like a forecast" in result.stderr
 
 
+def test_an_expert_for_the_largest_rows_alone_is_no_suspect(cli):
+    rows = "1,1.1,\n2,2.1,\n" * 200 + "900,,700\n" * 30
+    assert not cli("combine - --target y", stdin="y,small,large\n" + rows).stderr
+
+
 def test_a_missing_option_is_suggested(cli, table):
     assert "give --series 's'" in cli("combine wide.csv --target y --time t").stderr
     assert not cli("combine wide.csv --target y --time t --series s").stderr

@@ -74,7 +74,7 @@ def _add_comparison(summary: Summary, record: Record, scores: Scores, count: int
         experts.append(
             {
                 "name": names[index],
-                "rows": rows,
+                "rows": int(rows) if rows.is_integer() else rows,  # a partly awake row counts less
                 "own": own,
                 "combined": combined,
                 "average": average,

@@ -36,16 +36,18 @@ def suspects(forecasts: Forecasts, outcomes: Floats) -> dict[Hashable, str]:
         return {}
     sample = known[:: max(len(known) // _SAMPLE, 1)]
     targets = outcomes[sample]
-    misses = {}
+    by_constant = np.abs(targets - np.median(targets))
+    misses, excuses = {}, {}
     for name, column in zip(forecasts.labels, forecasts.values[sample].T, strict=True):
         if (awake := np.isfinite(column)).sum() >= 3:
             misses[name] = float(np.median(np.abs(column - targets)[awake]))
-    if not misses:
-        return {}
-    spread, best = float(np.mean(np.abs(targets - np.median(targets)))), min(misses.values())
+            # Its rows may be the hard ones, and of a few rows more is down to chance.
+            spread = max(by_constant.mean(), by_constant[awake].mean())
+            excuses[name] = (1.5 + 20 / awake.sum()) * spread
+    best = min(misses.values(), default=0.0)
     return {
         name: f"column {name!r} does not look like a forecast of the target: "
         f"it typically misses by {figure(miss)}, and the best column by {figure(best)}"
         for name, miss in misses.items()
-        if miss > max(1.5 * spread, 5 * best)
+        if miss > max(excuses[name], 5 * best)
     }
