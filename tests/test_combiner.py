@@ -107,6 +107,7 @@ def test_under_log_loss_a_combiner_is_a_learner_and_keeps_its_bound(rule):
     [
         ({"loss": "square"}, {}),
         ({"delay": 1}, {}),
+        ({"rule": rules.Auto(), "delay": 1}, {}),
         ({"gradient": True}, {}),
         ({"rule": rules.AggregatingAlgorithm(eta=5)}, {}),
         ({"rule": rules.MLpol()}, {}),
@@ -118,6 +119,7 @@ def test_no_bound_is_shown_where_none_holds(options, arguments):
     model = Combiner(**{"rule": rules.AggregatingAlgorithm(), "loss": "brier"} | options)
     summary = model.run([[0.2, 0.7]] * 4, [0, 1, 1, 0], **arguments).summary()
     assert "bound" not in str(summary)
+    assert not {"regret_bound", "average_regret_bound"} & set(summary.to_dict())
 
 
 @pytest.mark.parametrize("loss", ["log", "brier"])

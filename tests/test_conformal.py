@@ -114,6 +114,20 @@ def test_algorithm_4(bag, score, k, linked, weighted, overlap):
     close(model.forget([-1]).predict_p([X[labelled - 1]]), expected[-1:])
 
 
+def test_geodesic_ties_do_not_depend_on_the_order_of_the_examples():
+    """A repeating walk has equal paths, whose plain sums differ from one end to the other."""
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        walk = np.cumsum(np.tile(random.random((8, 2)), (10, 1)), axis=0)
+        X, y = walk[::8], random.integers(0, 3, 10)
+        p = []
+        for order in (np.arange(10), random.permutation(10)):
+            model = ConformalClassifier("count", 3, metrics.Geodesic(2))
+            model.run(X[order], y[order], CLASSES, walk)
+            p.append(model.predict_p(walk))
+        same(*p)
+
+
 def distance_from_own_mean(X, y):
     return [np.abs(x - X[y == label].mean(axis=0)).sum() for x, label in zip(X, y, strict=True)]
 
