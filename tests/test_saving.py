@@ -10,10 +10,12 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import wakeful
+from daily_cases import DAILY_CASES, TIMES
 from models import CASES
 from support import blobs, close, same
 from wakeful import _core, rules
@@ -39,6 +41,17 @@ def test_old_pickles_and_state_files_open(folder, cli):
     table = "day,shop,y,a,b\n2024-01-01,x,1,1,2\n2024-01-02,x,2,2,3\n2024-01-03,x,,3,4\n"
     lines = cli("combine - --target y --state state --out -", stdin=table).stdout.splitlines()
     assert [line.split(",")[0] for line in lines] == ["day", "2024-01-03"]
+
+
+@pytest.mark.parametrize("name", DAILY_CASES)
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_an_old_state_gives_the_next_predictions_that_it_gave_then(folder, name, cli):
+    Path("state").write_bytes((folder / f"daily-{name}.wakeful").read_bytes())
+    case, expected = DAILY_CASES[name], pl.read_csv(folder / f"daily-{name}.csv")
+    command = "combine - --target y --state state --out -"
+    found = pl.read_csv(cli(command, case.options, stdin=case.table(TIMES)).stdout.encode())
+    assert found.select(pl.exclude(pl.Float64)).equals(expected.select(pl.exclude(pl.Float64)))
+    close(found.select(pl.col(pl.Float64)), expected.select(pl.col(pl.Float64)))
 
 
 def resealed(data):
