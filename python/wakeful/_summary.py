@@ -54,25 +54,39 @@ class Table:
         )
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass
+class Draft:
+    """A summary while it is written, or read by a report."""
+
+    sentences: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def of(summary: "Summary") -> "Draft":
+        return summary._draft
+
+    def finished(self) -> "Summary":
+        return Summary(self)
+
+
 class Summary:
     """Prints as text and shows as tables in a notebook. `to_dict` gives its figures."""
 
-    _sentences: list[str] = field(default_factory=list)
-    _tables: list[Table] = field(default_factory=list)
-    _facts: dict[str, Any] = field(default_factory=dict)
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, unrounded."""
-        return dict(self._facts)
+        return dict(self._draft.facts)
 
     def __repr__(self) -> str:
-        sentences = "\n".join(map(printable, self._sentences))
-        return "\n\n".join([sentences, *(table.text() for table in self._tables)])
+        sentences = "\n".join(map(printable, self._draft.sentences))
+        return "\n\n".join([sentences, *(table.text() for table in self._draft.tables)])
 
     def _repr_html_(self) -> str:
-        sentences = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self._sentences)
-        return sentences + "".join(table.html() for table in self._tables)
+        sentences = "".join(f"<p>{html.escape(text)}</p>" for text in self._draft.sentences)
+        return sentences + "".join(table.html() for table in self._draft.tables)
 
 
 class Summarised:

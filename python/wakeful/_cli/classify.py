@@ -15,7 +15,7 @@ from wakeful._files.numbers import GAPS
 from wakeful._files.sheet import Sheet
 from wakeful._inputs.arrays import BadValue, Floats
 from wakeful._inputs.objects import read_objects
-from wakeful._summary import Summary, Table, counted, figure
+from wakeful._summary import Draft, Table, counted, figure
 
 
 @click.command()
@@ -79,7 +79,7 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     p_values = model.predict_p(objects[unknown], progress=job.progress)
     model._warn_if_too_few(epsilon)
 
-    summary = online.summary(epsilon)
+    summary = Draft.of(online.summary(epsilon))
     if protect is None:
         results = _sets(summary, p_values, model.classes_, epsilon)
         kinds = "errors", "confidence"
@@ -90,7 +90,7 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     numbers = pl.Series("row", unknown + 1)
     carried = [columns.texts[name].gather(unknown) for name in left_out]
     if len(unknown) and job.out is None:
-        summary._tables.append(_preview([numbers, *results]))
+        summary.tables.append(_preview([numbers, *results]))
     job.write(summary, lambda: [numbers, *carried, *results], pictures)
     job.say(summary)
 
@@ -157,14 +157,14 @@ def _labels(cells: pl.Series, missing: tuple[str, ...]) -> Any:
     return np.array(labels)[coded.codes]
 
 
-def _lead_with(summary: Summary, sentence: str, **facts: int) -> None:
-    summary._sentences.insert(0, sentence)
+def _lead_with(summary: Draft, sentence: str, **facts: int) -> None:
+    summary.sentences.insert(0, sentence)
     check = "As a check, the labelled rows were predicted in a random order, so from fewer labels."
-    summary._sentences.insert(1, check)
-    summary._facts.update(facts)
+    summary.sentences.insert(1, check)
+    summary.facts.update(facts)
 
 
-def _sets(summary: Summary, p_values: Floats, classes: Any, epsilon: float) -> list[pl.Series]:
+def _sets(summary: Draft, p_values: Floats, classes: Any, epsilon: float) -> list[pl.Series]:
     from wakeful._conformal.online import confidence
 
     sets = p_values > epsilon
@@ -186,7 +186,7 @@ def _sets(summary: Summary, p_values: Floats, classes: Any, epsilon: float) -> l
     ]
 
 
-def _flags(summary: Summary, p_values: Floats, epsilon: float) -> list[pl.Series]:
+def _flags(summary: Draft, p_values: Floats, epsilon: float) -> list[pl.Series]:
     flagged = int((flags := p_values <= epsilon).sum())
     verdict = counted(flagged, "was", "were")
     sentence = f"Of {counted(len(flags), 'row')} without a label, {verdict} flagged."

@@ -19,7 +19,7 @@ from wakeful._experts.combiner import Combiner
 from wakeful._experts.forecasts import core_width
 from wakeful._experts.record import Record
 from wakeful._experts.scorecard import scorecard
-from wakeful._summary import Summary, Table, counted, figure
+from wakeful._summary import Draft, Table, counted, figure
 
 _names = partial(click.option, metavar="A,B", multiple=True)
 
@@ -101,19 +101,17 @@ def combine(
         record = play(table.rows, progress=job.progress, all_weights=job.report is not None)
 
     summary = (
-        scorecard(record)
-        if len(table.rows)
-        else Summary(["There are no new rows."], [], {"rows": 0})
+        scorecard(record) if len(table.rows) else Draft(["There are no new rows."], [], {"rows": 0})
     )
     if before := len(whole.rows) - len(table.rows):
-        summary._sentences.append(f"Left out as learned before: {counted(before, 'row')}.")
-        summary._facts["learned_before"] = before
+        summary.sentences.append(f"Left out as learned before: {counted(before, 'row')}.")
+        summary.facts["learned_before"] = before
     if kept is not None and kept.late_rows:
-        summary._sentences.append(
+        summary.sentences.append(
             f"{counted(kept.late_rows, 'row was', 'rows were')} forecast here after outcomes of "
             "the same or a later time had been learned; judge by the forecasts first issued."
         )
-        summary._facts["late_rows"] = kept.late_rows
+        summary.facts["late_rows"] = kept.late_rows
     add_columns(summary, table.sheet, "experts", table.rows.forecasts.labels, table.left_out)
     _add_open_rows(summary, table, record)
     # Results come before the state: if the run dies in between, the next gives them again.
@@ -148,7 +146,7 @@ def _output(table: ForecastTable, record: Record) -> list[pl.Series]:
     ]
 
 
-def _add_open_rows(summary: Summary, table: ForecastTable, record: Record) -> None:
+def _add_open_rows(summary: Draft, table: ForecastTable, record: Record) -> None:
     ordered = record.steps.of(np.arange(len(table.rows)))
     rows = ordered[np.isnan(record.steps.of(table.rows.outcomes))]
     if not len(rows):
@@ -162,7 +160,7 @@ def _add_open_rows(summary: Summary, table: ForecastTable, record: Record) -> No
     title = "Forecasts for the rows without an outcome"
     if len(shown) < len(rows):
         title += f" (the last {len(shown)} of {len(rows):,})"
-    summary._tables.append(
+    summary.tables.append(
         Table(title, [*([key.name for key in table.keys] or [""]), *results], lines)
     )
 

@@ -10,6 +10,7 @@ import polars as pl
 from wakeful._cli import spelling
 from wakeful._cli.shared import Job, split_names, with_job
 from wakeful._experts.rates import RateEstimator
+from wakeful._summary import Draft
 from wakeful.rules import Multitask
 
 
@@ -56,13 +57,13 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
         ordered = np.array(sorted(range(len(keys)), key=keys.__getitem__))
         return [c.gather(ordered) for c in [*buckets, *result.to_frame().drop("task")]]
 
-    summary = result.summary()
+    summary = Draft.of(result.summary())
     if isinstance(model._learner.rule, Multitask) and names:
-        summary._sentences.append(
+        summary.sentences.append(
             "Buckets are drawn to a few shared rates, so an extreme one needs many rows to stand "
             "out; --rule aa keeps them apart."
         )
     current = [{"bucket": task, "rate": rate} for task, rate in sorted(result.rates.items())]
-    summary = replace(summary, _facts=summary.to_dict() | {"rates": current})
+    summary.facts["rates"] = current
     job.write(summary, table, [lambda ax: result.plot(ax=ax)])
     job.say(summary)

@@ -20,7 +20,7 @@ from wakeful._files.columns import Columns
 from wakeful._files.sheet import Sheet
 from wakeful._files.source import Dialect
 from wakeful._inputs import dates
-from wakeful._summary import Summary, printable
+from wakeful._summary import Draft, printable
 
 _NOT_HTML = ".pdf", ".png", ".docx", ".xlsx", ".csv"
 _OPTIONS = [
@@ -87,15 +87,17 @@ class Job:
         writing.check_format(self.out or "")
 
     def write(
-        self, summary: Summary, table: Callable[[], list[pl.Series]], pictures: _report.Pictures
+        self, summary: Draft, table: Callable[[], list[pl.Series]], pictures: _report.Pictures
     ) -> None:
         if self.report is not None:
             _report.write(self.report, os.path.basename(self.file), summary, pictures)
         if self.out is not None:
             writing.write_table(table(), self.out)
 
-    def say(self, summary: Summary) -> None:
-        text = json.dumps(_jsonable(summary.to_dict()), indent=2) if self.as_json else str(summary)
+    def say(self, summary: Draft) -> None:
+        text = (
+            json.dumps(_jsonable(summary.facts), indent=2) if self.as_json else summary.finished()
+        )
         click.echo(text, err=self.out == "-")
 
 
@@ -141,7 +143,7 @@ def number_columns(
 
 
 def add_columns(
-    summary: Summary, sheet: Sheet, role: str, used: Sequence[Any], left_out: dict[str, str]
+    summary: Draft, sheet: Sheet, role: str, used: Sequence[Any], left_out: dict[str, str]
 ) -> None:
     sentence = f"Taken as {role}: {_checks.listing(used)}."
     for reason in dict.fromkeys(left_out.values()):
@@ -149,8 +151,8 @@ def add_columns(
         sentence += f" Left out as {reason}: {_checks.listing(names)}."
     if sheet.sheet is not None:
         sentence += f" The sheet read was {sheet.sheet}."
-    summary._sentences.append(sentence)
-    summary._facts["columns"] = {role: list(used), "left_out": left_out}
+    summary.sentences.append(sentence)
+    summary.facts["columns"] = {role: list(used), "left_out": left_out}
 
 
 def _jsonable(value: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from wakeful import _checks
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.labels import Coded, Registry
-from wakeful._summary import Summarised, Summary, Table, counted, percent
+from wakeful._summary import Draft, Summarised, Summary, Table, counted, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -86,7 +86,7 @@ class OnlineRecord(Summarised):
             for label, mask in masks.items()
         ]
         columns = ["label", "examples", "errors", "uncertain", "empty"]
-        return Summary(sentences, [Table("By true label", columns, lines)], facts)
+        return Draft(sentences, [Table("By true label", columns, lines)], facts).finished()
 
     def plot(
         self, kind: str = "errors", *, epsilon: float = 0.05, ax: "Axes | None" = None
@@ -139,7 +139,7 @@ class ScreeningRecord(Summarised):
             "Flagged cases by level", ["epsilon", "flagged", "protected", "others"], lines
         )
         facts = {"examples": len(protected), "protected": int(protected.sum()), "levels": levels}
-        return Summary(sentences, [table], facts)
+        return Draft(sentences, [table], facts).finished()
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the share of protected and other examples that each level flags."""

@@ -90,7 +90,7 @@ class Combination(Summarised):
 
     def summary(self) -> Summary:
         """The combined loss beside the plain average and the best experts, on the same rows."""
-        return scorecard(self._record)
+        return scorecard(self._record).finished()
 
     def to_frame(self) -> Any:
         """The time, series and outcome, then `prediction` (and `lower`, `upper`).

@@ -9,7 +9,7 @@ import numpy as np
 
 from wakeful import bounds, rules
 from wakeful._inputs.arrays import Floats
-from wakeful._summary import Summary, figure
+from wakeful._summary import Draft, figure
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class Start:
         return float(counts @ each)
 
 
-def add_regret(summary: Summary, name: object, regret: float, bound: float | None) -> None:
+def add_regret(summary: Draft, name: object, regret: float, bound: float | None) -> None:
     """Says the regret against the hardest expert, beside its bound if one holds."""
     sentence = f"Regret against the best expert, {name}, is {figure(regret)}"
-    summary._facts["regret"] = regret
+    summary.facts["regret"] = regret
     if bound is not None and math.isfinite(bound):
         sentence += f"; its bound is {figure(bound)}"
-        summary._facts["regret_bound"] = bound
-    summary._sentences.append(sentence + ".")
+        summary.facts["regret_bound"] = bound
+    summary.sentences.append(sentence + ".")

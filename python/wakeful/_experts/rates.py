@@ -12,7 +12,7 @@ from wakeful._inputs.arrays import BadValue, Floats, as_vector, located, require
 from wakeful._inputs.frames import is_frame, new_frame
 from wakeful._inputs.labels import Coded, Registry, cell_of, encode, plain
 from wakeful._saving.model import Description, Model
-from wakeful._summary import Summarised, Summary, Table, counted, figure
+from wakeful._summary import Draft, Summarised, Summary, Table, counted, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,9 +57,9 @@ class RateResult(Summarised):
         ]
         table = Table("The highest current rates", ["bucket", "rows", "events", "rate"], lines)
         facts = {"rows": rows, "events": events, "buckets": len(self.rates)}
-        return Summary(
+        return Draft(
             sentences, [table], facts | {"loss": float(loss), "constant_loss": float(constant)}
-        )
+        ).finished()
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each task's current rate beside its raw frequency."""

@@ -8,12 +8,12 @@ import numpy as np
 from wakeful._experts.guarantee import add_regret
 from wakeful._experts.record import Record, Scores
 from wakeful._inputs.arrays import Floats
-from wakeful._summary import Summary, Table, counted, figure, percent
+from wakeful._summary import Draft, Table, counted, figure, percent
 
 _SHOWN = 5
 
 
-def scorecard(record: Record) -> Summary:
+def scorecard(record: Record) -> Draft:
     rows, scores, loss = record.rows, record.scores, record.settings.loss
     assert scores is not None
     count = int(np.count_nonzero(~np.isnan(scores.combined)))
@@ -21,20 +21,20 @@ def scorecard(record: Record) -> Summary:
     for column, noun, plural in [(rows.series, "series", "series"), (rows.groups, "group", None)]:
         if column is not None:
             size += f", {counted(len(column.labels), noun, plural)}"
-    summary = Summary()
-    summary._facts.update(rows=len(rows), scored_rows=count, measure=loss._measure)
+    summary = Draft()
+    summary.facts.update(rows=len(rows), scored_rows=count, measure=loss._measure)
     if count:
         totals = float(np.nansum(scores.combined)), float(np.nansum(scores.average))
         combined, average = (loss._reported(total / count) for total in totals)
-        summary._facts.update(combined=combined, average=average)
-        summary._sentences.append(
+        summary.facts.update(combined=combined, average=average)
+        summary.sentences.append(
             f"The combined forecast is {_verdict(_change(combined, average))} the plain average: "
             f"{loss._measure} {figure(combined)} against {figure(average)} "
             f"({counted(count, 'row')}, {size})."
         )
         _add_comparison(summary, record, scores, count)
     else:
-        summary._sentences.append(f"No row has both a forecast and an outcome to score ({size}).")
+        summary.sentences.append(f"No row has both a forecast and an outcome to score ({size}).")
     _add_trust(summary, record)
     _add_coverage(summary, record)
     if count:
@@ -47,7 +47,7 @@ def scorecard(record: Record) -> Summary:
         (unforecast, "not forecast, because no expert with weight was awake"),
     ]:
         if number:
-            summary._sentences.append(f"{counted(number, 'row was', 'rows were')} {what}.")
+            summary.sentences.append(f"{counted(number, 'row was', 'rows were')} {what}.")
     return summary
 
 
@@ -64,8 +64,8 @@ def _verdict(change: float) -> str:
     return f"{size}{'better' if change < 0 else 'worse'} than"
 
 
-def _add_comparison(summary: Summary, record: Record, scores: Scores, count: int) -> None:
-    loss, names, facts = record.settings.loss, record.rows.forecasts.labels, summary._facts
+def _add_comparison(summary: Draft, record: Record, scores: Scores, count: int) -> None:
+    loss, names, facts = record.settings.loss, record.rows.forecasts.labels, summary.facts
     experts: list[dict[str, Any]] = []
     for index in np.flatnonzero(scores.expert_rows > 0).tolist():
         rows = float(scores.expert_rows[index])
@@ -95,7 +95,7 @@ def _add_comparison(summary: Summary, record: Record, scores: Scores, count: int
     ]
     measure = loss._measure[0].upper() + loss._measure[1:]
     title = f"{measure} of the average and the best experts, beside the combination's on their rows"
-    summary._tables.append(Table(title, ["", "rows", "its own", "combined", "change"], lines))
+    summary.tables.append(Table(title, ["", "rows", "its own", "combined", "change"], lines))
 
 
 def _latest_weights(record: Record) -> Floats | None:
@@ -112,29 +112,29 @@ def _latest_weights(record: Record) -> Floats | None:
     return np.asarray(np.nanmean(weights[start : last + 1], axis=(0, 2)))
 
 
-def _add_trust(summary: Summary, record: Record) -> None:
+def _add_trust(summary: Draft, record: Record) -> None:
     if (weights := _latest_weights(record)) is None:
         return
     names = record.rows.forecasts.labels
     prefix = "expert " if record.rows.forecasts.names is None else ""
     order = [index for index in np.argsort(-weights, kind="stable").tolist() if weights[index]]
-    summary._facts["latest_weights"] = {names[index]: float(weights[index]) for index in order}
+    summary.facts["latest_weights"] = {names[index]: float(weights[index]) for index in order}
     leaders = ", ".join(f"{prefix}{names[index]} ({weights[index]:.0%})" for index in order[:3])
-    summary._sentences.append(f"Most trusted now: {leaders}.")
+    summary.sentences.append(f"Most trusted now: {leaders}.")
 
 
-def _add_coverage(summary: Summary, record: Record) -> None:
+def _add_coverage(summary: Draft, record: Record) -> None:
     if (level := record.settings.interval) is None:
         return
     (lower, upper), outcomes = record.intervals.T, record.rows.outcomes
     judged = np.isfinite(lower) & ~np.isnan(outcomes)
     if not (count := np.count_nonzero(judged)):
-        summary._sentences.append("None of these rows has both a finite interval and an outcome.")
+        summary.sentences.append("None of these rows has both a finite interval and an outcome.")
         return
     coverage = np.count_nonzero(judged & (lower <= outcomes) & (outcomes <= upper)) / count
     width = float(np.mean(upper[judged] - lower[judged]))
-    summary._facts.update(interval=level, coverage=float(coverage), mean_width=width)
-    summary._sentences.append(
+    summary.facts.update(interval=level, coverage=float(coverage), mean_width=width)
+    summary.sentences.append(
         f"The {100 * level:g}% intervals covered {percent(coverage)} of outcomes, "
         f"with a mean width of {figure(width)}."
     )
@@ -148,15 +148,15 @@ def hardest_expert(scores: Scores) -> tuple[int, float]:
     return int(regrets.argmax()), float(regrets.max())
 
 
-def _add_guarantees(summary: Summary, record: Record, scores: Scores, regret: float) -> None:
+def _add_guarantees(summary: Draft, record: Record, scores: Scores, regret: float) -> None:
     if record.start is not None:
         expert, largest = hardest_expert(scores)
         bound = record.bound(expert, int(np.count_nonzero(~np.isnan(record.rows.outcomes))))
         add_regret(summary, record.rows.forecasts.labels[expert], largest, bound)
     if record.average_bound is not None and math.isfinite(regret):
         bound = record.average_bound / len(record.settings.loss._specs())
-        summary._facts.update(average_regret=regret, average_regret_bound=bound)
-        summary._sentences.append(
+        summary.facts.update(average_regret=regret, average_regret_bound=bound)
+        summary.sentences.append(
             f"Total loss less the average's is {figure(regret)}; "
             f"it is guaranteed to be at most {figure(bound)}."
         )

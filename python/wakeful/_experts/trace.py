@@ -8,7 +8,7 @@ import numpy as np
 from wakeful import _checks, _core, bounds, rules
 from wakeful._experts.guarantee import Start, add_regret
 from wakeful._inputs.arrays import Floats
-from wakeful._summary import Summarised, Summary, Table, counted, figure
+from wakeful._summary import Draft, Summarised, Summary, Table, counted, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,10 +31,10 @@ class Trace(Summarised):
         """The total loss, and the regret beside its bound where one holds."""
         (rounds, experts), total = self._table.shape, float(np.nansum(self.losses))
         size = f"{counted(rounds, 'round')} and {counted(experts, 'expert')}"
-        summary = Summary([f"Total loss {figure(total)} over {size}."])
-        summary._facts.update(rounds=rounds, experts=experts, loss=total)
+        summary = Draft([f"Total loss {figure(total)} over {size}."])
+        summary.facts.update(rounds=rounds, experts=experts, loss=total)
         if not rounds:
-            return summary
+            return summary.finished()
         regrets = _core.regrets(self.losses, self._table)
         rivals = np.argsort(-regrets, kind="stable")[:5].tolist()
         add_regret(
@@ -50,23 +50,23 @@ class Trace(Summarised):
             for m, n in zip(rivals, awake, strict=True)
         ]
         title = "The best experts, each on the rounds in which it was awake"
-        summary._tables.append(Table(title, ["expert", "rounds", "loss", "regret"], rows))
-        return summary
+        summary.tables.append(Table(title, ["expert", "rounds", "loss", "regret"], rows))
+        return summary.finished()
 
     def _bound(self, expert: int, rounds: int) -> float | None:
         if self._start is None:
             return None
         return self._start.bound(self._table.shape[1], expert, self._tasks, rounds)
 
-    def _add_worst_interval(self, summary: Summary) -> None:
+    def _add_worst_interval(self, summary: Draft) -> None:
         start = self._start
         if start is None or start.prior is not None or self._tasks is not None:
             return
         regret, begin, stop, _ = _core.worst_interval(self.losses, self._table)
         if isinstance(start.rule, rules.FixedShare) and stop > begin:
             bound = bounds.interval(start.rule, self._table.shape[1], begin + 1, stop)
-            summary._facts.update(interval_regret=regret, interval_bound=bound)
-            summary._sentences.append(
+            summary.facts.update(interval_regret=regret, interval_bound=bound)
+            summary.sentences.append(
                 f"On the worst interval, rounds {begin + 1:,} to {stop:,}, regret is "
                 f"{figure(regret)}; its bound is {figure(bound)}."
             )

@@ -8,13 +8,13 @@ from importlib.resources import files
 from typing import Any
 
 from wakeful._saving.atomic import replacing
-from wakeful._summary import Summary
+from wakeful._summary import Draft, Summary
 
 # Each draws on the axes that it is given.
 Pictures = Sequence[Callable[[Any], Any]]
 
 
-def write(path: str, title: str, summary: Summary, pictures: Pictures) -> None:
+def write(path: str, title: str, summary: Draft, pictures: Pictures) -> None:
     import jinja2
 
     template = jinja2.Template(
@@ -22,8 +22,8 @@ def write(path: str, title: str, summary: Summary, pictures: Pictures) -> None:
     )
     page = template.render(
         title=title,
-        sentences=summary._sentences,
-        tables=summary._tables,
+        sentences=summary.sentences,
+        tables=summary.tables,
         pictures=[_rendered(draw) for draw in pictures],
     )
     with replacing(path) as file:
