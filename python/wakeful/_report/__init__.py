@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from wakeful._saving.atomic import replacing
-from wakeful._summary import Draft, Summary
+from wakeful._summary import Draft
 
 # Each draws on the axes that it is given.
 Pictures = Sequence[Callable[[Any], Any]]

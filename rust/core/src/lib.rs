@@ -20,6 +20,8 @@ pub mod graph;
 
 pub mod conformal;
 
+mod calibration;
+
 pub mod combiner;
 
 pub use error::{Error, Foreign, Result};

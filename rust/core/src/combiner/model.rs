@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::row::{Row, components_of};
 use super::table::{check_outcome, fits};
 use crate::Result;
-use crate::conformal::Intervals;
+use crate::calibration::Intervals;
 use crate::error::{ensure, intact};
 use crate::experts::{Blend, Loss, RuleSpec, Scheme, Scratch, Turn, Update};
 use crate::simd::*;

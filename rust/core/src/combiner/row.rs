@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::table::Table;
-use crate::conformal::Interval;
+use crate::calibration::Interval;
 use crate::experts::{Forecasts, Loss, ROUNDING};
 use crate::simd::*;
 use crate::snapshot::Count;

@@ -1,0 +1,5 @@
+//! From the errors of issued forecasts to intervals and quantiles.
+
+mod intervals;
+
+pub(crate) use intervals::{Interval, Intervals};
