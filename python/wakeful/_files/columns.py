@@ -1,8 +1,9 @@
 """Columns that have been read, as times and labels, and where their rows were in the file."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,8 @@ import polars as pl
 
 from wakeful import _checks
 from wakeful._inputs.arrays import BadValue, Floats
-from wakeful._inputs.dates import UnclearDates
 from wakeful._inputs.labels import Coded, together
-from wakeful._inputs.times import Times, as_times
-
-_ISO_FORMATS = ["%Y-%m-%d", *(f"%Y-%m-%d{t}%H:%M{s}" for t in " T" for s in (":%S%.f", ""))]
+from wakeful._inputs.times import Stamps, Times, as_times, read_stamps
 
 
 @dataclass(frozen=True)
@@ -38,9 +36,7 @@ class Places:
             message = error.at(
                 self.file if error.row is None else f"{self.file}, {self.of(error.row)}"
             )
-            if isinstance(error, UnclearDates):
-                message += "; give --date-order dmy or --date-order mdy"
-            raise ValueError(message) from None
+            raise ValueError(re.sub(r"date_order='(\w+)'", r"--date-order \1", message)) from None
 
 
 @dataclass(frozen=True)
@@ -50,6 +46,11 @@ class Columns:
     texts: dict[str, pl.Series]
     places: Places
     date_order: str | None
+
+    def stamps(self, names: Sequence[str]) -> Stamps:
+        with self.places.in_errors():
+            columns = [self.texts[name] for name in names]
+            return read_stamps(columns, order=self.date_order, names=names)
 
     def times(self, name: str, *, wall_clock: bool = False) -> Times:
         with self.places.in_errors():
@@ -64,19 +65,7 @@ class Columns:
 
 
 def read_times(cells: pl.Series, order: str | None, wall_clock: bool = False) -> Times:
-    if cells.dtype != pl.String:
-        return as_times(cells, wall_clock=wall_clock)
-    if len(cells) and not cells.has_nulls():
-        compact = cells.head(1).str.contains(r"^(19|20)\d{6}$").item()
-        year_first = cells.head(1).str.contains(r"^\d{4}-").item()
-        for form in ["%Y%m%d"] if compact else _ISO_FORMATS if year_first else []:
-            with suppress(pl.exceptions.PolarsError):
-                cells.head(1).str.to_datetime(form)
-                if cells.str.contains(r"^\d{4}").all():
-                    return cells.str.to_datetime(form, time_unit="us").to_numpy()
-        with suppress(pl.exceptions.PolarsError):
-            return cells.cast(pl.Int64).to_numpy()
-    return as_times(code(cells), wall_clock=wall_clock, order=order)
+    return as_times(cells, wall_clock=wall_clock, order=order)
 
 
 def code(cells: pl.Series) -> Coded:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wakeful import _core
+from wakeful._inputs.alignment import part_orders
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -53,17 +54,41 @@ def is_missing(value: object) -> bool:
         return True
 
 
+def library_of(values: object) -> str:
+    return type(values).__module__.partition(".")[0]
+
+
+def decoded(values: Any) -> Any:
+    """Without Arrow's dictionaries, whose nulls NumPy would turn into the last category."""
+    if library_of(values) == "pandas":
+        coded = hasattr(
+            getattr(getattr(values, "dtype", None), "pyarrow_dtype", None), "index_type"
+        )
+        return decoded(getattr(values, "array", values).__arrow_array__()) if coded else values
+    if library_of(values) != "pyarrow":
+        return values
+    if hasattr(values, "column_names"):
+        columns = [decoded(column) for column in values.columns]
+        return type(values).from_arrays(columns, names=values.column_names)
+    kind = getattr(values, "type", None)
+    return (
+        values.cast(kind.value_type) if kind is not None and hasattr(kind, "index_type") else values
+    )
+
+
 def unmasked(values: Any) -> NDArray[Any]:
     """An array with None for what was masked."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         return np.array(values.tolist(), object)
-    return np.asarray(values)
+    return np.asarray(decoded(values))
 
 
 def as_floats(values: Any, what: str, *, rows: bool = True) -> Floats:
     """`rows` says whether the first axis counts rows or, as in a single round, columns."""
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, as_floats(values.data, what))
+    if type(values) is not np.ndarray:
+        values = _by_label(values, what) if isinstance(values, list | tuple) else decoded(values)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -87,6 +112,14 @@ def as_floats(values: Any, what: str, *, rows: bool = True) -> Floats:
                 raise BadType(row, place, f"{shown!r} is not a number ({error})") from None
             raise BadValue(row, place, f"{shown!r} is not a number") from None
     return floats
+
+
+def _by_label(rows: Sequence[Any], what: str) -> Sequence[Any]:
+    """Rows that are pandas Series, with their values in the order of the first's labels."""
+    if not rows or library_of(rows[0]) != "pandas" or getattr(rows[0], "ndim", 0) != 1:
+        return rows
+    orders = part_orders(rows, [f"row {n} of {what}" for n in range(len(rows))], one_row=True)
+    return [row if at is None else row.iloc[at] for row, at in zip(rows, orders, strict=True)]
 
 
 def _stacked(values: Any, what: str) -> Floats:

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wakeful._inputs import digits
 from wakeful._inputs.arrays import BadValue
+from wakeful._inputs.digits import UnclearDates
+from wakeful._inputs.stamps import Stamps
 
 ORDERS = ("dmy", "mdy", "ymd")
 _CLOCK = re.compile(r"(?:[T,\s]\s*|^)(\d{1,2}:\d\d.*|\d{1,2}\s?[AaPp][Mm])$")
@@ -20,8 +23,17 @@ _MONTH_AND_NUMBER = re.compile(r"[A-Za-z]{3,9}[-\s']\d\d")
 _COUNTED = re.compile(r"(\D+)(\d+)")
 
 
-class UnclearDates(BadValue):
-    """Dates that can be read in two orders."""
+def read(texts: Any, order: str | None) -> Stamps:
+    distinct, firsts, codes = np.unique(list(texts), return_index=True, return_inverse=True)
+    try:
+        instants = parse(distinct.tolist(), order=order)
+        local = parse(distinct.tolist(), order=order, wall_clock=True)
+    except BadValue as error:
+        raise type(error)(int(firsts[error.row or 0]), "time", error.problem) from None
+    if instants.dtype.kind != "M":
+        return digits.read(instants[codes], order)
+    zoned = (instants != local).any()
+    return (Stamps(instants, local, True) if zoned else Stamps.plain(instants)).take(codes)
 
 
 def parse(
@@ -114,7 +126,8 @@ def _days(rows: dict[str, int], order: str | None) -> dict[str, datetime]:
         if len(found) > 1:
             problem = (
                 f"{text!r} can be {found[0]:%d %B %Y} or {found[1]:%d %B %Y}: "
-                "it is ambiguous whether the day or the month comes first"
+                "it is ambiguous whether the day or the month comes first; "
+                "give date_order='dmy' or date_order='mdy'"
             )
             raise UnclearDates(rows[text], "", problem)
     return days | {text: day for text, day in whole[0].items() if day}
