@@ -4,6 +4,8 @@ mod arrays;
 mod calls;
 mod combiner;
 mod conformal;
+mod conformal_ridge;
+mod conformal_scores;
 mod graph;
 mod hindsight;
 mod learner;
@@ -22,6 +24,8 @@ mod _core {
         calls::CellError,
         combiner::{Combiner, Plan, Table},
         conformal::{Classifier, check_objects},
+        conformal_ridge::{Laplacian, Regressor, RidgeClassifier},
+        conformal_scores::{simple_jumper, venn_abers},
         graph::Graph,
         hindsight::{best_sequence, regrets, worst_interval},
         learner::{Learner, schedule_rates, summable_rates},

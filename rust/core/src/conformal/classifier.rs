@@ -17,11 +17,11 @@ pub struct Examples<'a> {
 }
 
 impl<'a> Examples<'a> {
-    fn categories(&self, row: usize) -> &'a [u32] {
+    pub(super) fn categories(&self, row: usize) -> &'a [u32] {
         self.categories.row(row.min(self.categories.rows() - 1))
     }
 
-    fn labels(&self) -> usize {
+    pub(super) fn labels(&self) -> usize {
         self.categories.columns()
     }
 }

@@ -1,0 +1,130 @@
+//! The normalised Laplacian of a neighbour graph, and the polynomials of it that pick out its
+//! smoothest eigenvectors.
+
+use rayon::prelude::*;
+
+use super::panels::Column;
+use crate::error::ensure;
+use crate::graph::Graph;
+use crate::simd::*;
+use crate::{Matrix, Result, Watch, threads};
+
+/// The farthest of an object's neighbours has the weight `exp(-FALL)`.
+const FALL: f64 = 4.0;
+
+/// `I - S`, where `S = D^(-1/2) W D^(-1/2)`. Its eigenvalues lie in [0, 2].
+pub struct Laplacian {
+    starts: Vec<usize>,
+    targets: Vec<u32>,
+    /// The entries of `S`.
+    entries: Vec<f64>,
+    root_degrees: Vec<f64>,
+}
+
+impl Laplacian {
+    /// `graph` links each node with its `neighbors` nearest, in both directions. `W` is the mean of
+    /// `w` and its transpose, and `w[i][j] = exp(-4 (d / reach[i])^2)` if j is within i's reach.
+    pub fn new(graph: &Graph, neighbors: usize) -> Result<Self> {
+        ensure!(neighbors > 0, "at least one neighbour is needed");
+        let (starts, targets, lengths) = graph.parts();
+        let edges = |node: usize| starts[node]..starts[node + 1];
+        let reach_of = |node| {
+            let mut own = lengths[edges(node)].to_vec();
+            own.sort_unstable_by(f64::total_cmp);
+            own[..neighbors.min(own.len())].last().copied().unwrap_or(0.0)
+        };
+        let reaches: Vec<f64> = (0..graph.nodes()).map(reach_of).collect();
+        let weight = |length: f64, node: usize| match length {
+            0.0 => 1.0,
+            _ if length <= reaches[node] => (-FALL * (length / reaches[node]).powi(2)).exp(),
+            _ => 0.0,
+        };
+        let (mut entries, mut root_degrees) = (vec![0.0; lengths.len()], Vec::new());
+        for node in 0..graph.nodes() {
+            for edge in edges(node) {
+                let (length, target) = (lengths[edge], targets[edge] as usize);
+                entries[edge] = (weight(length, node) + weight(length, target)) / 2.0;
+            }
+            let degree: f64 = entries[edges(node)].iter().sum();
+            root_degrees.push(if degree > 0.0 { degree.sqrt() } else { 1.0 });
+        }
+        for node in 0..graph.nodes() {
+            for edge in edges(node) {
+                entries[edge] /= root_degrees[node] * root_degrees[targets[edge] as usize];
+            }
+        }
+        Ok(Self { starts: starts.to_vec(), targets: targets.to_vec(), entries, root_degrees })
+    }
+
+    /// On each piece of the graph, these are an eigenvector for 0.
+    pub fn root_degrees(&self) -> &[f64] {
+        &self.root_degrees
+    }
+
+    /// Multiplies each row of `vectors` by a Chebyshev polynomial of the Laplacian, which is within
+    /// [-1, 1] for eigenvalues from `cut` to 2 and grows below them. At degree 1 and cut 0 it is `S`.
+    pub fn filter(
+        &self,
+        vectors: Matrix,
+        cut: f64,
+        degree: usize,
+        filtered: &mut [f64],
+        watch: &mut Watch,
+    ) -> Result<()> {
+        let nodes = self.root_degrees.len();
+        ensure!(
+            nodes > 0 && vectors.columns() == nodes && filtered.len() == vectors.rows() * nodes,
+            "the vectors do not fit the graph"
+        );
+        ensure!((0.0..2.0).contains(&cut) && degree > 0, "there is no such filter");
+        // The polynomial's argument is (2 + cut - 2 L) / (2 - cut).
+        let (across, own) = (2.0 / (2.0 - cut), cut / (2.0 - cut));
+        threads::watched(watch, |progress| {
+            filtered.par_chunks_mut(WIDTH * nodes).enumerate().try_for_each(|(panel, rows)| {
+                let mut latest = vec![Column::default(); nodes];
+                let mut earlier = latest.clone();
+                for lane in 0..rows.len() / nodes {
+                    for (node, &value) in latest.iter_mut().zip(vectors.row(panel * WIDTH + lane)) {
+                        node.0[lane] = value;
+                    }
+                }
+                for power in 0..degree {
+                    let scale = if power == 0 { 1.0 } else { 2.0 };
+                    let shares = (scale * across, scale * own);
+                    dispatch!(simd => recur(simd, self, shares, &latest, &mut earlier));
+                    std::mem::swap(&mut latest, &mut earlier);
+                    progress.advance(0)?;
+                }
+                for (lane, row) in rows.chunks_mut(nodes).enumerate() {
+                    for (value, node) in row.iter_mut().zip(&latest) {
+                        *value = node.0[lane];
+                    }
+                }
+                Ok(())
+            })
+        })
+    }
+}
+
+/// `earlier = across * S latest + own * latest - earlier`.
+#[simd]
+fn recur<S: Simd>(
+    simd: S,
+    laplacian: &Laplacian,
+    shares: (f64, f64),
+    latest: &[Column],
+    earlier: &mut [Column],
+) {
+    let (across, own) = shares;
+    for (node, ends) in laplacian.starts.windows(2).enumerate() {
+        let edges = ends[0]..ends[1];
+        let mut sum = splat(simd, 0.0);
+        for (&target, &entry) in
+            laplacian.targets[edges.clone()].iter().zip(&laplacian.entries[edges])
+        {
+            sum = latest[target as usize].load(simd).mul_add(entry, sum);
+        }
+        let rest = latest[node].load(simd) * own - earlier[node].load(simd);
+        earlier[node].store(sum.mul_add(across, rest));
+    }
+}
