@@ -1,5 +1,6 @@
 """Every kind of model behind one face, with rows for it to learn."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 import wakeful
 from support import BAYESIAN, EVERY_RULE, INF, WITH_SLEEPERS, blobs, forecast_table
-from wakeful import losses, metrics, rules
+from wakeful import calibration, losses, metrics, rules
 
 ROWS = 36
 TASKS = [("north", 1), "south", 7] * (ROWS // 3)
@@ -90,6 +91,63 @@ def classifier(new, pooled=False):
     )
 
 
+def regressor(**options):
+    X, y = blobs(rows=ROWS + 9, columns=3)
+    y = y + X[:, 0] ** 2
+
+    def run(model, rows):
+        record = model.run(X[9:][rows], y[9:][rows], 0.4)
+        return np.column_stack([record.lower, record.upper])
+
+    return Case(
+        lambda: wakeful.ConformalRegressor(**options).fit(X[:9], y[:9]),
+        run,
+        lambda model, row: model.predict_interval(X[[9 + row]], 0.4)[0],
+        lambda model, row: model.learn_one(X[9 + row], y[9 + row]),
+        lambda model: model.partial_fit(X[:2], [1, INF]),
+        grows=True,
+    )
+
+
+def calibrator(new, ask, spoil):
+    """These are fitted once, so there is nothing to learn from a row."""
+    return Case(
+        new, ask, lambda model, row: ask(model, slice(row, row + 1))[0], lambda *_: None, spoil
+    )
+
+
+def residuals():
+    errors, predictions = forecast_table(rows=ROWS, experts=1)
+    errors, scales = errors[:, 0] - predictions, 1 + np.arange(ROWS) % 4
+    return calibrator(
+        lambda: calibration.Residuals().fit(errors, scales, TASKS),
+        lambda model, rows: model.predict_interval(
+            predictions[rows], 0.2, scales[rows], TASKS[rows]
+        ),
+        lambda model: model.fit([1, INF]),
+    )
+
+
+def venn_abers():
+    scores, labels = blobs(rows=ROWS, classes=2)
+    return calibrator(
+        lambda: calibration.VennAbers().fit(scores[:, 0].round(), labels),
+        lambda model, rows: model.predict_bounds(scores[rows, 1].round(1)),
+        lambda model: model.fit([1, 2], [0, 2]),
+    )
+
+
+def jumper():
+    p_values = np.random.default_rng(0).random(ROWS) ** 2
+    return Case(
+        lambda: calibration.SimpleJumper(0.05, [-1, 0, 1.5]),
+        lambda model, rows: model.run(p_values[rows]).log_values,
+        lambda model, row: copy.deepcopy(model).learn_one(p_values[row]),
+        lambda model, row: model.learn_one(p_values[row]),
+        lambda model: model.run([0.5, 2]),
+    )
+
+
 # Saved fixtures are named after these, so add new cases under new names.
 CASES = {
     **{f"learner-{name}": learner(rule) for name, rule in BAYESIAN.items()},
@@ -109,6 +167,14 @@ CASES = {
     "classifier-geodesic": classifier(
         lambda: wakeful.ConformalClassifier(metric=metrics.Geodesic(12)), pooled=True
     ),
+    "classifier-diffusion": classifier(
+        lambda: wakeful.ConformalClassifier("ridge", metric=metrics.Diffusion(6)), pooled=True
+    ),
+    "regressor": regressor(),
+    "regressor-studentised": regressor(penalty=0, studentised=True, fit_intercept=False),
+    "residuals": residuals(),
+    "venn-abers": venn_abers(),
+    "jumper": jumper(),
     "one-sided": classifier(
         lambda: wakeful.OneSidedClassifier(
             "elm", metric=metrics.Mixed(mismatch=[0], log_absolute=[1])

@@ -19,7 +19,7 @@ from oracle import conformal as oracle
 from support import blobs, close, same
 from wakeful import ConformalClassifier, OneSidedClassifier, metrics
 
-pytestmark = pytest.mark.filterwarnings("ignore:the neighbour graph")
+pytestmark = pytest.mark.filterwarnings("ignore:the neighbour graph", "ignore:some classes")
 CLASSES = [0, 1, 2]
 SCORES = {"ratio": oracle.ratio, "count": oracle.count}
 scores, ks = st.sampled_from(list(SCORES)), st.integers(1, 4)

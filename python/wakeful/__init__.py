@@ -2,7 +2,19 @@
 
 import typing as _typing
 
-from wakeful import _core, _loading, bounds, graph, hindsight, losses, metrics, rules, schedules
+from wakeful import (
+    _core,
+    _loading,
+    bounds,
+    calibration,
+    graph,
+    hindsight,
+    losses,
+    metrics,
+    results,
+    rules,
+    schedules,
+)
 from wakeful._experts.combine import combine
 from wakeful._experts.combiner import Combiner
 from wakeful._experts.learner import Learner
@@ -12,20 +24,24 @@ from wakeful._loading import load
 if _typing.TYPE_CHECKING:
     from wakeful._conformal.classifier import ConformalClassifier
     from wakeful._conformal.one_sided import OneSidedClassifier
+    from wakeful._conformal.regressor import ConformalRegressor
 
 __all__ = [
     "Combiner",
     "ConformalClassifier",
+    "ConformalRegressor",
     "Learner",
     "OneSidedClassifier",
     "RateEstimator",
     "bounds",
+    "calibration",
     "combine",
     "graph",
     "hindsight",
     "load",
     "losses",
     "metrics",
+    "results",
     "rules",
     "schedules",
 ]
@@ -33,7 +49,7 @@ __version__: str = _core.VERSION
 
 
 def __getattr__(name: str) -> _typing.Any:
-    # The classifiers bring in scikit-learn, which takes longer to import than all the rest.
+    # The estimators bring in scikit-learn, which takes longer to import than all the rest.
     if name in __all__:
         return _loading.model_class(name)
     raise AttributeError(f"module 'wakeful' has no attribute {name!r}")

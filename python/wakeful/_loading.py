@@ -13,6 +13,10 @@ _MODULES = {
     "Combiner": "wakeful._experts.combiner",
     "ConformalClassifier": "wakeful._conformal.classifier",
     "OneSidedClassifier": "wakeful._conformal.one_sided",
+    "ConformalRegressor": "wakeful._conformal.regressor",
+    "Residuals": "wakeful._conformal.residuals",
+    "VennAbers": "wakeful._conformal.venn_abers",
+    "SimpleJumper": "wakeful._conformal.martingale",
 }
 
 

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from wakeful import _checks, _core, _limits, _progress, metrics
+from wakeful import _checks, _core, _distances, _limits, _progress, metrics
 from wakeful._inputs.arrays import Floats, as_matrix, as_vector, first
-from wakeful._inputs.objects import metric_spec, read_objects
+from wakeful._inputs.objects import checked_metric, read_objects
 
 __all__ = ["geodesic_distances", "neighbor_graph", "shortest_paths"]
 
 _METHODS = ("auto", "bfs", "dijkstra", "floyd")
-_BYTES_PER_EDGE = 100
 
 
 def neighbor_graph(
@@ -29,7 +28,8 @@ def neighbor_graph(
     or else if they are at most `radius` apart. A stored zero is an edge between equal objects.
     Of precomputed distances, those below the diagonal are read.
     """
-    return _as_sparse(_linked(_objects(X, metric), metric, n_neighbors, radius, progress))
+    graph = _distances.linked(_objects(X, metric), metric, n_neighbors, radius, progress)
+    return _distances.as_sparse(graph)
 
 
 def shortest_paths(
@@ -77,30 +77,15 @@ def geodesic_distances(
     _checks.choice("method", method, _METHODS)
     objects = _objects(X, metric)
     starts = _sources(sources, len(objects))
-    graph = _linked(objects, metric, n_neighbors, radius, progress)
+    graph = _distances.linked(objects, metric, n_neighbors, radius, progress)
     return _paths(graph, method, weighted, starts, progress)
 
 
 def _objects(table: Any, metric: object) -> Floats:
-    objects = read_objects(table, metrics._checked(metric)).values
+    objects = read_objects(table, checked_metric(metric)).values
     if metric == "precomputed":
         _require_symmetric(objects)
     return objects
-
-
-def _linked(
-    objects: Floats, metric: Any, n_neighbors: int | None, radius: float | None, progress: bool
-) -> _core.Graph:
-    linking = json.dumps(metrics._linking(n_neighbors, radius))
-    most_edges = _limits.how_many_fit(len(objects) ** 2, _BYTES_PER_EDGE)
-    with _progress.tracked(progress, len(objects), "objects", kept=False) as bar:
-        return _core.Graph.of_neighbors(objects, metric_spec(metric), linking, most_edges, bar)
-
-
-def _as_sparse(graph: _core.Graph) -> Any:
-    from scipy.sparse import csr_matrix
-
-    return csr_matrix(graph.parts(), shape=(graph.nodes, graph.nodes))
 
 
 def _require_symmetric(distances: Floats) -> None:

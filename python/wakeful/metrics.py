@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from wakeful import _checks
+from wakeful import _checks, _distances
 from wakeful._saving.codec import savable
 
-__all__ = ["Geodesic", "Mixed"]
+__all__ = ["Diffusion", "Geodesic", "Mixed"]
 
-_NAMES = ("euclidean", "manhattan", "cosine")
+_NAMES = _distances.NAMES
 _Columns = Mapping[Hashable, float] | Iterable[Hashable] | None
 
 
@@ -43,16 +42,11 @@ class Mixed:
                 for column, weight in given.items()
             }
             object.__setattr__(self, kind, weights)
-        if not self._terms():
+        if not _distances.terms_of(self):
             raise ValueError("Mixed needs a column in mismatch, absolute or log_absolute")
 
     def __hash__(self) -> int:
-        return hash(frozenset(self._terms()))
-
-    def _terms(self) -> list[tuple[Hashable, str, float]]:
-        """Each column, with the core's name for its term and its weight."""
-        kinds = zip(["Mismatch", "Absolute", "LogAbsolute"], vars(self).values(), strict=True)
-        return [(column, kind, w) for kind, weights in kinds for column, w in weights.items()]
+        return hash(frozenset(_distances.terms_of(self)))
 
 
 @savable
@@ -70,24 +64,26 @@ class Geodesic:
     base: str | Mixed = "euclidean"
 
     def __post_init__(self) -> None:
-        _linking(self.n_neighbors, self.radius)
+        _distances.linking_spec(self.n_neighbors, self.radius)
         _checks.flag("weighted", self.weighted)
         if not isinstance(self.base, Mixed):
             _checks.choice("base", self.base, _NAMES)
 
 
-def _linking(n_neighbors: int | None, radius: float | None) -> dict[str, Any]:
-    """The core's `Linking`, as JSON."""
-    if radius is None:
-        return {"Nearest": _checks.count("n_neighbors", n_neighbors)}
-    if n_neighbors not in (5, None):
-        raise ValueError("give n_neighbors or radius, not both")
-    return {"Radius": _checks.not_negative("radius", radius)}
+@savable
+@dataclass(frozen=True)
+class Diffusion:
+    """Objects are alike if heat flows quickly between them in a graph of all objects.
 
+    Objects, labelled or not, are linked to their `n_neighbors` nearest under `base`. Many paths
+    count and not only the shortest, so that one stray link between two classes matters little. It
+    is meant for the score "ridge". The time for which heat flows is set by the number of classes.
+    """
 
-def _checked(metric: object) -> str | Mixed:
-    if isinstance(metric, Mixed):
-        return metric
-    if isinstance(metric, Geodesic):
-        raise ValueError("a Geodesic metric is made from this graph: give its base metric")
-    return _checks.choice("metric", metric, [*_NAMES, "precomputed"])
+    n_neighbors: int = 10
+    base: str | Mixed = "euclidean"
+
+    def __post_init__(self) -> None:
+        _checks.count("n_neighbors", self.n_neighbors)
+        if not isinstance(self.base, Mixed):
+            _checks.choice("base", self.base, _NAMES)

@@ -1,7 +1,9 @@
-"""Algorithms 1 to 6, and Floyd's. A bag is a matrix of distances and a list of labels."""
+"""Algorithms 1 to 6, the ridge score, and Floyd's. A bag is a matrix and a list of labels."""
 
 import math
 from fractions import Fraction
+
+import numpy as np
 
 METRICS = {
     "euclidean": lambda a, b: math.sqrt(sum((x - y) ** 2 for x, y in zip(a, b, strict=True))),
@@ -89,3 +91,30 @@ def p_values(matrix, labels, classes, score, k, category=lambda i, label: 0, sma
         scores = [score(matrix, bag, i, k) for i in range(size)]
         found.append(rank(scores, [category(i, y) for i, y in enumerate(bag)])[not smallest])
     return found
+
+
+def diffusion_kernel(matrix, k, classes):
+    """The heat kernel of the k-nearest-neighbour graph, for distinct objects in few pieces."""
+    matrix = np.array(matrix) + np.diag([math.inf] * len(matrix))
+    reach = np.sort(matrix)[:, [min(k, len(matrix) - 1) - 1]]
+    one_way = np.where(matrix <= reach, np.exp(-4 * matrix**2 / reach**2), 0)
+    weights = (one_way + one_way.T) / 2
+    degrees = weights.sum(axis=1)
+    values, vectors = np.linalg.eigh(
+        np.eye(len(matrix)) - weights / np.sqrt(np.outer(degrees, degrees))
+    )
+    pairs = max(64, 4 * classes)
+    heat = np.exp(-2.75 / max(values[: 2 * classes + 1][-1], 0.001) * values[:pairs])
+    if len(matrix) > pairs:
+        heat -= heat[-1]
+    kernel = vectors[:, :pairs] * heat @ vectors[:, :pairs].T
+    return kernel / np.sqrt(np.outer(kernel.diagonal(), kernel.diagonal()))
+
+
+def ridge(kernel, labels, i, classes):
+    """Refits without example i. Rounded, so that what is equal compares so."""
+    kernel, rest = np.array(kernel), [j for j in range(len(labels)) if j != i]
+    one_hot = np.eye(classes)[[labels[j] for j in rest]]
+    fit = kernel[i, rest] @ np.linalg.solve(kernel[np.ix_(rest, rest)] + np.eye(len(rest)), one_hot)
+    own, other = fit[labels[i]], np.delete(fit, labels[i]).max()
+    return round((other - own) / (abs(other) + abs(own) + 0.3), 10)

@@ -1,5 +1,8 @@
 """`wakeful classify`."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,13 +12,13 @@ import polars as pl
 
 import wakeful
 from wakeful import _checks
-from wakeful._cli.shared import Job, add_columns, number_columns, warn, with_job
+from wakeful._cli.shared import Job, add_columns, number_columns, split_names, warn, with_job
 from wakeful._files.columns import code
 from wakeful._files.numbers import GAPS
 from wakeful._files.sheet import Sheet
-from wakeful._inputs.arrays import BadValue, Floats
-from wakeful._inputs.objects import read_objects
+from wakeful._inputs.arrays import BadValue, Floats, first
 from wakeful._summary import Draft, Table, counted, figure
+from wakeful.results import Confidence
 
 
 @click.command()
@@ -24,6 +27,14 @@ from wakeful._summary import Draft, Table, counted, figure
 )
 @click.option(
     "--epsilon", type=float, default=0.05, show_default=True, help="The error rate allowed."
+)
+@click.option(
+    "--classes", metavar="A,B", multiple=True, help="All the labels, if some may have no row yet."
+)
+@click.option(
+    "--diffusion",
+    is_flag=True,
+    help="Learn from the rows without a label too. Best for few labels.",
 )
 @click.option(
     "--geodesic", is_flag=True, help="Measure along a graph of all rows, labelled or not."
@@ -41,9 +52,13 @@ from wakeful._summary import Draft, Table, counted, figure
     "--ignore", metavar="A,B", multiple=True, help="Columns that are no features, such as ids."
 )
 @click.option("--standardize", is_flag=True, help="Give every feature the same spread.")
-@click.option("--metric", type=click.Choice(wakeful.metrics._NAMES), default="euclidean")
 @click.option(
-    "--score", type=click.Choice(["ratio", "count"]), default="ratio", help="The nonconformity."
+    "--metric", type=click.Choice(["euclidean", "manhattan", "cosine"]), default="euclidean"
+)
+@click.option(
+    "--score",
+    type=click.Choice(["ratio", "count", "ridge"]),
+    help="The nonconformity: by default ratio, or with --diffusion ridge.",
 )
 @click.option(
     "--neighbors", metavar="K", type=click.IntRange(1), default=1, help="How many the score uses."
@@ -56,9 +71,10 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
 
     \b
     Example:
-      wakeful classify plants.csv --label species --epsilon 0.1 --geodesic --out sets.csv
+      wakeful classify plants.csv --label species --epsilon 0.1 --diffusion --out sets.csv
     """
     _checks.level("--epsilon", epsilon)
+    model = _model(protect, options)
     job.check_paths()
     sheet = job.open([label])
     label = sheet.find(label, "--label")
@@ -70,14 +86,18 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     known, unknown = np.flatnonzero(labels != ""), np.flatnonzero(labels == "")
     if not len(known):
         raise ValueError(f"{sheet.file}: no row has a label in column {label!r}")
+    with columns.places.in_errors():
+        classes = _classes(options["classes"], labels, label)
     # Shuffled to be exchangeable, and sorted first so that the file's order does not matter.
     known = known[np.lexsort([labels[known], *objects[known].T[np.argsort(features)]])]
     known = known[np.random.RandomState(0).permutation(len(known))]
 
-    model, pool = _model(protect, options), objects if options["geodesic"] else None
-    online = model.run(objects[known], labels[known], unlabelled=pool, progress=job.progress)
+    pool = objects if options["geodesic"] or options["diffusion"] else None
+    with _advice_in_flags():
+        online = model.run(objects[known], labels[known], classes, pool, progress=job.progress)
     p_values = model.predict_p(objects[unknown], progress=job.progress)
-    model._warn_if_too_few(epsilon)
+    # Asked about no rows, for its warning when there are too few labels.
+    (model.predict_set if protect is None else model.flag)(objects[:0], epsilon)
 
     summary = Draft.of(online.summary(epsilon))
     if protect is None:
@@ -109,13 +129,43 @@ def _features(
 
 
 def _model(protect: str | None, options: dict[str, Any]) -> Any:
-    metric = options["metric"]
-    if options["geodesic"]:
+    metric, diffusion = options["metric"], options["diffusion"]
+    score = options["score"] or ("ridge" if diffusion else "ratio")
+    if diffusion and options["geodesic"]:
+        raise ValueError("give --diffusion or --geodesic, not both")
+    if score == "ridge" and not diffusion:
+        raise ValueError("--score ridge needs --diffusion")
+    if score == "ridge" and options["neighbors"] != 1:
+        raise ValueError("--neighbors is for --score ratio or count; ridge uses all the labels")
+    if diffusion:
+        metric = wakeful.metrics.Diffusion(base=metric)
+    elif options["geodesic"]:
         metric = wakeful.metrics.Geodesic(base=metric)
-    settings = options["score"], options["neighbors"], metric
+    settings = score, options["neighbors"], metric
     if protect is None:
         return wakeful.ConformalClassifier(*settings, mondrian=options["mondrian"])
     return wakeful.OneSidedClassifier(protect.strip().removesuffix(".0"), *settings)
+
+
+def _classes(lists: tuple[str, ...], labels: Any, column: str) -> list[str] | None:
+    """The declared classes, spelled as the file's labels are. Those must be among them."""
+    if not lists:
+        return None
+    seen = set(labels.tolist()) - {""}
+    names = [n for text in lists for n in ([text] if text in seen else split_names([text])) if n]
+    classes = [name if name in seen else name.removesuffix(".0") for name in names]
+    if (row := first(~np.isin(labels, ["", *classes]))) is not None:
+        problem = f"{str(labels[row])!r} is not among --classes: {_checks.listing(classes)}"
+        raise BadValue(row, f"column {column!r}", problem)
+    return classes
+
+
+@contextmanager
+def _advice_in_flags() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        warn(str(warning.message).replace("with classes=", "with --classes"))
 
 
 def _preview(columns: list[pl.Series]) -> Table:
@@ -141,7 +191,12 @@ def _objects(numbers: Floats, features: list[str], options: dict[str, Any]) -> F
     if options["standardize"]:
         spreads = numbers.std(axis=0)
         numbers = (numbers - numbers.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
-    return read_objects(numbers, options["metric"]).values
+    if (
+        options["metric"] == "cosine"
+        and (row := first(np.count_nonzero(numbers, axis=1) == 0)) is not None
+    ):
+        raise BadValue(row, "", "an object of zeros has no direction, which --metric cosine needs")
+    return numbers
 
 
 def _labels(cells: pl.Series, missing: tuple[str, ...]) -> Any:
@@ -165,9 +220,7 @@ def _lead_with(summary: Draft, sentence: str, **facts: int) -> None:
 
 
 def _sets(summary: Draft, p_values: Floats, classes: Any, epsilon: float) -> list[pl.Series]:
-    from wakeful._conformal.online import confidence
-
-    sets = p_values > epsilon
+    sets, (confidence, credibility) = p_values > epsilon, Confidence.of(p_values)
     single, empty = (int((sets.sum(axis=1) == size).sum()) for size in (1, 0))
     _lead_with(
         summary,
@@ -181,8 +234,8 @@ def _sets(summary: Draft, p_values: Floats, classes: Any, epsilon: float) -> lis
     return [
         pl.Series("prediction", classes[p_values.argmax(axis=1)].tolist(), pl.String),
         pl.Series("set", ["|".join(classes[chosen]) for chosen in sets], pl.String),
-        pl.Series("confidence", confidence(p_values)),
-        pl.Series("credibility", p_values.max(axis=1)),
+        pl.Series("confidence", confidence),
+        pl.Series("credibility", credibility),
     ]
 
 

@@ -1,1 +1,1 @@
-"""Full conformal classification: the estimators and their results."""
+"""Conformal prediction: the models and their results."""

@@ -1,17 +1,12 @@
 """Label sets with a chosen error rate."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from wakeful import _checks
 from wakeful._conformal.estimator import ConformalEstimator
-from wakeful._conformal.online import OnlineRecord, confidence
+from wakeful._conformal.online import Confidence, OnlineRecord, online_record
 from wakeful._conformal.settings import Settings
 from wakeful._inputs.arrays import Flags, Floats
-
-
-class Confidence(NamedTuple):
-    confidence: Floats
-    credibility: Floats
 
 
 class ConformalClassifier(ConformalEstimator):
@@ -24,8 +19,10 @@ class ConformalClassifier(ConformalEstimator):
     ----------
     nonconformity : how strange an example is among the others.
         "ratio" is the mean distance to the nearest of its own label over that to the nearest of
-        other labels. "count" is how many of its nearest have another label. With an estimator it
-        is the loss of a fit to all the others, which takes n + 1 fits for each object and label.
+        other labels. "count" is how many of its nearest have another label. "ridge" is how far a
+        kernel ridge fit to all the others prefers another label; it needs a `Diffusion` metric, and
+        gives the smallest sets from few labels. With an estimator it is the loss of a fit to all
+        the others, which takes n + 1 fits for each object and label.
         A function takes `(X, y)`, and the unlabelled objects if there are any, and returns a
         score for each row.
     n_neighbors : how many count as nearest.
@@ -76,15 +73,14 @@ class ConformalClassifier(ConformalEstimator):
 
     def predict_confidence(self, X: Any, *, progress: bool = False) -> Confidence:
         """The confidence, 1 less the second largest p-value, and the credibility, the largest."""
-        p_values = self._p_values(X, progress)
-        return Confidence(confidence(p_values), p_values.max(axis=1))
+        return Confidence.of(self._p_values(X, progress))
 
     def run(
         self, X: Any, y: Any, classes: Any = None, unlabelled: Any = None, *, progress: bool = False
     ) -> OnlineRecord:
         """Predict and then learn each example in turn, going on from the present state."""
         with self._lock:
-            p_values, labels = self._learn(
+            (p_values, smoothed), labels = self._learn(
                 X, y, classes, unlabelled, ranked=True, progress=progress
             )
-            return OnlineRecord._of(p_values, self.classes_, labels)
+            return online_record(p_values, self.classes_, labels, smoothed)

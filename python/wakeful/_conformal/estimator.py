@@ -2,33 +2,44 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.base import ClassifierMixin
 
+from wakeful import _checks
+from wakeful._conformal.base import Estimator, kept_without, one_column, require_columns
 from wakeful._conformal.predictor import Predictor
 from wakeful._conformal.settings import Settings, seed_of
-from wakeful._inputs.arrays import BadValue, Floats, first, require_length, unmasked
+from wakeful._inputs.arrays import BadValue, Floats, require_length
 from wakeful._inputs.labels import Coded, encode
 from wakeful._inputs.objects import read_objects
-from wakeful._saving.model import Description, Model
+from wakeful._saving.model import Description
+from wakeful._summary import counted
 
 _UNLABELLED = "pass objects without a label as unlabelled="
+# By Good and Turing, the share of labels seen once estimates the chance of a label never seen.
+_UNSEEN_SHARE = 0.01
 
 
-class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
     random_state: Any
+    _state_name = "_predictor"
     _predictor: Predictor | None = None
 
     def _settings(self) -> Settings:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, unlabelled: Any = None, *, progress: bool = False) -> Self:
-        """Start afresh from these examples. `unlabelled` objects shape a `Geodesic` metric."""
-        self._learn(X, y, None, unlabelled, afresh=True, progress=progress)
+    def fit(
+        self, X: Any, y: Any, unlabelled: Any = None, *, classes: Any = None, progress: bool = False
+    ) -> Self:
+        """Start afresh from these examples.
+
+        `unlabelled` objects shape a `Diffusion` or `Geodesic` metric. `classes` declares labels
+        that may have no example yet: a set can hold only those seen or declared.
+        """
+        self._learn(X, y, classes, unlabelled, afresh=True, progress=progress)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -36,26 +47,11 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
         self._learn(X, y, classes, None)
         return self
 
-    def learn_one(self, x: Any, y: Hashable) -> Self:
-        """Add one example. `x` is a sequence, or a mapping by column name."""
-        if hasattr(x, "items"):
-            x = {name: [value] for name, value in x.items()}
-        elif np.ndim(x) != 1:
-            raise ValueError(f"x must be one object, but its shape is {np.shape(x)}")
-        return self.partial_fit(x if isinstance(x, Mapping) else [x], [y])
-
     def forget(self, indices: Any) -> Self:
         """Remove examples exactly. They are numbered from 0, oldest first, as in a list."""
         with self._lock:
-            predictor, chosen = self._fitted(), np.atleast_1d(indices)
-            count = len(predictor.known)
-            if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
-                raise ValueError(f"indices must be whole numbers, not {indices!r}")
-            if (bad := first((chosen < -count) | (chosen >= count))) is not None:
-                raise ValueError(f"there is no example {chosen[bad]} among the {count:,}")
-            keep = np.ones(count, bool)
-            keep[chosen.astype(np.intp)] = False
-            predictor.retain(keep)
+            predictor = self._fitted()
+            predictor.retain(kept_without(indices, len(predictor.known)))
         return self
 
     def predict(self, X: Any) -> Any:
@@ -67,33 +63,16 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
     @property
     def classes_(self) -> Any:
         """The labels so far, in order."""
-        return self._fitted(any_settings=True).classes
-
-    @property
-    def n_features_in_(self) -> int:
-        return self._fitted(any_settings=True).width
-
-    @property
-    def feature_names_in_(self) -> Any:
-        names = self._fitted(any_settings=True).names
-        if names is None or not all(isinstance(name, str) for name in names):
-            raise AttributeError("the objects had no column names")
-        return np.array(names, object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._predictor is not None
+        return self._learned().classes
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.metric, str) and self.metric == "precomputed"
         return tags
 
-    def _fitted(self, *, any_settings: bool = False) -> Predictor:
-        if self._predictor is None:
-            raise NotFittedError(f"this {type(self).__name__} has no examples yet: call fit")
-        if not any_settings and self._predictor.settings != self._settings():
-            raise ValueError("the settings have changed since the first examples: call fit again")
-        return self._predictor
+    def _fitted(self) -> Predictor:
+        predictor: Predictor = self._learned(self._settings())
+        return predictor
 
     def _p_values(self, X: Any, progress: bool) -> Floats:
         with self._lock:
@@ -114,7 +93,9 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
         owner, settings, labels = type(self).__name__, self._settings(), _read_labels(y, "y")
         declared = [] if classes is None else _read_labels(classes, "classes").labels
         if unlabelled is not None and not settings.uses_unlabelled:
-            raise ValueError("unlabelled objects are of use only with metric=Geodesic()")
+            raise ValueError(
+                "unlabelled objects are of use only with metric=Diffusion() or Geodesic()"
+            )
         with self._lock:
             if afresh or self._predictor is None:
                 table = read_objects(X, settings.base_metric)
@@ -127,6 +108,8 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
                 objects = predictor.read(X, owner, joining=True)
             require_length("y", len(labels), len(objects), "objects in X")
             pool = None if unlabelled is None else predictor.read(unlabelled, owner, "unlabelled")
+            if classes is None and predictor is not self._predictor and (afresh or len(labels) > 1):
+                self._warn_if_classes_may_be_missing(labels)
             try:
                 p_values = predictor.learn(
                     objects, labels, declared, pool, ranked=ranked, progress=progress
@@ -137,6 +120,17 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
                 raise
             self._predictor = predictor
         return p_values, labels
+
+    def _warn_if_classes_may_be_missing(self, labels: Coded) -> None:
+        counts = np.bincount(labels.codes, minlength=len(labels.labels))
+        rare: list[Hashable] = [labels.labels[code] for code in np.flatnonzero(counts == 1)]
+        if rare and len(rare) >= _UNSEEN_SHARE * len(labels):
+            warnings.warn(
+                f"some classes may be missing, since among {counted(len(labels), 'label')} these "
+                f"occur only once: {_checks.listing(map(repr, rare))}. No set can hold a class "
+                "that is neither seen nor declared, so declare them all with classes=",
+                stacklevel=4,
+            )
 
     def _scarcest_label(self, counts: Any) -> int:
         """The number of the label, among those that can be excluded, with fewest examples."""
@@ -176,18 +170,7 @@ class ConformalEstimator(Model, ClassifierMixin, BaseEstimator):  # type: ignore
 
 # scikit-learn's checks look for the wording of the messages below.
 def _read_labels(y: Any, what: str) -> Coded:
-    if y is None:
-        raise ValueError("this estimator requires y to be passed, but the target y is None")
-    if hasattr(y, "__array__") or (isinstance(y, list) and y and isinstance(y[0], list)):
-        y = unmasked(y)
-        if y.dtype.kind == "c":
-            raise ValueError(f"Complex data not supported in {what}")
-        if y.ndim == 2 and y.shape[1] == 1:
-            message = "A column-vector y was passed when a 1d array was expected"
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
-        elif y.ndim != 1:
-            raise ValueError(f"{what} must have one dimension, but the shape is {y.shape}")
-    labels = encode(y, what).complete("label", f"; {_UNLABELLED}")
+    labels = encode(one_column(y, what), what).complete("label", f"; {_UNLABELLED}")
     for code, label in enumerate(labels.labels):
         if isinstance(label, float) and not label.is_integer():
             problem = f"Unknown label type: {label} is continuous, and no class"
@@ -199,7 +182,7 @@ def _read_labels(y: Any, what: str) -> Coded:
 
 
 def _require_first_examples(shape: tuple[int, ...], settings: Settings, needed: bool) -> None:
-    if shape[1] == 0 and settings.metric != "precomputed":
-        raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if settings.metric != "precomputed":
+        require_columns(shape)
     if shape[0] == 0 and needed:
         raise ValueError("there are no examples")

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from wakeful import _core, graph
+from wakeful import _core, _distances
 from wakeful._conformal.examples import Examples
 from wakeful._conformal.neighbors import NeighborEngine, caught_up
 from wakeful._inputs.arrays import Flags, Floats
@@ -78,10 +78,12 @@ class GeodesicEngine(NeighborEngine):
     def _graph(self, pool: _Pool) -> _core.Graph:
         metric, objects = self._geodesic, np.array(pool.objects)
         try:
-            linked = graph._linked(objects, metric.base, metric.n_neighbors, metric.radius, False)
+            linked = _distances.linked(
+                objects, metric.base, metric.n_neighbors, metric.radius, False
+            )
         except KeyboardInterrupt:
             raise KeyboardInterrupt from None  # its count of objects is not one of examples
-        parts, membership = connected_components(graph._as_sparse(linked), directed=False)
+        parts, membership = connected_components(_distances.as_sparse(linked), directed=False)
         if parts > 1:
             warnings.warn(
                 f"the neighbour graph is disconnected: it falls into {parts:,} components, the "

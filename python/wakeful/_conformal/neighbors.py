@@ -1,15 +1,18 @@
 """Neighbour scores under a metric, kept up to date by the core."""
 
 import json
+from typing import TypeVar
 
 import numpy as np
 
 from wakeful import _core
 from wakeful._conformal.examples import Codes, Examples
+from wakeful._distances import metric_spec
 from wakeful._inputs.arrays import Flags, Floats
-from wakeful._inputs.objects import metric_spec
 from wakeful._progress import Report
 from wakeful.metrics import Mixed
+
+_Core = TypeVar("_Core", bound=_core.Classifier | _core.RidgeClassifier)
 
 
 class NeighborEngine:
@@ -46,7 +49,7 @@ class NeighborEngine:
         return self._core, objects
 
 
-def caught_up(core: _core.Classifier, known: Examples, points: Floats | None) -> _core.Classifier:
+def caught_up(core: _Core, known: Examples, points: Floats | None) -> _Core:
     """Teaches a new core the known examples, which `points` stand for if given."""
     if len(known):
         objects, labels = known.matrix(), np.array(known.labels, np.uint32)

@@ -10,7 +10,7 @@ from wakeful._conformal.estimator import ConformalEstimator
 from wakeful._conformal.online import ScreeningRecord
 from wakeful._conformal.settings import Settings
 from wakeful._inputs.arrays import Flags, Floats
-from wakeful._inputs.labels import encode
+from wakeful._inputs.labels import Coded, encode
 
 
 class OneSidedClassifier(ConformalEstimator):
@@ -69,12 +69,17 @@ class OneSidedClassifier(ConformalEstimator):
             known = [] if self._predictor is None else self.classes_.tolist()
             coming = (encode(part, "y").labels for part in (y, classes) if part is not None)
             self._position(list(dict.fromkeys(sum(coming, known))))
-            p_values, labels = self._learn(
+            (p_values, smoothed), labels = self._learn(
                 X, y, classes, unlabelled, ranked=True, progress=progress
             )
             column = self._position(self.classes_.tolist())
         protected = np.array([label == self.protect for label in labels.labels], bool)[labels.codes]
-        return ScreeningRecord(p_values[:, column].copy(), protected, self.protect)
+        return ScreeningRecord(
+            p_values[:, column].copy(), protected, self.protect, smoothed[protected]
+        )
+
+    def _warn_if_classes_may_be_missing(self, labels: Coded) -> None:
+        """The rate of false flags does not depend on which other classes there are."""
 
     def _scarcest_label(self, counts: Any) -> int:
         return self._fitted().known.classes[self.protect]

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from wakeful import _checks
+from wakeful._conformal.martingale import MartingaleRecord, SimpleJumper, alarm_of, verdict
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.labels import Coded, Registry
 from wakeful._summary import Draft, Summarised, Summary, Table, counted, percent
@@ -16,9 +17,17 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def confidence(p_values: Floats) -> Floats:
-    """1 less the second largest p-value of each row."""
-    return 1 - np.sort(p_values)[:, -2] if p_values.shape[1] > 1 else np.ones(len(p_values))
+class Confidence(NamedTuple):
+    """For each object, 1 less its second largest p-value, and its largest."""
+
+    confidence: Floats
+    credibility: Floats
+
+    @classmethod
+    def of(cls, p_values: Floats) -> "Confidence":
+        """From p-values with a column for each class."""
+        ordered = np.sort(np.pad(p_values, [(0, 0), (2, 0)]))
+        return cls(1 - ordered[:, -2], ordered[:, -1].copy())
 
 
 def _share(flags: Flags) -> float:
@@ -43,12 +52,12 @@ class OnlineRecord(Summarised):
     p_values: Floats
     classes: Any
     _truth: Indices
+    _smoothed: Floats | tuple[()] = ()
 
-    @classmethod
-    def _of(cls, p_values: Floats, classes: Any, labels: Coded) -> "OnlineRecord":
-        columns = Registry.of(classes.tolist())
-        truth = np.array([columns[label] for label in labels.labels], np.intp)[labels.codes]
-        return cls(p_values, classes, truth)
+    @property
+    def martingale(self) -> MartingaleRecord:
+        """The evidence against exchangeability, from the smoothed p-values of the true labels."""
+        return SimpleJumper().run(self._smoothed)
 
     def _outcomes(self, epsilon: float) -> tuple[Flags, Indices]:
         """Whether each set missed, and its size."""
@@ -58,6 +67,7 @@ class OnlineRecord(Summarised):
     def summary(self, epsilon: float = 0.05) -> Summary:
         """The rates of errors, of sets with several labels and of empty sets, and by label."""
         errors, sizes = self._outcomes(epsilon)
+        evidence = verdict(self.martingale)
         masks = {label: self._truth == c for c, label in enumerate(self.classes.tolist())}
         facts: dict[str, Any] = {
             "examples": len(errors),
@@ -66,7 +76,7 @@ class OnlineRecord(Summarised):
             "uncertain_rate": _share(sizes > 1),
             "empty_rate": _share(sizes == 0),
             "forced_error_rate": _share(self.p_values.argmax(axis=1) != self._truth),
-            "median_confidence": float(np.median(confidence(self.p_values)))
+            "median_confidence": float(np.median(Confidence.of(self.p_values).confidence))
             if len(errors)
             else math.nan,
             "error_rate_by_label": {label: _share(errors[mask]) for label, mask in masks.items()},
@@ -75,6 +85,7 @@ class OnlineRecord(Summarised):
             f"The error rate was {percent(facts['error_rate'])} at epsilon = {epsilon:g}, over "
             f"{counted(len(errors), 'example')} each predicted from those before it.",
             *([_NOT_EXCHANGEABLE] if _surprising(errors, epsilon) else []),
+            *evidence.sentences,
             f"{percent(facts['uncertain_rate'])} of sets were uncertain (several labels) and "
             f"{percent(facts['empty_rate'])} were empty.",
             f"The likeliest label was wrong in {percent(facts['forced_error_rate'])}, and the "
@@ -86,17 +97,27 @@ class OnlineRecord(Summarised):
             for label, mask in masks.items()
         ]
         columns = ["label", "examples", "errors", "uncertain", "empty"]
-        return Draft(sentences, [Table("By true label", columns, lines)], facts).finished()
+        table = Table("By true label", columns, lines)
+        return Draft(sentences, [table], facts | evidence.facts).finished()
 
     def plot(
         self, kind: str = "errors", *, epsilon: float = 0.05, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the running count of "errors" and uncertain sets, or the "confidence"."""
+        """Draw the running count of "errors" and uncertain sets, the "confidence", or the
+        "martingale"."""
         from wakeful._plots import conformal
 
-        if _checks.choice("kind", kind, ["errors", "confidence"]) == "confidence":
-            return conformal.confidence(confidence(self.p_values), ax)
-        return conformal.errors(*self._outcomes(epsilon), epsilon, ax)
+        if _checks.choice("kind", kind, ["errors", "confidence", "martingale"]) == "martingale":
+            return self.martingale.plot(ax=ax)
+        if kind == "confidence":
+            return conformal.confidence(Confidence.of(self.p_values).confidence, ax)
+        return conformal.errors(*self._outcomes(epsilon), epsilon, alarm_of(self.martingale), ax)
+
+
+def online_record(p_values: Floats, classes: Any, labels: Coded, smoothed: Floats) -> OnlineRecord:
+    columns = Registry.of(classes.tolist())
+    truth = np.array([columns[label] for label in labels.labels], np.intp)[labels.codes]
+    return OnlineRecord(p_values, classes, truth, smoothed)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -106,6 +127,13 @@ class ScreeningRecord(Summarised):
     p_values: Floats
     _protected: Flags
     _label: Hashable
+    _smoothed: Floats | tuple[()] = ()
+
+    @property
+    def martingale(self) -> MartingaleRecord:
+        """The evidence against the exchangeability of the protected examples, which is all that
+        the rate of false flags needs."""
+        return SimpleJumper().run(self._smoothed)
 
     def summary(self, epsilon: float | Sequence[float] = (0.01, 0.05, 0.1)) -> Summary:
         """The flagged cases at each level."""
@@ -133,16 +161,22 @@ class ScreeningRecord(Summarised):
             )
             if _surprising(self.p_values[protected] <= entry["epsilon"], entry["epsilon"]):
                 sentences.append(_NOT_EXCHANGEABLE)
+        evidence = verdict(self.martingale, "protected example")
+        sentences += evidence.sentences
         counts = ["flagged", "protected_flagged", "others_flagged"]
         lines = [[f"{e['epsilon']:g}", *(f"{e[name]:,}" for name in counts)] for e in levels]
         table = Table(
             "Flagged cases by level", ["epsilon", "flagged", "protected", "others"], lines
         )
         facts = {"examples": len(protected), "protected": int(protected.sum()), "levels": levels}
-        return Draft(sentences, [table], facts).finished()
+        return Draft(sentences, [table], facts | evidence.facts).finished()
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the share of protected and other examples that each level flags."""
+    def plot(self, kind: str = "flags", *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the share of protected and other examples that each level "flags", or the
+        "martingale"."""
         from wakeful._plots import conformal
 
-        return conformal.screening(self.p_values, self._protected, self._label, ax)
+        if _checks.choice("kind", kind, ["flags", "martingale"]) == "martingale":
+            return self.martingale.plot(ax=ax)
+        alarmed = alarm_of(self.martingale) is not None
+        return conformal.screening(self.p_values, self._protected, self._label, alarmed, ax)

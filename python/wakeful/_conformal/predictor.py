@@ -9,10 +9,12 @@ import numpy as np
 
 from wakeful import _core, _progress
 from wakeful._conformal.examples import Examples
+from wakeful._conformal.martingale import tie_breakers
 from wakeful._conformal.settings import Settings
+from wakeful._distances import metric_spec
 from wakeful._inputs.arrays import Flags, Floats
 from wakeful._inputs.labels import Coded, Registry, in_order, label_array
-from wakeful._inputs.objects import Objects, metric_spec, read_objects
+from wakeful._inputs.objects import Objects, read_objects, require_width
 from wakeful._saving.model import Description
 
 
@@ -45,11 +47,7 @@ class Predictor:
             width = len(self.known) + joining * rows
             # The last object's distance to itself may be left out.
             width -= joining and objects.width == width - 1
-        if objects.width != width:
-            raise ValueError(
-                f"{what} has {objects.width} features, but {owner} is expecting {width} features "
-                "as input"
-            )
+        require_width(objects, width, owner, what)
         if self.known.precomputed and joining and rows > 1:
             among_new = objects.values[:, len(self.known) :]
             if among_new[0, 1:].any() and not any(r[:i].any() for i, r in enumerate(among_new)):
@@ -72,8 +70,9 @@ class Predictor:
         *,
         ranked: bool,
         progress: bool,
-    ) -> Floats | None:
-        """Learns the examples in order. If `ranked`, gives the p-values that each had before."""
+    ) -> tuple[Floats, Floats] | None:
+        """Learns the examples in order. If `ranked`, gives the p-values that each had before, and
+        that of its own label smoothed."""
         known, before = self.known, (self._engine, self.known.unlabelled)
         sizes = len(known) + np.arange(len(objects))
         with known.classes.undone_on_error():
@@ -97,7 +96,12 @@ class Predictor:
                 known.extend(objects[: done or 0], codes[: done or 0])
                 raise
         known.extend(objects, codes)
-        return self._from_ranks(ranks, objects, sizes) if ranked else None
+        if not ranked:
+            return None
+        by_label = ranks.reshape(len(codes), len(known.classes), 3)
+        higher, same, total = by_label[np.arange(len(codes)), codes].T
+        smoothed = (higher + same * tie_breakers(len(codes))) / total
+        return self._from_ranks(ranks, objects, sizes), smoothed
 
     def retain(self, keep: Flags) -> None:
         self._engine.retain(keep)

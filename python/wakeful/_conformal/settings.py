@@ -6,35 +6,48 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakeful import _checks, metrics
+from wakeful._conformal.diffusion import DiffusionEngine
 from wakeful._conformal.engine import Engine
 from wakeful._conformal.examples import Taxonomy
 from wakeful._conformal.geodesic import GeodesicEngine
 from wakeful._conformal.neighbors import NeighborEngine
 from wakeful._conformal.refitting import RefittingEngine
+from wakeful._inputs.objects import checked_metric
+
+_OnGraph = metrics.Geodesic | metrics.Diffusion
+_ON_GRAPH = {"geodesic": metrics.Geodesic(), "diffusion": metrics.Diffusion()}
 
 
 @dataclass(frozen=True)
 class Settings:
     nonconformity: Any
     n_neighbors: int
-    metric: str | metrics.Mixed | metrics.Geodesic
+    metric: str | metrics.Mixed | _OnGraph
     taxonomy: Taxonomy
     smoothed: bool
 
     @classmethod
     def checked(cls, score: Any, k: Any, metric: Any, mondrian: Any, smoothed: Any) -> "Settings":
-        if isinstance(metric, str) and metric == "geodesic":
-            metric = metrics.Geodesic()
-        elif not isinstance(metric, metrics.Geodesic):
-            metrics._checked(metric)
+        if isinstance(metric, str) and metric in _ON_GRAPH:
+            metric = _ON_GRAPH[metric]
+        elif not isinstance(metric, _OnGraph):
+            checked_metric(metric)
         if isinstance(score, type) or not (callable(score) or hasattr(score, "fit")):
-            if not isinstance(score, str) or score not in ("ratio", "count"):
+            if not isinstance(score, str) or score not in ("ratio", "count", "ridge"):
                 raise ValueError(
-                    "nonconformity must be 'ratio', 'count', a scikit-learn estimator or a "
-                    f"function, not {score!r}"
+                    "nonconformity must be 'ratio', 'count', 'ridge', a scikit-learn estimator or "
+                    f"a function, not {score!r}"
+                )
+            if score == "ridge" and not isinstance(metric, metrics.Diffusion):
+                raise ValueError("the score 'ridge' needs metric=Diffusion()")
+            if score == "ridge" and k != 1:
+                raise ValueError(
+                    "the score 'ridge' uses all examples; give n_neighbors to Diffusion"
                 )
         elif k != 1 or metric != "euclidean":
-            raise ValueError("n_neighbors and metric are for the scores 'ratio' and 'count'")
+            raise ValueError(
+                "n_neighbors and metric are for the scores 'ratio', 'count' and 'ridge'"
+            )
         if callable(mondrian) and metric == "precomputed":
             raise ValueError("categories of objects need the objects, not precomputed distances")
         return cls(
@@ -47,17 +60,19 @@ class Settings:
 
     @property
     def base_metric(self) -> str | metrics.Mixed:
-        return self.metric.base if isinstance(self.metric, metrics.Geodesic) else self.metric
+        return self.metric.base if isinstance(self.metric, _OnGraph) else self.metric
 
     @property
     def uses_unlabelled(self) -> bool:
-        return isinstance(self.metric, metrics.Geodesic) or not isinstance(self.nonconformity, str)
+        return isinstance(self.metric, _OnGraph) or not isinstance(self.nonconformity, str)
 
     def engine(self) -> Engine:
         if not isinstance(self.nonconformity, str):
             return RefittingEngine(self.nonconformity)
         if isinstance(self.metric, metrics.Geodesic):
             return GeodesicEngine(self.nonconformity, self.n_neighbors, self.metric)
+        if isinstance(self.metric, metrics.Diffusion):
+            return DiffusionEngine(self.nonconformity, self.n_neighbors, self.metric)
         return NeighborEngine(self.nonconformity, self.n_neighbors, self.metric)
 
 

@@ -1,7 +1,6 @@
 """Objects to measure distances between, as the rows of a matrix."""
 
 import hashlib
-import json
 import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -10,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks, _core
+from wakeful._distances import NAMES, metric_spec, terms_of
 from wakeful._inputs.arrays import Floats, as_floats, as_vector, located
 from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import encode
-from wakeful.metrics import Mixed
+from wakeful.metrics import Diffusion, Geodesic, Mixed
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,22 @@ class Objects:
     names: list[Hashable] | None
 
 
-def metric_spec(metric: str | Mixed) -> str:
-    """The core's `Metric`."""
+def checked_metric(metric: object) -> str | Mixed:
+    """A metric that needs no other objects than the two that it compares."""
     if isinstance(metric, Mixed):
-        return json.dumps({"Mixed": [{kind: weight} for _, kind, weight in metric._terms()]})
-    return json.dumps(metric.capitalize())
+        return metric
+    if isinstance(metric, Geodesic | Diffusion):
+        kind = type(metric).__name__
+        raise ValueError(f"a {kind} metric is made from this graph: give its base metric")
+    return _checks.choice("metric", metric, [*NAMES, "precomputed"])
+
+
+def require_width(objects: Objects, width: int, owner: str, what: str) -> None:
+    if objects.width != width:
+        raise ValueError(
+            f"{what} has {objects.width} features, but {owner} is expecting {width} features "
+            "as input"
+        )
 
 
 def read_objects(
@@ -57,7 +68,7 @@ def read_objects(
         values = frame.matrix(names or [])
         _require_table(values, what)
         return _checked(Objects(values, values.shape[1], names), metric, names)
-    ordered, terms = names or frame.names, metric._terms()
+    ordered, terms = names or frame.names, terms_of(metric)
     columns = [_column_name(column, ordered) for column, _, _ in terms]
     values = np.empty((frame.rows, len(terms)))
     for index, (name, (_, kind, _)) in enumerate(zip(columns, terms, strict=True)):

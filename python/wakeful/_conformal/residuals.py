@@ -1,0 +1,201 @@
+"""Split conformal regression, from the residuals of any model."""
+
+import math
+import warnings
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from wakeful import _checks
+from wakeful._conformal.distribution import PredictiveDistribution, Ranks
+from wakeful._conformal.levels import exact, warn_of_too_few
+from wakeful._inputs import values
+from wakeful._inputs.arrays import Floats, Indices, require_length
+from wakeful._inputs.labels import Coded, encode
+from wakeful._saving.model import Description, Model
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    """Each bin's residuals over their scales, in order. Without bins, the one key is None."""
+
+    residuals: dict[Hashable, Floats]
+    sizes: dict[Hashable, Floats]
+    scaled: bool
+    binned: bool
+
+    @classmethod
+    def of(cls, by_bin: dict[Hashable, Floats], scaled: bool, binned: bool) -> "_Calibration":
+        residuals = {name: np.sort(part) for name, part in by_bin.items()}
+        return cls(residuals, {n: np.sort(abs(part)) for n, part in by_bin.items()}, scaled, binned)
+
+
+class Residuals(Model):
+    """Intervals and distributions around any model's predictions.
+
+    Fit it to residuals, `y - prediction`, of examples that the model was not trained on. If those
+    and the new ones are exchangeable, an interval misses with probability at most epsilon.
+
+    `scales` say how hard each example is, and stretch its interval. With `bins`, each example is
+    judged by the residuals of its own bin, and the error rate holds in each.
+
+    >>> cal = Residuals().fit([-2, 1, 0.5, -1, 3, 0, 1.5, -0.5, 2])
+    >>> cal.predict_interval([10, 20], epsilon=0.2)
+    array([[ 8., 12.],
+           [18., 22.]])
+    """
+
+    _kind = "Residuals"
+    _calibration: _Calibration | None = None
+
+    def fit(self, residuals: Any, scales: Any = None, bins: Any = None) -> Self:
+        """Start afresh from these residuals."""
+        scores = values.finite(residuals, "residuals")
+        if not len(scores):
+            raise ValueError("there are no residuals")
+        if scales is not None:
+            scores = scores / values.positive(scales, "scales", len(scores))
+        by_bin: dict[Hashable, Floats] = {None: scores}
+        if (coded := _read_bins(bins, len(scores))) is not None:
+            by_bin = {coded.labels[code]: scores[rows] for code, rows in _rows_by_code(coded.codes)}
+        self._calibration = _Calibration.of(by_bin, scales is not None, bins is not None)
+        return self
+
+    def predict_interval(
+        self, predictions: Any, epsilon: float = 0.05, scales: Any = None, bins: Any = None
+    ) -> Floats:
+        """Closed intervals, of shape (predictions, 2). They are infinite, with a warning, where a
+        bin is new or has fewer than 1 / epsilon - 1 residuals."""
+        level, calibration = exact(_checks.probability("epsilon", epsilon)), self._fitted()
+        centres, stretches, coded = _read_objects(calibration, predictions, scales, bins)
+        names = [None] if coded is None else coded.labels
+        radii, short = np.empty(len(names)), {}
+        for code, name in enumerate(names):
+            sizes = calibration.sizes.get(name, ())
+            rank = math.ceil((1 - level) * (len(sizes) + 1))
+            radii[code] = math.inf if rank > len(sizes) else sizes[rank - 1] if rank else 0
+            if rank > len(sizes):
+                short[name] = len(sizes)
+        if short and len(centres):
+            name = min(short, key=short.__getitem__)
+            others = f", the fewest of {len(short):,} such bins" if len(short) > 1 else ""
+            warn_of_too_few(
+                level, short[name], "" if coded is None else f" in bin {name!r}{others}"
+            )
+        reach = radii[0 if coded is None else coded.codes] * stretches
+        ends = np.empty((len(centres), 2))
+        np.subtract(centres, reach, out=ends[:, 0])
+        np.add(centres, reach, out=ends[:, 1])
+        return ends
+
+    def predict_distribution(
+        self, predictions: Any, scales: Any = None, bins: Any = None
+    ) -> PredictiveDistribution:
+        """The distribution of each outcome. In a new bin its bounds are 0 and 1, with a warning."""
+        calibration = self._fitted()
+        centres, stretches, coded = _read_objects(calibration, predictions, scales, bins)
+        names = [None] if coded is None else coded.labels
+        if unseen := [name for name in names if name not in calibration.residuals]:
+            listed = _checks.listing(map(repr, unseen))
+            warnings.warn(f"there are no residuals in these bins: {listed}", stacklevel=2)
+        residuals = [calibration.residuals.get(name, np.empty(0)) for name in names]
+        codes = np.zeros(len(centres), np.intp) if coded is None else coded.codes
+        stretches = np.broadcast_to(stretches, centres.shape).copy()
+        return PredictiveDistribution(_Shifted(centres.copy(), stretches, codes, residuals))
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw how far an interval reaches at each level, for each of the largest bins."""
+        from wakeful._plots import calibration
+
+        fitted = self._fitted()
+        return calibration.reaches(fitted.sizes, fitted.scaled, ax)
+
+    def _fitted(self) -> _Calibration:
+        if self._calibration is None:
+            raise ValueError("this Residuals has no examples yet: call fit")
+        return self._calibration
+
+    def _describe(self) -> tuple[Description, bytes]:
+        if (fitted := self._calibration) is None:
+            return {"fitted": None}, b""
+        counts = {name: len(part) for name, part in fitted.residuals.items()}
+        state = np.concatenate(list(fitted.residuals.values())).astype("<f8").tobytes()
+        return {"fitted": {"bins": counts, "scaled": fitted.scaled, "binned": fitted.binned}}, state
+
+    def _restore(self, description: Description, state: bytes) -> None:
+        if (fitted := description["fitted"]) is None:
+            return
+        scores = np.frombuffer(state, "<f8").astype(np.float64)
+        counts = {name: _checks.count("a bin's size", n) for name, n in fitted["bins"].items()}
+        scaled, binned = (_checks.flag(key, fitted[key]) for key in ("scaled", "binned"))
+        if sum(counts.values()) != len(scores) or not np.isfinite(scores).all():
+            raise ValueError("its description does not fit its residuals")
+        parts = np.split(scores, np.cumsum(list(counts.values()))[:-1])
+        self._calibration = _Calibration.of(dict(zip(counts, parts, strict=True)), scaled, binned)
+
+
+def _read_bins(bins: Any, length: int) -> Coded | None:
+    if bins is None:
+        return None
+    coded = encode(bins, "bins").complete("bin")
+    require_length("bins", len(coded), length)
+    return coded
+
+
+def _rows_by_code(codes: Indices) -> Iterator[tuple[int, Indices]]:
+    counts = np.bincount(codes)
+    parts = np.split(np.argsort(codes, kind="stable"), counts.cumsum())
+    return ((code, parts[code]) for code in np.flatnonzero(counts).tolist())
+
+
+def _read_objects(
+    calibration: _Calibration, predictions: Any, scales: Any, bins: Any
+) -> tuple[Floats, Any, Coded | None]:
+    for what, given, wanted in [
+        ("scales", scales, calibration.scaled),
+        ("bins", bins, calibration.binned),
+    ]:
+        if (given is not None) != wanted:
+            had = "had" if wanted else "had no"
+            raise ValueError(f"give {what} both to fit and here, or to neither: fit {had} {what}")
+    centres = values.finite(predictions, "predictions")
+    stretches = 1.0 if scales is None else values.positive(scales, "scales", len(centres))
+    return centres, stretches, _read_bins(bins, len(centres))
+
+
+@dataclass(frozen=True)
+class _Shifted:
+    """The jumps `centres[i] + stretches[i] * residuals[codes[i]]`."""
+
+    centres: Floats
+    stretches: Floats
+    codes: Indices
+    residuals: list[Floats]
+
+    @property
+    def examples(self) -> Indices:
+        return np.array(list(map(len, self.residuals)), np.intp)[self.codes]
+
+    def around(self, labels: Floats) -> tuple[Floats, Floats]:
+        with np.errstate(over="ignore"):
+            scores = (labels - self.centres) / self.stretches
+        below, above = np.empty((2, len(scores)))
+        for code, rows in _rows_by_code(self.codes):
+            residuals = self.residuals[code]
+            below[rows] = residuals.searchsorted(scores[rows], "left")
+            above[rows] = len(residuals) - residuals.searchsorted(scores[rows], "right")
+        return below, above
+
+    def at(self, rows: Indices, ranks: Ranks) -> Floats:
+        codes = self.codes[rows]
+        jumps = np.empty((len(rows), len(ranks(len(self.residuals[codes[0]]) if len(rows) else 0))))
+        for code, members in _rows_by_code(codes):
+            residuals = self.residuals[code]
+            jumps[members] = np.r_[-np.inf, residuals, np.inf][abs(ranks(len(residuals)))]
+        with np.errstate(over="ignore"):
+            return self.centres[rows, None] + self.stretches[rows, None] * jumps

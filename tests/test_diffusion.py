@@ -1,0 +1,247 @@
+"""The diffusion kernel and the ridge score, and declared classes."""
+
+import json
+import pickle
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import sklearn
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
+
+from oracle import conformal as oracle
+from support import blobs, close, same
+from wakeful import ConformalClassifier, ConformalRegressor, OneSidedClassifier, _distances, metrics
+from wakeful._conformal.spectrum import diffusion_coordinates
+
+pytestmark = pytest.mark.filterwarnings("ignore:the neighbour graph")
+CLASSES = [0, 1, 2]
+
+
+def ridge(linked=10, **options):
+    return ConformalClassifier("ridge", metric=metrics.Diffusion(linked), **options)
+
+
+def coverage_and_size(model, X, y, epsilon=0.1):
+    sets = model.predict_set(X, epsilon)
+    return sets[np.arange(len(y)), y].mean(), np.maximum(sets.sum(axis=1), 1).mean()
+
+
+@given(st.integers(0, 999), st.integers(2, 11), st.sampled_from([0, 9, 90]), st.booleans())
+def test_the_closed_form_equals_refitting(seed, labelled, unlabelled, mondrian):
+    X, y = blobs(seed, labelled + unlabelled)
+    kernel = oracle.diffusion_kernel(cdist(X, X), 10, 3).tolist()
+    expected = [
+        oracle.p_values(kernel, y[:n].tolist(), CLASSES, oracle.ridge, 3, lambda _, c: c * mondrian)
+        for n in range(labelled)
+    ]
+    model = ridge(mondrian=mondrian)
+    close(model.run(X[:labelled], y[:labelled], CLASSES, X).p_values, expected)
+    close(model.forget([-1]).predict_p(X[[labelled - 1]]), expected[-1:])
+
+
+def test_many_examples_at_once_equal_refitting(simd_level):
+    X, y = blobs(1, 120)
+    kernel = oracle.diffusion_kernel(cdist(X, X), 10, 3).tolist()
+    model = ridge().fit(X[:70], y[:70], X).partial_fit(X[70:73], y[70:73])
+    close(
+        model.predict_p(X[[73]]), [oracle.p_values(kernel, list(y[:73]), CLASSES, oracle.ridge, 3)]
+    )
+
+
+def circle(count):
+    angles = np.arange(count) * 2 * np.pi / count
+    return np.c_[np.cos(angles), np.sin(angles)]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        load_digits().data[:700].copy(),
+        circle(600),
+        np.vstack([blobs(0, 200)[0] + 100 * piece for piece in range(3)]),
+        np.random.default_rng(0).normal(size=(500, 200)),
+    ],
+    ids=["digits", "double eigenvalues", "equal pieces", "no structure"],
+)
+def test_the_iteration_finds_the_kernel(X, simd_level):
+    graph = _distances.linked(X, "euclidean", 10, None, False)
+    coordinates = diffusion_coordinates(graph, 10, 10)
+    close(coordinates @ coordinates.T, oracle.diffusion_kernel(cdist(X, X), 10, 10), 1e-4)
+
+
+@pytest.mark.parametrize("pooled", [True, False], ids=["among the unlabelled", "from outside"])
+@given(seed=st.integers(0, 999), count=st.integers(3, 8))
+def test_ranks_are_exactly_uniform(pooled, seed, count):
+    X, y = blobs(seed, 40)
+    p = [
+        ridge(20)
+        .fit(
+            np.delete(X[:count], test, 0),
+            np.delete(y[:count], test),
+            X[0 if pooled else count :],
+            classes=CLASSES,
+        )
+        .predict_p(X[[test]])[0, y[test]]
+        for test in range(count)
+    ]
+    close(np.sort(p), np.arange(1, count + 1) / count)
+
+
+@pytest.mark.parametrize("score", ["ridge", "ratio", "count"])
+@given(st.lists(st.tuples(st.integers(0, 9), st.sampled_from(CLASSES)), min_size=3, max_size=9))
+def test_validity_with_duplicates_and_pieces(score, bag):
+    X, y = np.array(bag)[:, :1] ** 2 % 23, np.array(bag)[:, 1]
+    p = np.empty(len(y))
+    for test in range(len(y)):
+        model = ConformalClassifier(score, metric=metrics.Diffusion(1))
+        model.fit(np.delete(X, test, 0), np.delete(y, test), classes=CLASSES)
+        p[test] = model.predict_p(X[[test]])[0, y[test]]
+    assert all(np.mean(p <= epsilon) <= epsilon + 1e-12 for epsilon in p)
+    assert len({(*example, p) for example, p in zip(bag, p, strict=True)}) == len(set(bag))
+
+
+def test_neither_order_nor_copies_of_the_unlabelled_matter():
+    X, y = blobs(0, 500)
+    expected = ridge().fit(X[:30], y[:30], X[30:]).predict_p(X[30:])
+    same(ridge().fit(X[29::-1], y[29::-1], np.tile(X[::-1], (12, 1))).predict_p(X[30:]), expected)
+
+
+def test_forgetting_and_new_classes_equal_a_fresh_fit():
+    X, y = blobs(0, 200, classes=4)
+    first = np.flatnonzero(y[:40] < 3)
+    model = ridge().fit(X[first], y[first], X[60:])
+    model.predict_p(X[40:45])
+    for row in range(40, 60):
+        model.learn_one(X[row], y[row])
+    kept = np.r_[first[5:], 40:60]
+    fresh = ridge().fit(X[kept], y[kept], X[60:])
+    same(model.forget(range(5)).predict_p(X[60:]), fresh.predict_p(X[60:]))
+
+
+@pytest.mark.parametrize(
+    ("pieces", "classes", "labelled"), [(100, 100, 700), (100, 3, 700), (200, 3, 1400)]
+)
+def test_many_pieces_and_many_classes(pieces, classes, labelled):
+    random = np.random.default_rng(0)
+    piece = random.permutation(np.arange(15 * pieces) % pieces)
+    X, y = random.normal(size=(len(piece), 3)) + 100 * piece[:, None], piece % classes
+    model = ridge().fit(X[:labelled], y[:labelled], X, classes=range(classes))
+    assert model.score(X[labelled:], y[labelled:]) > 0.98
+    coverage, size = coverage_and_size(model, X[labelled:], y[labelled:])
+    assert coverage > 0.85 and size < 1.05
+
+
+def test_small_pieces_do_not_hide_the_shape_of_a_large_one():
+    X, y = blobs(0, 600, columns=3)
+    islands = (
+        np.random.default_rng(0).normal(size=(80 * 12, 3))
+        + 99 * (1 + np.arange(960) // 12)[:, None]
+    )
+    model = ridge().fit(X[:40], y[:40], np.vstack([X, islands]))
+    assert model.score(X[40:], y[40:]) > 0.85
+
+
+def test_one_object_and_one_class():
+    same(ridge().fit([[1], [1]], [0, 0]).predict_p([[1], [2]]), [[1], [1]])
+    same(ridge().fit([[1]] * 3, [0] * 3, classes=[0, 1]).predict_p([[1]]), [[1, 1 / 4]])
+
+
+def test_few_labels_give_smaller_sets_than_geodesic():
+    X, y = load_digits(return_X_y=True)
+    results = []
+    for seed in range(4):
+        known, rest = np.split(np.random.RandomState(seed).permutation(len(y)), [50])
+        for model in (ridge(), ConformalClassifier(metric=metrics.Geodesic())):
+            model.fit(X[known], y[known], X, classes=range(10))
+            results.append(coverage_and_size(model, X[rest], y[rest], 0.05))
+    (coverage, size), (_, geodesic) = np.reshape(results, (4, 2, 2)).mean(axis=0)
+    assert coverage > 0.92 and size < geodesic
+
+
+def test_screening_by_the_ridge_score():
+    X, y = blobs(0, 200)
+    expected = ridge(mondrian=True).fit(X[:60], y[:60], X).predict_p(X[60:])[:, 1]
+    screen = OneSidedClassifier(1, "ridge", metric="diffusion").fit(X[:60], y[:60], X)
+    same(screen.predict_p(X[60:]), expected)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: ConformalClassifier("ridge"), "needs metric=Diffusion"),
+        (lambda: ConformalClassifier("ridge", 3, "diffusion"), "uses all examples"),
+        (lambda: ridge(0), "n_neighbors"),
+        (lambda: metrics.Diffusion(base="precomputed"), "base must be"),
+    ],
+)
+def test_bad_settings(make, message):
+    with pytest.raises(ValueError, match=message):
+        make().fit([[0], [1]], [0, 1])
+
+
+def test_a_class_without_an_example():
+    X, y = [[0], [1], [2], [9]], ["a", "a", "a", "b"]
+    with pytest.warns(UserWarning, match="classes may be missing.*'b'.*classes="):
+        ConformalClassifier().fit(X, y)
+    with warnings.catch_warnings(action="error"):
+        model = ConformalClassifier().fit(X, y, classes=["c", "b", "a"])
+        ConformalClassifier().fit(X, list("aabb")).learn_one([5], "c")
+        ConformalClassifier().learn_one([5], "c")
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    close(model.predict_p([[50]])[0, 2], 2 / 5)
+
+
+@pytest.mark.parametrize("kind", [ConformalClassifier, OneSidedClassifier, ConformalRegressor])
+def test_a_pickle_keeps_what_scikit_learn_routes(kind):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = kind().set_fit_request(progress=True).fit(*blobs())
+        twin = pickle.loads(pickle.dumps(model))
+        assert twin.get_metadata_routing().fit.requests["progress"] is True
+    same(twin.predict([[0, 0]]), model.predict([[0, 0]]))
+
+
+@pytest.fixture
+def plants(cli):
+    X, y = blobs(0, 150)
+    names = np.array(["ash", "elm", "oak"])[y]
+    kinds = [*names[:40].tolist(), *[None] * 110]
+    pl.DataFrame({"u": X[:, 0], "v": X[:, 1], "kind": kinds}).write_csv("in.csv")
+    return X, names
+
+
+def test_the_command(cli, plants):
+    X, names = plants
+    model = ridge().fit(X[:40], names[:40], X, classes=["ash", "elm", "fir", "oak"])
+    command = "classify in.csv --label kind --diffusion --classes ash,elm,fir,oak --epsilon 0.1"
+    figures = json.loads(cli(command, "--json --out o.csv --report r.html").stdout)
+    sets = ["|".join(model.classes_[chosen]) for chosen in model.predict_set(X[40:], 0.1)]
+    assert pl.read_csv("o.csv")["set"].to_list() == sets
+    assert figures["log_martingale_peak"] < 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--diffusion --geodesic", "not both"),
+        ("--score ridge", "needs --diffusion"),
+        ("--diffusion --neighbors 3", "--neighbors is for"),
+        ("--classes ash,elm", "line 2, column 'kind': 'oak' is not among --classes"),
+    ],
+)
+def test_the_command_names_a_wrong_flag(cli, plants, flags, message):
+    assert message in cli("classify in.csv --label kind", flags, code=2).stderr
+
+
+def test_the_command_warns_of_missing_classes_and_few_labels(cli):
+    Path("in.csv").write_text("u,k\n1,1.0\n2,1.0\n9,2.0\n5,\n0,\n")
+    warned = cli("classify in.csv --label k").stderr
+    assert "with --classes" in warned and "19 examples are needed" in warned
+    declared = cli("classify in.csv --label k --classes 1.0,2,3 --out -")
+    assert "--classes" not in declared.stderr and "1|2|3" in declared.stdout
+    assert "line 6" in cli("classify in.csv --label k --metric cosine", code=2).stderr
