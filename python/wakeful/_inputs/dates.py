@@ -1,181 +1,187 @@
-"""Times written as text. A whole column is read one way, and doubt is an error."""
+"""A column of times written as text. All of it is read one way, and doubt is an error."""
 
 import re
-from collections.abc import Sequence
-from datetime import date, datetime, timedelta
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
-from wakeful._inputs import digits
-from wakeful._inputs.arrays import BadValue
-from wakeful._inputs.digits import UnclearDates
-from wakeful._inputs.stamps import Stamps
+from wakeful._inputs import date_days, date_zones, digits
+from wakeful._inputs.arrays import BadValue, Indices, first
+from wakeful._inputs.date_layout import FIELDS, layout_of
+from wakeful._inputs.stamps import DAY, HOUR, MINUTE, TICK, Stamps, Times, ending_rows
 
-ORDERS = ("dmy", "mdy", "ymd")
-_CLOCK = re.compile(r"(?:[T,\s]\s*|^)(\d{1,2}:\d\d.*|\d{1,2}\s?[AaPp][Mm])$")
-_THREE_NUMBERS = re.compile(r"(\d{1,4})([./-])\s?(\d{1,2})\2\s?(\d{1,4})\.?")
-_YEAR_FIRST = re.compile(r"(?P<year>\d{4})[\s/-]?(?P<unit>[QWM./-])(?P<part>\d{1,2})", re.I)
-_YEAR_LAST = re.compile(r"(?P<unit>[QW]?)(?P<part>\d{1,2})[\s./-](?P<year>\d{4})", re.I)
-_MONTH_AND_NUMBER = re.compile(r"[A-Za-z]{3,9}[-\s']\d\d")
-_COUNTED = re.compile(r"(\D+)(\d+)")
+ORDERS = digits.ORDERS
+_ISO = re.compile(r"[0-9]{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
+_GAPS = ["", "na", "n/a", "nan", "-nan", "nat", "<na>", "null", "none", "-", "#n/a"]
 
 
 def read(texts: Any, order: str | None) -> Stamps:
-    distinct, firsts, codes = np.unique(list(texts), return_index=True, return_inverse=True)
+    cells = pl.Series("text", texts, pl.String)
+    if cells.is_empty():
+        return Stamps.plain(np.zeros(0, np.int64))
+    if (stamps := _iso(cells)) is not None:
+        return stamps
+    distinct, codes = coded(cells)
+    with rows_of(codes):
+        stamps = _distinct(distinct, order)
+    return stamps if len(distinct) == len(cells) else stamps.take(codes)
+
+
+def coded(cells: pl.Series) -> tuple[pl.Series, Indices]:
+    """The distinct texts in order of first sight, and each cell's position among them."""
+    distinct = cells.unique(maintain_order=True)
+    if len(distinct) == len(cells):
+        return distinct, np.arange(len(cells))
+    return distinct, cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
+
+
+@contextmanager
+def rows_of(codes: Indices) -> Iterator[None]:
+    """Moves an error about a distinct value to the first row that has it."""
     try:
-        instants = parse(distinct.tolist(), order=order)
-        local = parse(distinct.tolist(), order=order, wall_clock=True)
+        yield
     except BadValue as error:
-        raise type(error)(int(firsts[error.row or 0]), "time", error.problem) from None
-    if instants.dtype.kind != "M":
-        return digits.read(instants[codes], order)
-    zoned = (instants != local).any()
-    return (Stamps(instants, local, True) if zoned else Stamps.plain(instants)).take(codes)
+        row = int(np.argmax(codes == error.row))
+        raise type(error)(row, error.place, error.problem) from None
 
 
-def parse(
-    texts: Sequence[str], *, order: str | None = None, wall_clock: bool = False
-) -> NDArray[Any]:
-    """Numbers or `datetime64`. An error's row is an index into `texts`.
-
-    With `wall_clock`, offsets from UTC are left out, so that a day is the local day.
-    """
-    texts = [text.strip() for text in texts]
-    for kind in (np.int64, np.float64):
-        try:
-            return np.array(texts, dtype=kind)
-        except (ValueError, OverflowError):
-            pass
-    if (numbers := _numbered(texts)) is not None:
-        return numbers
-    parts = [_split(text) for text in texts]
-    days = _days({day: row for row, (day, _) in reversed(list(enumerate(parts)))}, order)
-    since_midnight = cache(lambda clock: _since_midnight(clock, wall_clock))
-    times = np.empty(len(texts), "datetime64[us]")
-    for row, (day, clock) in enumerate(parts):
-        try:
-            times[row] = days[day] + since_midnight(clock)
-        except (ValueError, OverflowError):
-            raise _not_a_time(row, texts[row]) from None
-    return times
-
-
-def _numbered(texts: list[str]) -> NDArray[np.int64] | None:
-    """The numbers in times like 'week 1', 'week 2', ..."""
-    matches: list[re.Match[str]] = []
-    for text in texts:
-        match = _COUNTED.fullmatch(text)
-        if not match or (matches and match[1] != matches[0][1]) or _day(text) is not None:
-            return None
-        matches.append(match)
-    return np.array([int(match[2]) for match in matches])
-
-
-def _split(text: str) -> tuple[str, str]:
-    clock = _CLOCK.search(text)
-    return (text[: clock.start()].strip(" ,"), clock[1]) if clock else (text, "")
-
-
-def _not_a_time(row: int, text: str) -> BadValue:
-    return BadValue(row, "", f"{text!r} is not a date, a time or a number")
-
-
-def _since_midnight(clock: str, wall_clock: bool) -> timedelta:
-    from dateutil import parser
-
-    if not clock:
-        return timedelta()
-    if re.fullmatch(r"24:00(:00)?", clock):
-        return timedelta(days=1)
-    midnight = datetime(2000, 1, 1)
-    moment = parser.parse(clock, default=midnight, tzinfos=lambda _, offset: offset)
-    offset = None if wall_clock else moment.utcoffset()
-    return moment.replace(tzinfo=None) - midnight - (offset or timedelta())
-
-
-def _days(rows: dict[str, int], order: str | None) -> dict[str, datetime]:
-    """Reads distinct days, given with the first row of each."""
-    if all(_MONTH_AND_NUMBER.fullmatch(text) for text in rows):
-        return _months(rows)
-    days, numeric = {}, {}
-    for text, row in sorted(rows.items(), key=lambda item: item[1]):
-        match = _THREE_NUMBERS.fullmatch(text)
-        if match and len(match[1]) < 4:
-            numeric[text] = match
-        elif (day := datetime(1970, 1, 1) if not text and len(rows) == 1 else _day(text)) is None:
-            raise _not_a_time(row, text)
-        else:
-            days[text] = day
-    if not numeric:
-        return days
-
-    text, sample = next(iter(numeric.items()))
-    two_digit_years = sample[2] == "-" and len(sample[4]) <= 2
-    orders = [order] if order else ["dmy"] if sample[2] == "." else ORDERS[: 2 + two_digit_years]
-    readings = [{text: _in_order(m, order) for text, m in numeric.items()} for order in orders]
-    whole = [reading for reading in readings if None not in reading.values()]
-    if not whole:
-        best = min(readings, key=lambda reading: list(reading.values()).count(None))
-        text = next(text for text, day in best.items() if day is None)
-        raise BadValue(rows[text], "", f"{text!r} is not a date in the order of the others")
-    for text in numeric:
-        found = sorted({day for reading in whole if (day := reading[text])})
-        if len(found) > 1:
-            problem = (
-                f"{text!r} can be {found[0]:%d %B %Y} or {found[1]:%d %B %Y}: "
-                "it is ambiguous whether the day or the month comes first; "
-                "give date_order='dmy' or date_order='mdy'"
-            )
-            raise UnclearDates(rows[text], "", problem)
-    return days | {text: day for text, day in whole[0].items() if day}
-
-
-def _months(rows: dict[str, int]) -> dict[str, datetime]:
-    """Excel's 'Jan-23'. Days without a year look the same, but are not evenly spaced as months."""
-    months = {}
-    for text, row in rows.items():
-        if (month := _day(f"{text[:-3]} {_full_year(int(text[-2:]))}")) is None:
-            raise _not_a_time(row, text)
-        months[text] = month
-    steps = np.diff(sorted({12 * month.year + month.month for month in months.values()}))
-    if len(steps) and not (steps[0] <= 6 and (steps == steps[0]).all()):
-        text = min(rows, key=rows.__getitem__)
-        problem = f"{text!r} can be a month or a day without a year; write the year in four digits"
-        raise BadValue(rows[text], "", problem)
-    return months
-
-
-def _full_year(year: int) -> int:
-    return year + (0 if year > 99 else 1900 if year >= 69 else 2000)
-
-
-def _in_order(match: re.Match[str], order: str) -> datetime | None:
-    parts = dict(zip(order, map(int, match.group(1, 3, 4)), strict=True))
-    try:
-        return datetime(_full_year(parts["y"]), parts["m"], parts["d"])
-    except ValueError:
+def _iso(cells: pl.Series) -> Stamps | None:
+    """The commonest case, in one pass."""
+    if not (match := _ISO.fullmatch(cells[0])):
         return None
+    form = "%Y-%m-%d" + (f"{match[1]}%H:%M" if match[1] else "") + (":%S" if match[2] else "")
+    # strptime would take a short year, or a missing digit, without a word.
+    if not (cells.str.len_bytes() == len(match[0])).all():
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        times = cells.str.to_datetime(form + ("%.f" if match[3] else ""), time_unit="us")
+        return Stamps.plain(times.to_numpy())
+    return None
 
 
-def _day(text: str) -> datetime | None:
-    """Any spelling that has one reading."""
-    from dateutil import parser
+def _distinct(texts: pl.Series, order: str | None) -> Stamps:
+    texts = texts.str.normalize("NFKC").str.strip_chars()
+    short = texts.filter(texts.str.len_bytes() < 5).str.to_lowercase()
+    if short.is_in(_GAPS).any():
+        row = int(texts.str.to_lowercase().is_in(_GAPS).arg_true()[0])
+        raise BadValue(row, "", "the time is missing")
+    if (stamps := _numbers(texts, order)) is not None:
+        return stamps
+    if (counts := _counted(texts)) is not None:
+        return Stamps.plain(counts)
+    return _dates(texts, order)
 
-    try:
-        if match := _THREE_NUMBERS.fullmatch(text):
-            return _in_order(match, "ymd")
-        if match := _YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text):
-            year, unit, part = int(match["year"]), match["unit"].upper(), int(match["part"])
-            if unit == "W":
-                return datetime.combine(date.fromisocalendar(year, part, 1), datetime.min.time())
-            return datetime(year, 3 * part - 2 if unit == "Q" else part, 1)
-        # Two defaults show whether the text gave a year.
-        one, other = (
-            parser.parse(text, default=datetime(y, 1, 1), ignoretz=True) for y in (2000, 2004)
+
+def _numbers(texts: pl.Series, order: str | None) -> Stamps | None:
+    if not (whole := texts.cast(pl.Int64, strict=False)).has_nulls():
+        return digits.read(whole.to_numpy(), order, padded=texts.str.starts_with("0").any())
+    if (numbers := texts.cast(pl.Float64, strict=False)).has_nulls():
+        return None
+    values = numbers.to_numpy()
+    if (row := first(~np.isfinite(values))) is not None:
+        raise date_days.not_a_time(row, texts[row])
+    month, year = "(0?[1-9]|1[0-2])", r"(19|20)\d\d"
+    if any(texts.str.contains(p).all() for p in (rf"^{month}\.{year}$", rf"^{year}\.{month}$")):
+        return None
+    if texts.str.contains(rf"^{year}\.[1-5]?\d$").all() and (
+        texts.str.contains(r"\.[1-9]$").any() and texts.str.contains(r"\.[1-5]0$").any()
+    ):
+        row = int(texts.str.contains(r"\.[1-5]0$").arg_true()[0])
+        problem = f"{texts[row]!r} can be a number, or a year and a week; write weeks like 2024-W05"
+        raise BadValue(row, "time", problem)
+    pairs = r"^(([0-2]\d|3[01])\.(0[1-9]|1[0-2])|(0[1-9]|1[0-2])\.(0[1-9]|[1-9]\d))\.?$"
+    if texts.str.contains(pairs).all() and texts.str.contains("^0[1-9]").any():
+        problem = (
+            f"{texts[0]!r} can be a number, a day and a month, or a month and a year; "
+            "write the year in four digits"
         )
-    except (ValueError, OverflowError):
+        raise BadValue(0, "time", problem)
+    return digits.read(values, order)
+
+
+def _counted(texts: pl.Series) -> Times | None:
+    """The numbers in times like 'week 1', 'week 2', ..."""
+    if not (match := re.fullmatch(r"(\D+)([0-9]+)", texts[0])):
         return None
-    return one if one == other else None
+    # 'May 2024' and a lone 'May-24' are months.
+    if date_days.names_month(match[1]) and (
+        len(match[2]) == 4 or (len(match[2]) == 2 and len(texts) == 1)
+    ):
+        return None
+    rest = texts.str.strip_prefix(match[1])
+    if not (texts.str.starts_with(match[1]) & rest.str.contains("^[0-9]{1,18}$")).all():
+        return None
+    return rest.cast(pl.Int64).to_numpy()
+
+
+def _cut(texts: pl.Series) -> pl.DataFrame:
+    """A column for each field. Texts that differ only in their digits have one layout."""
+    shapes, codes = coded(texts.str.replace_many(list("123456789"), ["0"] * 9))
+    layouts = []
+    for code, shape in enumerate(shapes):
+        if (layout := layout_of(shape)) is None:
+            row = int(np.argmax(codes == code))
+            raise date_days.not_a_time(row, texts[row])
+        layouts.append(layout)
+
+    def each(values: list[Any]) -> pl.Expr:
+        return pl.lit(values[0] if len(set(values)) == 1 else pl.Series(np.array(values)[codes]))
+
+    columns = {"half": each([layout.half for layout in layouts])}
+    for field in FIELDS:
+        spans = [layout.spans.get(field, (0, 0)) for layout in layouts]
+        lengths = [end - start for start, end in spans]
+        cut = pl.first().str.slice(each([start for start, _ in spans]), each(lengths))
+        columns[field] = cut if any(lengths) else pl.lit("")
+    return texts.to_frame().with_columns(**columns)
+
+
+def _dates(texts: pl.Series, order: str | None) -> Stamps:
+    fields = _cut(texts)
+    written = fields["day"]
+    if (fields["year"] != "").any():
+        written = written + " " + fields["year"]
+    days, day_codes = coded(written)
+    with rows_of(day_codes):
+        midnights = date_days.read(days.to_list(), order)
+    since = _since_midnight(fields, texts)
+    local = midnights[day_codes] + since
+    zones, zone_codes = coded(_without_range_ends(fields, since))
+    instants, zone = date_zones.place(local, zones.to_list(), zone_codes, texts)
+    return Stamps(instants, local, instants is not local, ending=ending_rows(since), zone=zone)
+
+
+def _since_midnight(fields: pl.DataFrame, texts: pl.Series) -> Times:
+    hour, minute, second, ticks = (
+        column.to_numpy()
+        for column in fields.select(
+            pl.col("hour", "minute", "second").cast(pl.Int64, strict=False).fill_null(0),
+            pl.col("fraction").str.pad_end(6, "0").cast(pl.Int64),
+        )
+    )
+    half = fields["half"].to_numpy()
+    valid = (
+        (minute < 60) & (second <= 60) & ((half != 1) | (hour <= 12)) & ((half == 0) | (hour < 24))
+    )
+    hour = np.where(half == 0, hour, hour % 12 + 12 * (half - 1))
+    since: Times = hour * HOUR + minute * MINUTE + (second * 10**6 + ticks) * TICK
+    if (row := first(~valid | (since > DAY))) is not None:
+        raise date_days.not_a_time(row, texts[row])
+    return since
+
+
+def _without_range_ends(fields: pl.DataFrame, since: Times) -> pl.Series:
+    """In '08:00-09:00' the end looks like an offset, but it moves with the clock."""
+    zones = fields["zone"]
+    end = r"^-(\d\d?):(\d\d)"
+    if fields["second"][0] or not re.match(end, zones[0]) or not zones.str.contains(end).all():
+        return zones
+    hour, minute = (zones.str.extract(end, group).cast(pl.Int64).to_numpy() for group in (1, 2))
+    widths = (hour * HOUR + minute * MINUTE - since) % DAY
+    moves = (since != since[0]).any() and (widths == widths[0]).mean() > 0.9
+    if moves or hour.max() > 12 or not fields["day"][0]:
+        return zones.str.replace(end, "")
+    return zones

@@ -4,6 +4,7 @@ Numbers that sort rightly and could as well be counters (2024, 202401) stay numb
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _whole(days: Times) -> bool:
     return not np.isnat(days).any()
 
 
-def one_reading(readings: list[Times], shown: Times) -> Times:
+def one_reading(readings: list[Times], shown: Any) -> Times:
     """The days, if all orders that fit give the same."""
     for other in readings[1:]:
         if (row := first(other != readings[0])) is not None:
@@ -69,7 +70,7 @@ def read(values: Times, order: str | None, *, padded: bool = False) -> Stamps:
         return numbers
     if (stamps := _year_first(whole)) is not None:
         return stamps
-    if len(whole) > _GLANCE and not any(fits_year_last(whole[:_GLANCE], order)):
+    if len(whole) > _GLANCE and not any(_fits_year_last(whole[:_GLANCE], order)):
         return numbers
     days = _year_last(whole, order, padded)
     return numbers if days is None else Stamps.plain(days)
@@ -111,7 +112,7 @@ def _in_order(values: Times, order: str, year_digits: int) -> Times:
     return _recent(year, two, one) if order == "dmy" else _recent(year, one, two)
 
 
-def fits_year_last(values: Times, order: str | None) -> Iterator[bool]:
+def _fits_year_last(values: Times, order: str | None) -> Iterator[bool]:
     yield _whole(_recent(values % 10_000, values // 10_000, 1))
     for each in [order] if order else ORDERS[:2]:
         yield _whole(_in_order(values, each, 2)) or _whole(_in_order(values, each, 4))

@@ -16,6 +16,10 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 
+class UnknownZone(ValueError):
+    """A name that the tz database lacks."""
+
+
 @dataclass(frozen=True)
 class Stamps:
     """A time for each row. Equal times have equal `instants` in every call, unless `ranked`."""
@@ -68,7 +72,10 @@ def in_zone(local: Times, zone: str, *, strict: bool) -> Times:
     """
     import polars as pl
 
-    placed = pl.Series(local).dt.replace_time_zone(
-        zone, ambiguous="null" if strict else "latest", non_existent="null"
-    )
+    try:
+        placed = pl.Series(local).dt.replace_time_zone(
+            zone, ambiguous="null" if strict else "latest", non_existent="null"
+        )
+    except pl.exceptions.PolarsError:
+        raise UnknownZone(f"the time zone {zone!r} is unknown") from None
     return placed.to_numpy()

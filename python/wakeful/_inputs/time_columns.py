@@ -1,6 +1,8 @@
 """One column of times, from any frame library. Only text needs polars."""
 
 import numbers
+import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -12,6 +14,8 @@ from wakeful._inputs import digits
 from wakeful._inputs.arrays import BadValue, decoded, first, is_missing, library_of, unmasked
 from wakeful._inputs.labels import Coded, encode
 from wakeful._inputs.stamps import Stamps, Times
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 
 def read_column(values: Any, order: str | None) -> Stamps:
@@ -28,6 +32,8 @@ def read_column(values: Any, order: str | None) -> Stamps:
         if array.dtype.kind in "iufmM":
             return _array(array, order)
         values = array.tolist() if array.ndim == 1 else values
+    if isinstance(values, list) and values and set(map(type, values)) == {str}:
+        return _texts(values, order)
     # Two datetimes in the repeated autumn hour are equal to Python, so they cannot be coded.
     if isinstance(values, list | tuple) and values and getattr(values[0], "tzinfo", None):
         if (row := first(np.array([is_missing(value) for value in values]))) is not None:
@@ -104,9 +110,7 @@ def _polars(values: Any, order: str | None) -> Stamps | None:
     if values.has_nulls():
         raise _missing(int(values.is_null().arg_true()[0]))
     if values.dtype in (pl.String, pl.Categorical, pl.Enum):
-        from wakeful._inputs import dates
-
-        return dates.read(values.cast(pl.String), order)
+        return _texts(values.cast(pl.String), order)
     if zone := getattr(values.dtype, "time_zone", None):
         return _zoned(values.to_numpy(), values.dt.replace_time_zone(None).to_numpy(), zone)
     return None
@@ -118,6 +122,16 @@ def _arrow(values: Any, order: str | None) -> Stamps | None:
     import pyarrow.compute as pc  # type: ignore[import-untyped,unused-ignore]
 
     return _zoned(values, pc.local_timestamp(values), zone)
+
+
+def _texts(texts: Any, order: str | None) -> Stamps:
+    # A model that is fed one time after another does without polars, which does not survive fork.
+    if isinstance(texts, list) and len(texts) < 1000 and all(map(_ISO.fullmatch, texts)):
+        with suppress(ValueError):
+            return Stamps.plain(np.array(texts, "M8[us]"))
+    from wakeful._inputs import dates
+
+    return dates.read(texts, order)
 
 
 def _labels(column: Coded, order: str | None) -> Stamps:
@@ -138,9 +152,7 @@ def _objects(labels: list[Any], order: str | None) -> Stamps:
         if array.dtype.kind in "iu" or not all_are(numbers.Integral) or not labels:
             return _array(array, order)
     if all_are(str | time):
-        from wakeful._inputs import dates
-
-        return dates.read([str(label) for label in labels], order)
+        return _texts([str(label) for label in labels], order)
     if all_are(date):
         return _datetimes(labels)
     if all_are(timedelta):
