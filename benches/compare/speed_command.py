@@ -1,4 +1,4 @@
-"""`wakeful combine` on large files."""
+"""`wakeful combine` on large files, against a process in which polars only reads and writes."""
 
 import subprocess
 import sys
@@ -19,6 +19,10 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 """
+_POLARS = """
+import sys, polars as pl
+pl.read_csv(sys.argv[1]).select("time", "series", "y", "m0").write_csv(sys.argv[2])
+"""
 
 
 def write_table(path: Path, rows: int, series: int) -> None:
@@ -27,30 +31,41 @@ def write_table(path: Path, rows: int, series: int) -> None:
         for start in range(0, rows, 10**6):
             row = np.arange(start, min(start + 10**6, rows))
             y = random.normal(100, 10, len(row))
-            columns = {"time": row // series, "series": row % series, "y": y}
+            minutes = np.datetime64("2000-01-01", "ms") + (row // series).astype("m8[m]")
+            time = pl.Series(minutes).dt.to_string("%Y-%m-%d %H:%M:%S")
+            columns = {"time": time, "series": "s" + pl.Series(row % series).cast(str), "y": y}
             columns |= {f"m{m}": y + random.normal(0, 2 + m / 5, len(row)) for m in range(EXPERTS)}
             pl.DataFrame(columns).write_csv(file, include_header=start == 0, float_precision=2)
 
 
-def measured(folder: Path, rows: int, series: int) -> tuple[float, float]:
-    write_table(table := folder / "table.csv", rows, series)
-    options = ["--target", "y", "--time", "time", "--series", "series", "--out", folder / "out.csv"]
-    command = [sys.executable, "-m", "wakeful", "combine", table, *options]
-    seconds, size = subprocess.check_output([sys.executable, "-c", _MEASURE, *command]).split()
+def measured(*command: object) -> tuple[float, float]:
+    words = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, command)]
+    seconds, size = subprocess.check_output(words, stderr=subprocess.DEVNULL).split()
     return float(seconds), float(size)
 
 
 def lines() -> Iterable[Line]:
     with tempfile.TemporaryDirectory() as folder:
-        first = None
-        for rows, series in [(10**6, 1), (10**7, 1), (10**6, 10**5)]:
-            seconds, size = measured(Path(folder), rows, series)
-            first = first or seconds
+        table, ours, theirs = (Path(folder, f"{name}.csv") for name in ("in", "ours", "theirs"))
+        options = ["--target", "y", "--time", "time", "--series", "series", "--out", ours]
+        for rows, series, repeats in [(10**6, 100, 3), (10**7, 100, 1), (10**6, 10**5, 3)]:
+            write_table(table, rows, series)
+            runs = [
+                (
+                    measured("-m", "wakeful", "combine", table, *options),
+                    measured("-c", _POLARS, table, theirs),
+                )
+                for _ in range(repeats)
+            ]
+            (seconds, size), (peer, _) = map(min, zip(*runs, strict=True))
+            written = (
+                pl.read_csv(path, columns=["time", "series", "y"]) for path in (ours, theirs)
+            )
+            assert next(written).equals(next(written))
             memory = f"peak memory {size / (8 * rows * (EXPERTS + 1)):.1f}x the numbers"
-            job = f"`combine`, {rows:,} rows x {EXPERTS}, {series:,} series"
             yield Line(
-                job,
+                f"`combine`, {rows:,} rows x {EXPERTS}, {series:,} series",
                 f"{duration(seconds)}, {memory}",
-                "",
-                f"{seconds / first:.1f}x the first's time",
+                f"polars, reading and writing only: {duration(peer)}",
+                f"{seconds / peer:.1f}x as long",
             )

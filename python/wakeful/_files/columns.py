@@ -13,6 +13,7 @@ import polars as pl
 from wakeful import _checks
 from wakeful._inputs.arrays import BadValue, Floats
 from wakeful._inputs.labels import Coded, together
+from wakeful._inputs.text_codes import coded
 from wakeful._inputs.times import Stamps, Times, as_times, read_stamps
 
 
@@ -70,15 +71,17 @@ def read_times(cells: pl.Series, order: str | None, wall_clock: bool = False) ->
 
 def code(cells: pl.Series) -> Coded:
     """Labels are text, in the order of their values if all are whole numbers."""
-    cells = cells.cast(pl.String)
-    if cells.str.contains(r"^-?\d+\.0$").all():
-        cells = cells.str.strip_suffix(".0")  # whole numbers, as pandas writes them beside gaps
-    labels = cells.unique().sort()
+    if isinstance(cells.dtype, pl.Duration):
+        cells = cells.dt.to_string("polars")
+    labels, codes = coded(cells.cast(pl.String))
+    if labels.str.contains(r"^-?\d+\.0$").all():
+        labels = labels.str.strip_suffix(".0")  # whole numbers, as pandas writes them beside gaps
+    order = labels.arg_sort().to_numpy()
     if (values := labels.cast(pl.Int64, strict=False)).null_count() == labels.null_count():
-        labels = labels.gather(np.argsort(values.fill_null(0).to_numpy(), kind="stable"))
+        order = order[np.argsort(values.fill_null(0).to_numpy()[order], kind="stable")]
+    labels = labels.gather(order).alias(cells.name)
     _warn_if_alike(labels.drop_nulls())
-    numbers = cells.replace_strict(labels, pl.Series(np.arange(len(labels))), return_dtype=pl.Int64)
-    return Coded(numbers.to_numpy().astype(np.intp, copy=False), labels.to_list())
+    return Coded(np.argsort(order)[codes], labels.to_list())
 
 
 def _warn_if_alike(labels: pl.Series) -> None:

@@ -1,96 +1,157 @@
-"""CSV and its kin, read a block at a time so that the text is never all in memory."""
+"""CSV and its kin: finding the header, and reading the rows below it a block at a time."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import IO, Any
 
-import charset_normalizer
 import polars as pl
 
-from wakeful._files.source import HEADER_ROWS, LINE, Dialect, Source, best_header, block_of
+from wakeful._files import chunks
+from wakeful._files.source import HEADER_ROWS, LINE, Dialect, Source, Types, best_header, block_of
 
-LONGEST_LINE = 2**23
 _BLOCK = 2**22
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
 # Cells past the header's end that are looked at, to see that they are empty.
 _SPARE = 8
+# A header takes a line for each cell, at worst.
+_TOP_LINES = 20_000
 
 
 def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
     """`stream` must be able to seek."""
-    sample = stream.read(_BLOCK)
-    stream.seek(0)
-    if len(sample) == _BLOCK and (end := sample.rfind(b"\n")) > 0:
-        sample = sample[: end + end % 2]  # between characters, in UTF-16 too
-    texts = _texts(io.TextIOWrapper(stream, dialect.encoding or _encoding(sample)))
-    first = next(texts, "").removeprefix("\ufeff")
-
-    csv.field_size_limit(2 * LONGEST_LINE)
-    stated = re.match(r'"?sep=(.)"?\n', first, re.IGNORECASE)
-    top = [line + "\n" for line in first.split("\n", HEADER_ROWS)[:HEADER_ROWS]]
-    tables: dict[str, list[list[str]]] = {
-        d: [next(_records(line, d), []) for line in top]
-        for d in (stated[1] if stated else _DELIMITERS)
-    }
-    delimiter = max(tables, key=lambda d: best_header(tables[d], wanted)[0])
-    title_lines = best_header(tables[delimiter], wanted)[1]
-    reader = _records("".join(top[title_lines:]), delimiter)
+    rest = chunks.read(stream, dialect.encoding, _BLOCK)
+    first = chunks.text_of(next(rest, b"")).removeprefix("\ufeff")
+    csv.field_size_limit(2 * chunks.LONGEST_LINE)
+    top = list(islice(io.StringIO(first), _TOP_LINES))
+    delimiter, start = _header_place(top, wanted)
+    reader = _records(top[start:], delimiter)
     header: list[str] = next(reader, [])
-    above = title_lines + reader.line_num
-    blocks = _blocks(first[sum(map(len, top[:above])) :], texts, delimiter, len(header), above + 1)
-    return Source(header, blocks, point_by_default=delimiter == ",")
+    above = start + reader.line_num
+    if _has_row_names(top[above : above + HEADER_ROWS], delimiter, len(header)):
+        warnings.warn(
+            "each row has one more cell than the header, so the first is taken as a row name, "
+            "as R writes them, and is called 'column 1'",
+            stacklevel=1,
+        )
+        header = ["", *header]
+    body = chain([first[sum(map(len, top[:above])) :].encode()], rest)
+    types = Types()
+    blocks = _blocks(body, delimiter, len(header), above + 1, types)
+    return Source(header, blocks, point_by_default=delimiter in ", ", types=types)
 
 
-def _encoding(sample: bytes) -> str:
-    """The first that fits. The library's ranking is for prose, and can pass over UTF-8."""
-    fits = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100)
-    for encoding in _ENCODINGS:
-        if any(encoding in fit.could_be_from_charset and "\0" not in str(fit) for fit in fits):
-            return encoding
-    raise ValueError(
-        "it is not Parquet, a workbook, or text in UTF-8, UTF-16 or Windows-1252 without NUL "
-        "characters; if it is other text, give --encoding"
+def _records(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _header_place(top: list[str], wanted: Sequence[str]) -> tuple[str, int]:
+    """The delimiter, and the line on which the header starts."""
+    stated = re.fullmatch(r'"?sep=(.)"?\n', top[0], re.IGNORECASE) if top else None
+    tables = {d: _top_rows(top, d) for d in (stated[1] if stated else _DELIMITERS)}
+
+    def header(delimiter: str) -> tuple[tuple[int, int], int]:
+        return best_header(list(tables[delimiter].values()), wanted)
+
+    delimiter = max(tables, key=lambda d: header(d)[0])
+    # Spaces are inside names too, so they divide only a table in which no name is found without.
+    if not stated and wanted and not header(delimiter)[0][0]:
+        tables[" "] = _top_rows(top, " ")
+        (found, cells), index = header(" ")
+        below = list(tables[" "].values())[index + 1 : index + 2]
+        if found and cells > header(delimiter)[0][1] and below and len(below[0]) >= cells:
+            delimiter = " "
+    return delimiter, [*tables[delimiter], 0][header(delimiter)[1]]
+
+
+def _top_rows(top: list[str], delimiter: str) -> dict[int, list[str]]:
+    """Rows by their first line. A quote that never closes, as in a title, ends with its line."""
+    rows: dict[int, list[str]] = {}
+    line = 0
+    while line < len(top) and len(rows) < HEADER_ROWS:
+        reader = _records(islice(top, line, None), delimiter, strict=True)
+        try:
+            rows[line], length = next(reader), reader.line_num
+        except csv.Error:
+            rows[line], length = next(_records([top[line]], delimiter), []), 1
+        line += length
+    return rows
+
+
+def _has_row_names(lines: list[str], delimiter: str, width: int) -> bool:
+    """R's write.table leaves them out of the header. They are distinct, and quoted or counted."""
+    lines = [line for line in lines if line.strip()]
+    rows = list(_records(lines, delimiter))
+    if not rows or any(len(row) != width + 1 for row in rows):
+        return False
+    names = [row[0] for row in rows]
+    # Between commas, a count and one cell too many are as likely a time and a decimal comma.
+    counted = delimiter != "," and all(name.isdigit() for name in names)
+    return (
+        len(set(names)) == len(names)
+        and 2 * sum(bool(row[-1].strip()) for row in rows) > len(rows)
+        and (counted or all(line.startswith('"') for line in lines))
     )
 
 
-def _records(text: str, delimiter: str, strict: bool = False) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _texts(text: io.TextIOWrapper) -> Iterator[str]:
-    """Runs of whole lines, which do not end inside quotes."""
-    try:
-        while block := text.read(_BLOCK):
-            parts, size, quotes = [block], 0, block.count('"')
-            while size < LONGEST_LINE and (line := text.readline(LONGEST_LINE)):
-                if len(line) == LONGEST_LINE:
-                    raise ValueError(f"it has a line of more than {LONGEST_LINE:,} characters")
-                parts.append(line)
-                size, quotes = size + len(line), quotes + line.count('"')
-                if quotes % 2 == 0:
-                    break
-            yield "".join(parts).rstrip("\x1a")
-    except UnicodeError as error:
-        raise ValueError(f"it is not all in one encoding ({error}); give --encoding") from None
-
-
 def _blocks(
-    first: str, rest: Iterator[str], delimiter: str, width: int, line: int
+    body: Iterator[bytes], delimiter: str, width: int, line: int, types: Types
 ) -> Iterator[pl.DataFrame]:
-    text: str | None = first
-    while text is not None:
-        lines = text.count("\n") + (not text.endswith("\n"))
-        block = _quickly(text, delimiter, width, line, lines)
-        yield _carefully(text, delimiter, width, line) if block is None else block
-        text, line = next(rest, None), line + lines
+    for chunk in body:
+        if (block := _typed(chunk, delimiter, width, types)) is None:
+            text = chunks.text_of(chunk)
+            lines = text.count("\n") + (not text.endswith("\n"))
+            block = _as_text(text, delimiter, width, lines)
+            if block is None:
+                yield _carefully(text, delimiter, width, line)
+                line += lines
+                continue
+        yield block.with_columns(pl.int_range(line, line + len(block)).alias(LINE))
+        line += len(block)
 
 
-def _quickly(text: str, delimiter: str, width: int, line: int, lines: int) -> pl.DataFrame | None:
+def _typed(chunk: bytes, delimiter: str, width: int, types: Types) -> pl.DataFrame | None:
+    """Numbers parsed at full speed, or None where the text could be read otherwise."""
+    quoted = b'"' in chunk
+    if not types.columns or (quoted and f'{delimiter} "'.encode() in chunk):
+        return None
+    if (delimiter == " " and b"  " in chunk) or (types.decimal_comma and delimiter == ","):
+        return None
+    try:
+        block = pl.read_csv(
+            chunk,
+            has_header=False,
+            separator=delimiter,
+            schema={str(n): types.columns.get(str(n), pl.String()) for n in range(width)},
+            null_values=types.gaps or None,
+            decimal_comma=types.decimal_comma,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if quoted and len(block) != chunk.count(b"\n") + (not chunk.endswith(b"\n")):
+        return None
+    # A row with no more than its first cell may be a note, or empty.
+    others = block.get_columns()[1:] or block.get_columns()
+    if all(cells.has_nulls() for cells in others):
+        bare = pl.all_horizontal(cells.is_null() for cells in others)
+        if pl.select(bare.any()).item():
+            return None
+    # Beside decimal commas, polars still takes a point for a decimal mark.
+    if types.decimal_comma and b"." in chunk:
+        texts = block.select(pl.col(pl.String).str.count_matches(".", literal=True).sum())
+        if sum(texts.row(0) if texts.width else ()) != chunk.count(b"."):
+            return None
+    return block
+
+
+def _as_text(text: str, delimiter: str, width: int, lines: int) -> pl.DataFrame | None:
     """Polars takes text with one row to a line and quotes only around whole cells."""
     if '"' in text and f'{delimiter} "' in text:
+        return None
+    if delimiter == " " and ("  " in text or "\n " in text or text.startswith(" ")):
         return None
     names = delimiter.join(map(str, range(width + _SPARE)))
     try:
@@ -102,13 +163,11 @@ def _quickly(text: str, delimiter: str, width: int, line: int, lines: int) -> pl
         )
     except pl.exceptions.PolarsError:
         return None
-    if len(block) != lines:
-        return None
-    return block.with_columns(pl.int_range(line, line + lines).alias(LINE))
+    return block if len(block) == lines else None
 
 
 def _carefully(text: str, delimiter: str, width: int, line: int) -> pl.DataFrame:
-    reader, rows, lines = _records(text, delimiter, strict=True), [], [line]
+    reader, rows, lines = _records(io.StringIO(text), delimiter, strict=True), [], [line]
     try:
         for row in reader:
             rows.append(row)

@@ -1,10 +1,12 @@
 """Numbers as people write them. A column has one decimal mark, and doubt is an error."""
 
 import re
+from contextlib import suppress
 
+import numpy as np
 import polars as pl
 
-from wakeful._files.source import Dialect
+from wakeful._files.source import Dialect, Types
 from wakeful._inputs.arrays import BadValue
 
 GAPS = [
@@ -54,14 +56,42 @@ def _tidied(cells: pl.Series, gaps: list[str]) -> pl.Series:
     )
 
 
+def _codes(missing: tuple[str, ...]) -> list[float]:
+    """The numbers among the texts that mean no value, also as single precision stores them."""
+    codes = set()
+    for text in missing:
+        # In -9,999 the comma may be a thousands mark, so only that very text matches.
+        with suppress(ValueError), np.errstate(over="ignore"):
+            code = float(text if re.search(r",\d{3}$", text) else text.replace(",", "."))
+            single = float(np.float32(code))
+            codes |= {code, single if np.isfinite(single) and single else code}
+    return [code for code in codes if code == code]
+
+
 class Numbers:
     """Converts a file's columns of numbers, block by block."""
 
     def __init__(self, dialect: Dialect, point_by_default: bool) -> None:
         self._gaps = [*GAPS, "none", *(text.strip().lower() for text in dialect.missing)]
         self._stated, self._point_by_default = dialect.decimal, point_by_default
-        self._numbers_as_gaps = any(re.search(r"\d|inf", gap) for gap in self._gaps)
+        self._codes = _codes(dialect.missing)
         self._marks: dict[str, str] = {}
+        # Columns whose mark was taken from the others or from the delimiter.
+        self._assumed: dict[str, str] = {}
+        self._written_gaps: dict[str, str] = {}
+
+    def describe(self, positions: dict[str, str], types: Types) -> None:
+        """Says how these columns can be parsed with the same result as from their text."""
+        marks = {name: self._mark(name) for name in positions}
+        if {".", ","} <= set(marks.values()):
+            types.columns = {}
+            return
+        # Until a column shows its mark, a cell with one must be seen as text.
+        types.columns = {
+            positions[name]: pl.Float64() if mark else pl.Int64() for name, mark in marks.items()
+        }
+        types.gaps = {positions[n]: gap for n, gap in self._written_gaps.items() if n in positions}
+        types.decimal_comma = "," in marks.values()
 
     def share(self, cells: pl.Series) -> float | None:
         """The share of numbers among the cells that are not gaps, or None if all are gaps."""
@@ -73,15 +103,18 @@ class Numbers:
         ):
             return 1.0
         cells = _tidied(cells, self._gaps).drop_nulls()
-        numbers = cells.str.contains("|".join([*_PATTERNS.values(), "^#[a-z]", "^-?inf"]))
+        numbers = cells.str.contains(
+            "|".join([*_PATTERNS.values(), "^#[a-z]|^err:[0-9]", "^-?inf"])
+        )
         return float(numbers.sum()) / len(cells) if len(cells) else None
 
     def convert(self, columns: dict[str, pl.Series]) -> list[pl.Series]:
         """An error's row is within the block."""
         done: dict[str, pl.Series] = {}
-        plain = pl.DataFrame(columns).select(pl.col(pl.String).cast(pl.Float64, strict=False))
+        texts = {name: cells for name, cells in columns.items() if cells.dtype == pl.String}
+        plain = pl.DataFrame(texts).cast(pl.Float64, strict=False) if texts else pl.DataFrame()
         for name, cells in columns.items():
-            if cells.dtype != pl.String:
+            if name not in texts:
                 done[name] = self._typed(name, cells)
             elif plain[name].null_count() == cells.null_count() and self._is_plain(name, cells):
                 done[name] = plain[name]
@@ -95,27 +128,38 @@ class Numbers:
                     self._marks[name] = "." if lead > 0 else ","
         for name, cells in rest.items():
             done[name] = self._read(name, cells, columns[name])
-        return [done[name] for name in columns]
+            if cells.null_count() > columns[name].null_count():
+                self._written_gaps[name] = columns[name].filter(cells.is_null()).drop_nulls()[0]
+        return [self._without_codes(done[name]) for name in columns]
 
     def _typed(self, name: str, cells: pl.Series) -> pl.Series:
+        if (dtype := cells.dtype) == pl.Float64:
+            return cells
         if not self.share(cells):
-            raise BadValue(None, f"column {name!r}", f"it holds {cells.dtype}, not numbers")
-        gaps = [float(gap) for gap in self._gaps if re.fullmatch(r"-?\d+(\.\d+)?", gap)]
-        return cells.cast(pl.Float64).replace(gaps, None) if gaps else cells.cast(pl.Float64)
+            raise BadValue(None, f"column {name!r}", f"it holds {dtype}, not numbers")
+        if dtype == pl.Float16 and self._codes:
+            rounded = pl.Series(self._codes).cast(dtype).cast(pl.Float64)
+            return cells.cast(pl.Float64).replace(rounded.unique(), None)
+        return cells.cast(pl.Float64)
+
+    def _without_codes(self, values: pl.Series) -> pl.Series:
+        return values.replace(self._codes, None) if self._codes else values
 
     def _is_plain(self, name: str, cells: pl.Series) -> bool:
         """Whether cells that a program reads as numbers mean what it reads."""
-        if self._numbers_as_gaps:
-            return False
-        if self._mark(name) is None and cells.str.contains(r"\.(\d{1,2}|\d{4,})$|^-?0\.").any():
-            self._marks[name] = "."
+        if self._mark(name) is None:
+            telling = r"\.(\d{1,2}|\d{4,})$|^-?0\."
+            if any(part.str.contains(telling).any() for part in (cells.head(50), cells)):
+                self._marks[name] = "."
         return self._mark(name) == "." or not cells.str.contains(".", literal=True).any()
 
     def _mark(self, name: str) -> str | None:
-        return self._stated or self._marks.get(name)
+        return self._stated or self._assumed.get(name) or self._marks.get(name)
 
     def _read(self, name: str, cells: pl.Series, written: pl.Series) -> pl.Series:
         mark = self._mark(name) or self._borrowed_mark(name, cells, written)
+        if self._mark(name) is None and cells.str.contains("[.,]").any():
+            self._assumed[name] = mark
         valid = cells.str.contains(_PATTERNS[mark] + "|^-?inf(inity)?$")
         if not valid.all():
             row = int((~valid).arg_true()[0])
@@ -142,6 +186,6 @@ class Numbers:
 def _complaint(written: str, tidied: str, mark: str) -> str:
     if any(re.match(pattern, tidied) for pattern in _PATTERNS.values()):
         return f"{written!r} lacks the column's decimal mark {mark!r}; mend it, or give --decimal"
-    what = "an Excel error" if tidied.startswith("#") else "not a number"
+    what = "an Excel error" if tidied.startswith(("#", "err:")) else "not a number"
     advice = f"mend it or, if it means no value, give --missing {written.strip()!r}"
     return f"{written!r} is {what}; {advice}"

@@ -4,16 +4,12 @@ import gzip
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import IO, cast
 
-import polars as pl
-
-from wakeful._files import delimited, workbook
-from wakeful._files.source import LINE, Dialect, Source
-
-_BLOCK_CELLS = 2**22
+from wakeful._files import delimited, parquet
+from wakeful._files.source import Dialect, Source
 
 
 def open_source(path: str, wanted: Sequence[str], dialect: Dialect, stack: ExitStack) -> Source:
@@ -32,11 +28,11 @@ def open_source(path: str, wanted: Sequence[str], dialect: Dialect, stack: ExitS
     if dialect.sheet is not None and not is_workbook:
         raise ValueError("--sheet is for workbooks, and this is none")
     if is_workbook:
+        from wakeful._files import workbook
+
         return workbook.read(stream, wanted, dialect)
     if magic == b"PAR1":
-        table = pl.scan_parquet(stream)
-        header = table.collect_schema().names()
-        return Source(header, _parquet_blocks(table, len(header)), "row")
+        return parquet.read(stream)
     return delimited.read(stream, wanted, dialect)
 
 
@@ -45,14 +41,3 @@ def _magic(stream: IO[bytes]) -> bytes:
     magic = stream.read(4)
     stream.seek(0)
     return magic
-
-
-def _parquet_blocks(table: pl.LazyFrame, width: int) -> Iterator[pl.DataFrame]:
-    rows, step = table.select(pl.len()).collect().item(), max(_BLOCK_CELLS // max(width, 1), 1)
-    for start in range(0, rows, step):
-        block = table.slice(start, step).collect()
-        block.columns = [str(column) for column in range(width)]
-        yield block.with_columns(
-            pl.col(pl.Categorical, pl.Enum).cast(pl.String),
-            pl.int_range(start + 1, start + 1 + len(block)).alias(LINE),
-        )

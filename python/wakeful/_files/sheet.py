@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -17,11 +18,16 @@ from wakeful._files.numbers import Numbers
 from wakeful._files.opening import open_source
 from wakeful._files.source import LINE, Dialect, name_key
 from wakeful._inputs.arrays import BadValue, Floats
+from wakeful._inputs.frames import fill_columns
 from wakeful._progress import Report
 
 MOST_COLUMNS = 100_000
 _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|totaal|totale|sum|summe|somme|gesamt\w*|average|mean)\b"
 _FOOTER_HINT = "give --skip-footer 1 to leave it out, or --skip-footer 0 if it is data"
+_UNREADABLE = (
+    *(ValueError, LookupError, EOFError, zlib.error),
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+)
 
 
 class Sheet:
@@ -69,15 +75,27 @@ class Sheet:
         return self._numbers.share(self.cells(name))
 
     def read(self, numbers: Sequence[str], texts: Sequence[str], bar: Report = None) -> Columns:
+        for name in texts:
+            if (dtype := self.cells(name).dtype).is_nested() or dtype == pl.Object:
+                raise ValueError(
+                    f"{self.file}, column {name!r}: it holds {dtype}, not single values"
+                )
+        positions = {name: self._position[name] for name in numbers}
+        typed = {name: at for name, at in positions.items() if name not in texts}
+        # A repeated header is found by failing to parse, so some name must be no number.
+        named = pl.Series([name for name in typed if name not in self.nameless], dtype=pl.String)
+        if not named.cast(pl.Float64, strict=False).has_nulls():
+            typed = {}
         matrix, kept, rows = np.empty((0, len(numbers))), [], 0
         for block in self._all_blocks():
+            cells = dict(zip(block.columns, block.get_columns(), strict=True))
             with self._places(block).in_errors():
-                converted = self._numbers.convert({n: block[self._position[n]] for n in numbers})
+                converted = self._numbers.convert({n: cells[at] for n, at in positions.items()})
+            self._numbers.describe(typed, self._source.types)
             # Growing in place, the numbers are never in memory twice.
             matrix.resize((rows + len(block), len(numbers)), refcheck=False)
-            for column, values in enumerate(converted):
-                matrix[rows:, column] = values.to_numpy()
-            kept.append(block.select(LINE, *(_stripped(block[self._position[n]]) for n in texts)))
+            fill_columns(matrix[rows:], 0, [values.to_numpy() for values in converted])
+            kept.append(pl.DataFrame([cells[LINE], *(cells[self._position[n]] for n in texts)]))
             rows += len(block)
             what = f"the first {rows:,} rows of {self.file}"
             _limits.require_memory(
@@ -86,7 +104,7 @@ class Sheet:
             if bar is not None:
                 bar(rows)
         whole = pl.concat(kept)
-        columns = {name: whole[self._position[name]].alias(name) for name in texts}
+        columns = {name: _stripped(whole[self._position[name]]).alias(name) for name in texts}
         places = self._places(whole)
         if self._dialect.skip_footer is None and _ends_in_sums(matrix):
             raise ValueError(
@@ -110,16 +128,22 @@ class Sheet:
             raise ValueError(
                 error.at(f"{self.file}, {self._source.row_word} {error.row}")
             ) from None
-        except (ValueError, LookupError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        except _UNREADABLE as error:
             raise ValueError(f"{self.file}: {error}") from None
 
     def _data_rows(self, block: pl.DataFrame) -> pl.DataFrame:
         """Without empty rows and repeats of the header. An error's row is already a line."""
         width = len(self.names)
+        if block.width == width + 1 and any(
+            cells.dtype != pl.String and not cells.has_nulls() for cells in block[:, :width]
+        ):
+            return block
         for spare in block.drop(LINE).get_columns()[width:]:
             if spare.null_count() < len(spare) and (filled := _stripped(spare).is_not_null()).any():
                 row = int(filled.arg_true()[0])
                 problem = f"it has a value, {spare[row]!r}, past the header's {width:,} columns"
+                if row == 0 and filled.all():
+                    problem += "; if the first cells are row names, give them a name in the header"
                 raise BadValue(block[LINE][row], "", problem)
         block = block.select(*self._position.values(), LINE)
         doubtful = pl.Series(np.ones(len(block), bool))
@@ -135,15 +159,21 @@ class Sheet:
         return block.filter(~doubtful)
 
     def _without_footer(self, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        skip, held = self._dialect.skip_footer, None
-        for block in blocks:
-            if held is not None and len(block) <= (skip or 0) + 100:
-                block = pl.concat([held, block])
-            elif held is not None and len(held):
-                yield held
-            held = block
-        if held is not None:
-            yield self._checked_end(held) if skip is None else held.head(max(len(held) - skip, 0))
+        skip, held = self._dialect.skip_footer, deque[pl.DataFrame]()
+        for block in filter(len, blocks):
+            held.append(block)
+            while sum(map(len, held)) - len(held[0]) > (skip or 0) + 100:
+                yield held.popleft()
+        if held:
+            alike = all(block.schema == held[0].schema for block in held)
+            end = pl.concat(held if alike else map(self._as_text, held))
+            yield self._checked_end(end) if skip is None else end.head(max(len(end) - skip, 0))
+
+    def _as_text(self, block: pl.DataFrame) -> pl.DataFrame:
+        """Undoes the parsing of a block's numbers."""
+        numbers = (pl.selectors.numeric() - pl.selectors.by_name(LINE)).as_expr()
+        mark = "," if self._source.types.decimal_comma else "."
+        return block.with_columns(numbers.cast(pl.String).str.replace(".", mark, literal=True))
 
     def _checked_end(self, block: pl.DataFrame) -> pl.DataFrame:
         """Drops notes below the table, and stops at a row of totals."""
@@ -164,6 +194,13 @@ class Sheet:
 
 def _stripped(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
+        return cells
+    # Keys repeat, and their distinct values are the quicker to check.
+    if len(cells) > 1000 and 2 * cells.head(1000).n_unique() < 1000:
+        distinct = cells.unique()
+    else:
+        distinct = cells
+    if not distinct.str.contains(r"^(\s|$)|\s$|[^\x00-\x7f]").any():
         return cells
     text = pl.first().str.strip_chars().str.normalize("NFC")
     return cells.to_frame().select(pl.when(text != "").then(text)).to_series()

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -26,6 +26,16 @@ class Dialect:
     number_repeats: bool = False
 
 
+@dataclass
+class Types:
+    """What the blocks so far have shown, so that later ones need not be read as text."""
+
+    columns: dict[str, pl.DataType] = field(default_factory=dict)
+    # How each column writes a gap, other than by an empty cell.
+    gaps: dict[str, str] = field(default_factory=dict)
+    decimal_comma: bool = False
+
+
 @dataclass(frozen=True)
 class Source:
     header: list[str]
@@ -35,6 +45,8 @@ class Source:
     # Whether 1.234 is, without evidence to the contrary, a little more than 1.
     point_by_default: bool = True
     sheet: str | None = None
+    # The reader of the blocks sets it, and their maker follows it.
+    types: Types = field(default_factory=Types)
 
 
 def name_key(name: str) -> str:

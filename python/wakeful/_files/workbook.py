@@ -1,32 +1,32 @@
 """Excel and OpenDocument workbooks."""
 
-import io
-import re
+import warnings
 import zipfile
 from collections.abc import Sequence
 from datetime import date, time
 from typing import IO
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from wakeful import _checks
+from wakeful._files import cell_errors
 from wakeful._files.source import HEADER_ROWS, Dialect, Source, best_header, block_of, name_key
 
 _BLOCK_ROWS = 50_000
-_UNCALCULATED = re.compile(
-    rb"<c (r=\"\w+\")(?![^>]*t=\"str\")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>"
-)
 
 
 def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
-    """Reads the chosen sheet, or else the first that has the wanted columns."""
+    """Reads the chosen sheet, or else the first visible one that has the wanted columns."""
     try:
-        book = CalamineWorkbook.from_filelike(_with_errors_as_text(stream))
-        names = [
-            name
-            for name in book.sheet_names
-            if dialect.sheet is None or name_key(name) == name_key(dialect.sheet)
-        ]
+        book = CalamineWorkbook.from_filelike(cell_errors.as_text(stream))
+        sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+        if dialect.sheet is None:
+            shown = [s for s in sheets if s.visible == SheetVisibleEnum.Visible]
+            names = [sheet.name for sheet in shown or sheets]
+        else:
+            names = [s.name for s in sheets if name_key(s.name) == name_key(dialect.sheet)]
+        if not sheets:
+            raise ValueError("it has no worksheet")
         if not names:
             known = _checks.listing(book.sheet_names)
             raise ValueError(f"there is no sheet {dialect.sheet!r}; the sheets are {known}")
@@ -42,7 +42,10 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
         formats = "CSV, Parquet, Excel or OpenDocument"
         raise ValueError(f"it cannot be read as a workbook ({error}); give {formats}") from None
     assert best is not None
-    _, top, name, cells = best
+    score, top, name, cells = best
+    if score[0] < len(wanted) and dialect.sheet is None and len(names) < len(sheets):
+        hidden = _checks.listing(repr(sheet.name) for sheet in sheets if sheet.name not in names)
+        warnings.warn(f"hidden sheets are read only if --sheet names them: {hidden}", stacklevel=1)
     header = list(map(_text, cells[top])) if cells else []
     blocks = (
         block_of(
@@ -53,29 +56,6 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
         for start in range(top + 1, len(cells), _BLOCK_ROWS)
     )
     return Source(header, blocks, "row", False, name if len(book.sheet_names) > 1 else None)
-
-
-def _with_errors_as_text(stream: IO[bytes]) -> IO[bytes]:
-    """Calamine gives error cells, and formulas without a value, as empty: as sleeping experts."""
-    zipped = zipfile.is_zipfile(stream)
-    stream.seek(0)
-    if not zipped:
-        return stream
-    copy = io.BytesIO()
-    with zipfile.ZipFile(stream) as source, zipfile.ZipFile(copy, "w") as target:
-        for name in source.namelist():
-            data = source.read(name)
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                data = (
-                    re.sub(rb'(<(?:\w+:)?c [^>]*t=)"e"', rb'\1"str"', data)
-                    if b't="e"' in data
-                    else data
-                )
-                if b"</f>" in data:
-                    data = _UNCALCULATED.sub(rb'<c \1 t="str"><v>#UNCALCULATED!</v></c>', data)
-            target.writestr(name, data)
-    copy.seek(0)
-    return copy
 
 
 def _text(cell: object) -> str:

@@ -1,6 +1,7 @@
 """Writing a table of results."""
 
 import gzip
+import io
 import sys
 from typing import IO, cast
 
@@ -9,6 +10,7 @@ import polars as pl
 from wakeful._saving.atomic import replacing
 
 _ROWS_AT_ONCE = 200_000
+_FORMULA = r"^\s*[-=+@]"
 
 
 def check_format(path: str) -> None:
@@ -40,11 +42,27 @@ def write_table(columns: list[pl.Series], path: str) -> None:
 def _write_text(table: pl.DataFrame, file: IO[bytes], separator: str) -> None:
     header = pl.DataFrame([table.columns], orient="row")
     for part in [header, *table.iter_slices(_ROWS_AT_ONCE)]:
-        text = part.with_columns(_inert(pl.col(pl.String)))
-        file.write(text.write_csv(separator=separator, include_header=False).encode())
+        # Through Python's own file, so that a full disk or a closed pipe is an ordinary OSError.
+        text = io.BytesIO()
+        plain = pl.DataFrame([_for_text(cells) for cells in part])
+        plain.write_csv(text, separator=separator, include_header=False)
+        file.write(text.getbuffer())
+
+
+def _for_text(cells: pl.Series) -> pl.Series:
+    if isinstance(cells.dtype, pl.Duration):
+        return cells.dt.to_string("iso")
+    if cells.dtype.is_nested():
+        return pl.Series(cells.name, [None if v is None else str(v) for v in cells.to_list()])
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    cells = cells.cast(pl.String)
+    if not cells.str.contains(_FORMULA).any():
+        return cells
+    return cells.to_frame().select(_inert(pl.first())).to_series().alias(cells.name)
 
 
 def _inert(text: pl.Expr) -> pl.Expr:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    formula = text.str.contains(r"^\s*[-=+@]") & ~text.str.contains(r"^[-+][\d.]*$")
+    formula = text.str.contains(_FORMULA) & ~text.str.contains(r"^[-+][\d.]*$")
     return pl.when(formula).then(text.str.replace("^", "'")).otherwise(text)

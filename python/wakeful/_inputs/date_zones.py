@@ -76,7 +76,7 @@ def place(local: Times, zones: list[str], codes: Indices, texts: Any) -> tuple[T
         zone = zones[found.index(None)]
         if len(set(zones)) == 1 and re.fullmatch(r"[A-Z]{2,5}|[Ll]ocal", zone):
             warnings.warn(
-                f"the time zone {zone!r} is unknown, so the times count as a wall clock's; {_ADVICE}",
+                f"the time zone {zone!r} is unknown, so it is taken as no zone; {_ADVICE}",
                 stacklevel=2,
             )
             return local, None

@@ -12,6 +12,7 @@ from wakeful._inputs import date_days, date_zones, digits
 from wakeful._inputs.arrays import BadValue, Indices, first
 from wakeful._inputs.date_layout import FIELDS, layout_of
 from wakeful._inputs.stamps import DAY, HOUR, MINUTE, TICK, Stamps, Times, ending_rows
+from wakeful._inputs.text_codes import coded
 
 ORDERS = digits.ORDERS
 _ISO = re.compile(r"[0-9]{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
@@ -28,14 +29,6 @@ def read(texts: Any, order: str | None) -> Stamps:
     with rows_of(codes):
         stamps = _distinct(distinct, order)
     return stamps if len(distinct) == len(cells) else stamps.take(codes)
-
-
-def coded(cells: pl.Series) -> tuple[pl.Series, Indices]:
-    """The distinct texts in order of first sight, and each cell's position among them."""
-    distinct = cells.unique(maintain_order=True)
-    if len(distinct) == len(cells):
-        return distinct, np.arange(len(cells))
-    return distinct, cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
 
 
 @contextmanager

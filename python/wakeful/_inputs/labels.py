@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wakeful._inputs.arrays import BadValue, Indices, is_missing, unmasked
+from wakeful._inputs.arrays import BadValue, Indices, is_missing, library_of, unmasked
 from wakeful._inputs.frames import Frame, is_frame
 from wakeful._progress import steps_done
 
@@ -73,6 +73,8 @@ def encode(values: Any, what: str) -> Coded:
         return together([encode(frame[name], what) for name in frame.names])
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise ValueError(f"{what} must have one value for each row, not be {values!r}")
+    if (column := _by_own_library(values)) is not None:
+        return column
     if hasattr(values, "__array__"):
         array = unmasked(values)
         if array.ndim == 2:
@@ -80,7 +82,7 @@ def encode(values: Any, what: str) -> Coded:
         if array.ndim != 1:
             raise ValueError(f"{what} must have one dimension, but the shape is {array.shape}")
         if array.dtype.kind in "biufmM":
-            labels, codes = np.unique(array, return_inverse=True)
+            labels, codes = distinct(array)
             return Coded(codes, _to_list(labels))
         values = array.tolist()
     numbers: dict[Any, int] = defaultdict(count().__next__)
@@ -89,6 +91,32 @@ def encode(values: Any, what: str) -> Coded:
     except TypeError as error:
         raise ValueError(f"{what} must be hashable values: {error}") from None
     return in_order(codes, [plain(label) for label in numbers])
+
+
+def _by_own_library(values: Any) -> Coded | None:
+    """Columns of text, coded without making a Python string for each row."""
+    library, dtype = library_of(values), str(getattr(values, "dtype", ""))
+    if library == "polars" and dtype.startswith(("String", "Categorical", "Enum")):
+        from wakeful._inputs.text_codes import coded
+
+        labels, codes = coded(values.cast(str))
+        return in_order(codes, labels.to_list())
+    if library == "pandas" and dtype in ("str", "string") and hasattr(values, "factorize"):
+        codes, labels = values.factorize(use_na_sentinel=False)
+        return in_order(codes, labels.tolist())
+    return None
+
+
+def distinct(array: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    """`np.unique(array, return_inverse=True)`, without sorting numbers that lie close together."""
+    if array.dtype.kind in "iu" and len(array):
+        low, high = int(array.min()), int(array.max())
+        if high - low < 2 * len(array) and high < 2**63:
+            above = array.astype(np.intp, copy=False) - low
+            seen = np.zeros(high - low + 1, bool)
+            seen[above] = True
+            return (np.flatnonzero(seen) + low).astype(array.dtype), (np.cumsum(seen) - 1)[above]
+    return np.unique(array, return_inverse=True)
 
 
 def in_order(codes: Indices, labels: list[Any]) -> Coded:
@@ -104,10 +132,11 @@ def together(columns: list[Coded]) -> Coded:
     """One column whose labels are tuples of those of several."""
     if len(columns) == 1:
         return columns[0]
-    codes, rows = np.zeros(len(columns[0]), np.intp), np.zeros(0, np.intp)
+    codes = np.zeros(len(columns[0]), np.intp)
     for column in columns:
-        joint = codes * len(column.labels) + column.codes
-        _, rows, codes = np.unique(joint, return_index=True, return_inverse=True)
+        joint, codes = distinct(codes * len(column.labels) + column.codes)
+    rows = np.empty(len(joint), np.intp)
+    rows[codes] = np.arange(len(codes))
     parts = ([column.labels[code] for code in column.codes[rows]] for column in columns)
     return Coded(codes, list(zip(*parts, strict=True)))
 

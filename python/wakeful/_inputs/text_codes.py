@@ -1,0 +1,20 @@
+"""A polars column of text as small whole numbers."""
+
+import numpy as np
+import polars as pl
+
+from wakeful._inputs.arrays import Indices
+
+
+def coded(cells: pl.Series) -> tuple[pl.Series, Indices]:
+    """The distinct texts in order of first sight, and each cell's position among them."""
+    distinct = cells.unique(maintain_order=True)
+    if len(distinct) == len(cells):
+        return distinct, np.arange(len(cells))
+    known = distinct.drop_nulls()
+    codes = cells.cast(pl.Enum(known)).to_physical()
+    if len(known) == len(distinct):
+        return distinct, codes.to_numpy().astype(np.intp)
+    # A null comes last.
+    filled = codes.cast(pl.Int64).fill_null(len(known))
+    return known.extend_constant(None, 1), filled.to_numpy().astype(np.intp)
