@@ -1,20 +1,22 @@
 """The smoothest eigenvectors of a neighbour graph, and the diffusion coordinates made of them."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components
+from threadpoolctl import ThreadpoolController
 
 from wakeful import _core, _distances, _limits
-from wakeful._inputs.arrays import Floats
+from wakeful._inputs.arrays import Floats, first
 
 _LEAST_PAIRS, _PAIRS_PER_CLASS = 64, 4
 _DECAY, _LEAST_EIGENVALUE = 2.75, 1e-3
 # Each piece has a column of its own while these allow.
 _MOST_PIECES, _MOST_PIECE_CELLS = 1024, 2**25
-_TOLERANCE = 1e-6
+_TOLERANCE = 1e-5
 # A filter favours one vector over another by no more, so that their Gram matrix stays regular.
 _MOST_GROWTH = 1e5
 # A polynomial of this degree tells apart eigenvalues far closer than the kernel does.
@@ -35,7 +37,9 @@ def diffusion_coordinates(graph: _core.Graph, n_neighbors: int, classes: int) ->
 
     zeros = min(pieces, classes)
     wanted = max(_LEAST_PAIRS, _PAIRS_PER_CLASS * classes) - zeros
-    values, vectors = _lowest_pairs(laplacian, null, wanted)
+    # BLAS's idle threads would spin against the core's, and their number would change the rounding.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        values, vectors = _lowest_pairs(laplacian, null, wanted)
     spectrum = np.r_[np.zeros(zeros), values]
     time = _DECAY / max(spectrum[min(2 * classes, len(spectrum) - 1)], _LEAST_EIGENVALUE)
     heat = np.exp(-time * np.r_[0, values])
@@ -51,6 +55,11 @@ def diffusion_coordinates(graph: _core.Graph, n_neighbors: int, classes: int) ->
     coordinates[:, directions.shape[1] :] = vectors.T
     coordinates /= np.sqrt(np.einsum("ij,ij->i", coordinates, coordinates))[:, None]
     return np.ascontiguousarray(coordinates)
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
 
 
 def _directions(pieces: int, nodes: int) -> Floats:
@@ -81,23 +90,24 @@ def _lowest_pairs(laplacian: _core.Laplacian, null: Any, wanted: int) -> tuple[F
         values, columns = np.linalg.eigh(np.eye(nodes) - filtered(np.eye(nodes), 0, 1))
         return values[pieces:][:wanted], columns.T[pieces:][:wanted].copy()
 
+    null = null.toarray() if pieces <= 16 else null
     vectors = np.random.RandomState(0).random_sample((block, nodes)) - 0.5
-    cut, spent = 0.1, 0
+    cut, spent, settled = 0.2, 0, 0
     while True:
         degree = math.ceil(math.acosh(_MOST_GROWTH) / math.acosh((2 + cut) / (2 - cut)))
         degree = min(degree, _MOST_DEGREE // 3)
-        vectors = filtered(vectors, cut, degree)
-        vectors -= (vectors @ null.T) @ null
+        vectors[settled:] = filtered(vectors[settled:], cut, degree)
+        vectors[settled:] -= (vectors[settled:] @ null.T) @ null
         values, vectors = _ritz_pairs(vectors, filtered(vectors, 0, 1))
         kept = vectors[:wanted]
-        errors = filtered(kept, 0, 1) - (1 - values[:wanted, None]) * kept
+        errors = filtered(kept, 0, 1)
+        errors -= (1 - values[:wanted, None]) * kept
         # Pairs near the last weigh little, and need be no more accurate than that.
         shares = (1 - values[:wanted] / max(values[wanted - 1], _LEAST_EIGENVALUE)).clip(0)
-        spent += degree
-        worst = np.sqrt(np.einsum("ij,ij->i", errors, errors) * shares).max()
-        if worst < _TOLERANCE or spent >= _MOST_DEGREE:
+        rough = first(np.einsum("ij,ij->i", errors, errors) * shares > _TOLERANCE**2)
+        if rough is None or (spent := spent + degree) >= _MOST_DEGREE:
             return values[:wanted].clip(0), kept
-        cut = float(np.clip(values[-1], 1e-5, 1.9))
+        cut, settled = float(np.clip(values[-1], 1e-5, 1.9)), rough
 
 
 def _ritz_pairs(vectors: Floats, smoothed: Floats) -> tuple[Floats, Floats]:

@@ -81,13 +81,13 @@ impl Laplacian {
         let (across, own) = (2.0 / (2.0 - cut), cut / (2.0 - cut));
         threads::watched(watch, |progress| {
             filtered.par_chunks_mut(WIDTH * nodes).enumerate().try_for_each(|(panel, rows)| {
-                let mut latest = vec![Column::default(); nodes];
-                let mut earlier = latest.clone();
-                for lane in 0..rows.len() / nodes {
-                    for (node, &value) in latest.iter_mut().zip(vectors.row(panel * WIDTH + lane)) {
-                        node.0[lane] = value;
-                    }
-                }
+                // A last panel that is not full repeats its last vector.
+                let sources: [&[f64]; WIDTH] = std::array::from_fn(|lane| {
+                    vectors.row((panel * WIDTH + lane).min(vectors.rows() - 1))
+                });
+                let gather = |node| Column(sources.map(|source| source[node]));
+                let mut latest: Vec<_> = (0..nodes).map(gather).collect();
+                let mut earlier = vec![Column::default(); nodes];
                 for power in 0..degree {
                     let scale = if power == 0 { 1.0 } else { 2.0 };
                     let shares = (scale * across, scale * own);
@@ -95,9 +95,10 @@ impl Laplacian {
                     std::mem::swap(&mut latest, &mut earlier);
                     progress.advance(0)?;
                 }
-                for (lane, row) in rows.chunks_mut(nodes).enumerate() {
-                    for (value, node) in row.iter_mut().zip(&latest) {
-                        *value = node.0[lane];
+                let mut rows: Vec<_> = rows.chunks_mut(nodes).collect();
+                for (node, column) in latest.iter().enumerate() {
+                    for (row, value) in rows.iter_mut().zip(column.0) {
+                        row[node] = value;
                     }
                 }
                 Ok(())
