@@ -12,7 +12,7 @@ from support import close, same
 
 pytestmark = [
     pytest.mark.parametrize("case", CASES.values(), ids=CASES),
-    pytest.mark.filterwarnings("ignore:the neighbour graph"),
+    pytest.mark.filterwarnings("ignore:the neighbour graph", "ignore:some classes"),
 ]
 ALL, EARLY, LATE = slice(None), slice(20), slice(20, None)
 

@@ -1,6 +1,8 @@
 """Full conformal ridge regression against refitting, and its validity."""
 
+import _thread
 import json
+import threading
 from fractions import Fraction
 
 import numpy as np
@@ -118,6 +120,25 @@ def test_100_000_updates_on_collinear_columns(studentised):
     A, B = ((v - Q @ (Q.T @ v)) / spread for v in (A, B))
     jumps = np.sort((A[:-1] - A[-1]) / (B[-1] - B[:-1]))
     close([record.lower[-1], record.upper[-1]], jumps[[4999, -5000]], 1e-8)
+
+
+@pytest.mark.parametrize("studentised", [False, True])
+@pytest.mark.parametrize("penalty", [0, 1e-20, 1e-14, 1e-11, 1e-9, 1e-7, 1])
+def test_rounding_never_narrows_a_fit_that_interpolates(penalty, studentised):
+    X = np.random.default_rng(0).normal(size=(150, 200))
+    record = ConformalRegressor(penalty, studentised).run(X, X[:, 0], 0.2)
+    assert record.summary().to_dict()["error_rate"] < 0.27
+
+
+def test_a_stop_keeps_the_examples_until_then():
+    X, y = linear(rows=200_000)
+    model, stop = ConformalRegressor(), threading.Timer(0.5, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt, match="stopped after") as stopped:
+        stop.start()
+        model.run(X, y)
+    done = stopped.value.steps_done
+    twin = ConformalRegressor().fit(X[:done], y[:done])
+    same(model.predict_interval(X[-3:]), twin.predict_interval(X[-3:]))
 
 
 def test_dependent_columns_and_offsets_change_nothing():

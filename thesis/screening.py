@@ -14,7 +14,7 @@ metric = metrics.Mixed(
 )
 record = OneSidedClassifier(1, "count", 50, metric).run(cows, cows["confirmed"])
 print_table(
-    ["Level", "Flagged among the unconfirmed", "Flagged among the confirmed"],
+    ["Level", "Flagged among the unconfirmed", "Flagged among the confirmed (protected)"],
     (
         [f"{level['epsilon']:.0%}"]
         + [

@@ -35,10 +35,12 @@ def tables() -> Iterable[tuple[str, Any, Any]]:
 
 
 def cells(options: dict[str, str], X: Any, y: Any, seeds: int) -> Iterable[str]:
-    """An empty set counts as one label. Forgetting the labels keeps the graph."""
+    """An empty set counts as one label. Forgetting the labels keeps a diffusion kernel."""
     model = wakeful.ConformalClassifier(**options)
     model.fit(X[:1], y[:1], X if options else None, classes=np.unique(y))
     held = 1
+    if options.get("metric") == "geodesic" and len(y) > 5000:
+        seeds = max(seeds // 10, 2)  # each draw takes seconds
     for count in LABELS:
         results = []
         for seed in range(seeds):

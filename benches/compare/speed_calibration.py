@@ -1,4 +1,4 @@
-"""Diffusion sets, regression and calibration, against scikit-learn, online-cp, venn-abers and crepes."""
+"""Diffusion sets, regression and calibration, each against the library that users have now."""
 
 from collections.abc import Iterable
 from typing import Any

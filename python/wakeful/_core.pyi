@@ -24,6 +24,7 @@ __all__ = [
     "Regressor",
     "RidgeClassifier",
     "Table",
+    "VennAbers",
     "best_sequence",
     "check_objects",
     "choose_simd_level",
@@ -35,7 +36,6 @@ __all__ = [
     "simple_jumper",
     "summable_rates",
     "unseal",
-    "venn_abers",
     "worst_interval",
 ]
 
@@ -155,6 +155,11 @@ class Classifier:
     def retain(self, keep: _Flags) -> None: ...
 
 @final
+class VennAbers:
+    def __new__(cls, scores: _Floats, sizes: _Codes, ones: _Codes) -> Self: ...
+    def bounds(self, scores: _Floats) -> _Floats: ...
+
+@final
 class Laplacian:
     def __new__(cls, graph: Graph, neighbors: int) -> Self: ...
     def root_degrees(self) -> _Floats: ...
@@ -212,5 +217,4 @@ def simple_jumper(
 ) -> tuple[_Floats, _Floats]: ...
 def summable_rates(count: int) -> _Floats: ...
 def unseal(bytes: bytes) -> tuple[str, bytes]: ...
-def venn_abers(sizes: _Codes, ones: _Codes) -> tuple[_Floats, _Floats]: ...
 def worst_interval(learner: _Floats, losses: _Floats) -> tuple[float, int, int, int]: ...

@@ -19,7 +19,7 @@ def terms_of(mixed: Any) -> list[tuple[Hashable, str, float]]:
 def metric_spec(metric: Any) -> str:
     """The core's `Metric`, for a name or a `Mixed` metric."""
     if isinstance(metric, str):
-        return json.dumps(metric.capitalize())
+        return f'"{metric.capitalize()}"'
     return json.dumps({"Mixed": [{kind: weight} for _, kind, weight in terms_of(metric)]})
 
 

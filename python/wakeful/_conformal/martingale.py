@@ -122,7 +122,7 @@ class SimpleJumper(Model):
 
     def run(self, p_values: Any) -> MartingaleRecord:
         """Bet on each p-value in turn, going on from the present state."""
-        p = values.checked(p_values, "p_values", None, lambda p: (p >= 0) & (p <= 1), "from 0 to 1")
+        p = values.within(p_values, "p_values", None, 0, 1, "from 0 to 1")
         with self._lock:
             log_values, capital = _core.simple_jumper(self._jump, self._bets, self._log_capital, p)
             before, steps = self._steps, self._steps + len(p)

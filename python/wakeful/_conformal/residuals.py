@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,20 +20,26 @@ from wakeful._saving.model import Description, Model
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_BLOCK = 16_384  # rows whose intervals stay in the cache between their two ends
+
 
 @dataclass(frozen=True)
 class _Calibration:
-    """Each bin's residuals over their scales, in order. Without bins, the one key is None."""
+    """Each bin's residuals over their scales. Without bins, the one key is None."""
 
-    residuals: dict[Hashable, Floats]
-    sizes: dict[Hashable, Floats]
+    by_bin: dict[Hashable, Floats]
     scaled: bool
     binned: bool
 
-    @classmethod
-    def of(cls, by_bin: dict[Hashable, Floats], scaled: bool, binned: bool) -> "_Calibration":
-        residuals = {name: np.sort(part) for name, part in by_bin.items()}
-        return cls(residuals, {n: np.sort(abs(part)) for n, part in by_bin.items()}, scaled, binned)
+    @cached_property
+    def residuals(self) -> dict[Hashable, Floats]:
+        """In order."""
+        return {name: np.sort(part) for name, part in self.by_bin.items()}
+
+    @cached_property
+    def sizes(self) -> dict[Hashable, Floats]:
+        """Their absolute values, in order."""
+        return {name: np.sort(abs(part)) for name, part in self.by_bin.items()}
 
 
 class Residuals(Model):
@@ -58,12 +65,11 @@ class Residuals(Model):
         scores = values.finite(residuals, "residuals")
         if not len(scores):
             raise ValueError("there are no residuals")
-        if scales is not None:
-            scores = scores / values.positive(scales, "scales", len(scores))
+        scores = scores / (1 if scales is None else values.positive(scales, "scales", len(scores)))
         by_bin: dict[Hashable, Floats] = {None: scores}
         if (coded := _read_bins(bins, len(scores))) is not None:
             by_bin = {coded.labels[code]: scores[rows] for code, rows in _rows_by_code(coded.codes)}
-        self._calibration = _Calibration.of(by_bin, scales is not None, bins is not None)
+        self._calibration = _Calibration(by_bin, scales is not None, bins is not None)
         return self
 
     def predict_interval(
@@ -77,7 +83,7 @@ class Residuals(Model):
         radii, short = np.empty(len(names)), {}
         for code, name in enumerate(names):
             sizes = calibration.sizes.get(name, ())
-            rank = math.ceil((1 - level) * (len(sizes) + 1))
+            rank = len(sizes) + 1 - (len(sizes) + 1) * level.numerator // level.denominator
             radii[code] = math.inf if rank > len(sizes) else sizes[rank - 1] if rank else 0
             if rank > len(sizes):
                 short[name] = len(sizes)
@@ -87,10 +93,14 @@ class Residuals(Model):
             warn_of_too_few(
                 level, short[name], "" if coded is None else f" in bin {name!r}{others}"
             )
-        reach = radii[0 if coded is None else coded.codes] * stretches
         ends = np.empty((len(centres), 2))
-        np.subtract(centres, reach, out=ends[:, 0])
-        np.add(centres, reach, out=ends[:, 1])
+        for start in range(0, len(centres), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            reach = radii[0 if coded is None else coded.codes[rows]]
+            if stretches is not None:
+                reach = reach * stretches[rows]
+            np.subtract(centres[rows], reach, out=ends[rows, 0])
+            np.add(centres[rows], reach, out=ends[rows, 1])
         return ends
 
     def predict_distribution(
@@ -105,7 +115,7 @@ class Residuals(Model):
             warnings.warn(f"there are no residuals in these bins: {listed}", stacklevel=2)
         residuals = [calibration.residuals.get(name, np.empty(0)) for name in names]
         codes = np.zeros(len(centres), np.intp) if coded is None else coded.codes
-        stretches = np.broadcast_to(stretches, centres.shape).copy()
+        stretches = np.ones(len(centres)) if stretches is None else stretches.copy()
         return PredictiveDistribution(_Shifted(centres.copy(), stretches, codes, residuals))
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
@@ -136,7 +146,7 @@ class Residuals(Model):
         if sum(counts.values()) != len(scores) or not np.isfinite(scores).all():
             raise ValueError("its description does not fit its residuals")
         parts = np.split(scores, np.cumsum(list(counts.values()))[:-1])
-        self._calibration = _Calibration.of(dict(zip(counts, parts, strict=True)), scaled, binned)
+        self._calibration = _Calibration(dict(zip(counts, parts, strict=True)), scaled, binned)
 
 
 def _read_bins(bins: Any, length: int) -> Coded | None:
@@ -155,7 +165,7 @@ def _rows_by_code(codes: Indices) -> Iterator[tuple[int, Indices]]:
 
 def _read_objects(
     calibration: _Calibration, predictions: Any, scales: Any, bins: Any
-) -> tuple[Floats, Any, Coded | None]:
+) -> tuple[Floats, Floats | None, Coded | None]:
     for what, given, wanted in [
         ("scales", scales, calibration.scaled),
         ("bins", bins, calibration.binned),
@@ -164,7 +174,7 @@ def _read_objects(
             had = "had" if wanted else "had no"
             raise ValueError(f"give {what} both to fit and here, or to neither: fit {had} {what}")
     centres = values.finite(predictions, "predictions")
-    stretches = 1.0 if scales is None else values.positive(scales, "scales", len(centres))
+    stretches = None if scales is None else values.positive(scales, "scales", len(centres))
     return centres, stretches, _read_bins(bins, len(centres))
 
 

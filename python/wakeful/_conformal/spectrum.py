@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from wakeful import _core, _distances, _limits
 from wakeful._inputs.arrays import Floats, first
@@ -83,6 +83,11 @@ def _lowest_pairs(laplacian: _core.Laplacian, null: Any, wanted: int) -> tuple[F
     def filtered(vectors: Floats, cut: float, degree: int) -> Floats:
         return laplacian.filter(vectors, cut, degree).reshape(vectors.shape)
 
+    def squared_errors(values: Floats, vectors: Floats) -> Any:
+        errors = filtered(vectors, 0, 1)
+        errors -= (1 - values[:, None]) * vectors
+        return np.einsum("ij,ij->i", errors, errors)
+
     whole = nodes - pieces <= 3 * block
     what = f"the diffusion kernel of {nodes:,} objects"
     _limits.require_memory(32 * nodes * (nodes if whole else block), what, "use fewer objects")
@@ -98,15 +103,17 @@ def _lowest_pairs(laplacian: _core.Laplacian, null: Any, wanted: int) -> tuple[F
         degree = min(degree, _MOST_DEGREE // 3)
         vectors[settled:] = filtered(vectors[settled:], cut, degree)
         vectors[settled:] -= (vectors[settled:] @ null.T) @ null
-        values, vectors = _ritz_pairs(vectors, filtered(vectors, 0, 1))
-        kept = vectors[:wanted]
-        errors = filtered(kept, 0, 1)
-        errors -= (1 - values[:wanted, None]) * kept
+        try:
+            values, vectors = _ritz_pairs(vectors, filtered(vectors, 0, 1))
+        except np.linalg.LinAlgError:  # a many-fold eigenvalue lay at a root of the filter
+            vectors = np.linalg.qr(vectors.T)[0].T.copy()
+            vectors -= (vectors @ null.T) @ null
+            values, vectors = _ritz_pairs(vectors, filtered(vectors, 0, 1))
         # Pairs near the last weigh little, and need be no more accurate than that.
         shares = (1 - values[:wanted] / max(values[wanted - 1], _LEAST_EIGENVALUE)).clip(0)
-        rough = first(np.einsum("ij,ij->i", errors, errors) * shares > _TOLERANCE**2)
+        rough = first(squared_errors(values[:wanted], vectors[:wanted]) * shares > _TOLERANCE**2)
         if rough is None or (spent := spent + degree) >= _MOST_DEGREE:
-            return values[:wanted].clip(0), kept
+            return values[:wanted].clip(0), vectors[:wanted]
         cut, settled = float(np.clip(values[-1], 1e-5, 1.9)), rough
 
 

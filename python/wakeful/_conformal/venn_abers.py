@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wakeful import _core
 from wakeful._inputs import values
-from wakeful._inputs.arrays import Floats
+from wakeful._inputs.arrays import Floats, as_vector
 from wakeful._saving.model import Description, Model
 
 if TYPE_CHECKING:
@@ -19,18 +19,17 @@ _SAVED = np.dtype([("score", "<f8"), ("size", "<u4"), ("ones", "<u4")])
 
 @dataclass(frozen=True)
 class _Steps:
-    """The distinct scores in order, their counts, and the bounds in the gaps around them."""
+    """The distinct scores in order, and how many examples and labels of 1 each has."""
 
     scores: Floats
     sizes: NDArray[np.uint32]
     ones: NDArray[np.uint32]
-    lower: Floats
-    upper: Floats
+    core: _core.VennAbers
 
     @classmethod
     def of(cls, scores: Floats, sizes: Any, ones: Any) -> "_Steps":
         counts = sizes.astype(np.uint32), ones.astype(np.uint32)
-        return cls(scores, *counts, *_core.venn_abers(*counts))
+        return cls(scores, *counts, _core.VennAbers(scores, *counts))
 
 
 class VennAbers(Model):
@@ -50,9 +49,8 @@ class VennAbers(Model):
     def fit(self, scores: Any, labels: Any) -> Self:
         """Start afresh from these scores, with labels 0 and 1, or False and True."""
         scores = values.not_missing(scores, "scores")
-        ones = values.checked(
-            labels, "labels", len(scores), lambda y: (y == 0) | (y == 1), "0 or 1"
-        )
+        ones = as_vector(labels, "labels", len(scores), "scores")
+        values.require((ones == 0) | (ones == 1), ones, "labels", "0 or 1")
         if not len(scores):
             raise ValueError("there are no scores")
         distinct, sizes = np.unique(scores, return_counts=True)
@@ -62,12 +60,7 @@ class VennAbers(Model):
 
     def predict_bounds(self, scores: Any) -> Floats:
         """The lower and upper probability of the label 1, of shape (scores, 2)."""
-        steps, scores = self._fitted(), values.not_missing(scores, "scores")
-        # Searches in order share their paths, which more than repays the sort.
-        order, below = np.argsort(scores), np.empty(len(scores), np.intp)
-        below[order] = steps.scores.searchsorted(scores[order])
-        tied = steps.scores.take(below, mode="clip") == scores
-        return np.column_stack([steps.lower[below + tied], steps.upper[below]])
+        return self._fitted().core.bounds(values.not_missing(scores, "scores")).reshape(-1, 2)
 
     def predict_proba(self, scores: Any) -> Floats:
         """The probabilities of 0 and of 1, of shape (scores, 2). That of 1 is p1 / (1 - p0 + p1),
@@ -97,7 +90,4 @@ class VennAbers(Model):
 
     def _restore(self, description: Description, state: bytes) -> None:
         if len(table := np.frombuffer(state, _SAVED)):
-            scores = values.not_missing(table["score"].copy(), "scores")
-            if not (scores[:-1] < scores[1:]).all():
-                raise ValueError("its scores are out of order")
-            self._steps = _Steps.of(scores, table["size"], table["ones"])
+            self._steps = _Steps.of(table["score"].astype(np.float64), table["size"], table["ones"])

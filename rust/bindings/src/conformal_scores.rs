@@ -7,14 +7,30 @@ use wakeful_core::conformal;
 use crate::arrays::{Floats, finished, output, slice};
 use crate::calls::{OrRaise, long_call};
 
-#[pyfunction]
-pub fn venn_abers<'py>(
-    py: Python<'py>,
-    sizes: PyReadonlyArray1<u32>,
-    ones: PyReadonlyArray1<u32>,
-) -> PyResult<(Floats<'py>, Floats<'py>)> {
-    let (lower, upper) = conformal::venn_abers(slice(&sizes)?, slice(&ones)?).or_raise()?;
-    Ok((PyArray1::from_vec(py, lower), PyArray1::from_vec(py, upper)))
+#[pyclass(frozen, module = "wakeful._core")]
+pub struct VennAbers(conformal::VennAbers);
+
+#[pymethods]
+impl VennAbers {
+    #[new]
+    fn new(
+        scores: PyReadonlyArray1<f64>,
+        sizes: PyReadonlyArray1<u32>,
+        ones: PyReadonlyArray1<u32>,
+    ) -> PyResult<Self> {
+        conformal::VennAbers::new(slice(&scores)?, slice(&sizes)?, slice(&ones)?)
+            .map(Self)
+            .or_raise()
+    }
+
+    /// Two probabilities for each score, flat.
+    fn bounds<'py>(&self, py: Python<'py>, scores: PyReadonlyArray1<f64>) -> PyResult<Floats<'py>> {
+        let scores = slice(&scores)?;
+        let mut bounds = output(py, 2 * scores.len())?;
+        let (pairs, _) = bounds.as_slice_mut()?.as_chunks_mut();
+        py.detach(|| self.0.bounds(scores, pairs));
+        Ok(finished(bounds))
+    }
 }
 
 /// The logarithms of the martingale's values, and of each bet's capital at the end.

@@ -25,7 +25,7 @@ mod _core {
         combiner::{Combiner, Plan, Table},
         conformal::{Classifier, check_objects},
         conformal_ridge::{Laplacian, Regressor, RidgeClassifier},
-        conformal_scores::{simple_jumper, venn_abers},
+        conformal_scores::{VennAbers, simple_jumper},
         graph::Graph,
         hindsight::{best_sequence, regrets, worst_interval},
         learner::{Learner, schedule_rates, summable_rates},

@@ -18,4 +18,4 @@ pub use laplacian::Laplacian;
 pub use regression::{Level, Regressor, Step};
 pub use ridge_score::RidgeClassifier;
 pub use scores::Score;
-pub use venn_abers::venn_abers;
+pub use venn_abers::VennAbers;

@@ -1,5 +1,7 @@
 //! Venn-Abers probabilities for every possible score at once (Vovk, Petej and Fedorova, 2015).
 
+use std::hint::select_unpredictable;
+
 use crate::Result;
 use crate::error::ensure;
 
@@ -44,17 +46,58 @@ fn blocks_with_a_one(groups: impl Iterator<Item = Point>) -> Vec<Point> {
     blocks
 }
 
-/// `sizes` and `ones` count the examples at each distinct score, in rising order. Gives `(p0, p1)`:
-/// `p0[k]` holds for a new score that k of those are at or below, and `p1[k]` for one that k are below.
-pub fn venn_abers(sizes: &[u32], ones: &[u32]) -> Result<(Vec<f64>, Vec<f64>)> {
-    ensure!(
-        sizes.len() == ones.len() && sizes.iter().zip(ones).all(|(n, k)| 0 < *n && k <= n),
-        "the counts of labels do not fit the counts of scores"
-    );
-    let groups = || sizes.iter().zip(ones).map(|(&n, &k)| (i64::from(n), i64::from(k)));
-    let upper = blocks_with_a_one(groups()).into_iter().map(|(n, k)| k as f64 / n as f64);
-    // Reversing the scores and swapping the labels turns one case into the other.
-    let mirrored = blocks_with_a_one(groups().rev().map(|(n, k)| (n, n - k)));
-    let lower = mirrored.into_iter().rev().map(|(n, k)| (n - k) as f64 / n as f64);
-    Ok(([0.0].into_iter().chain(lower).collect(), upper.chain([1.0]).collect()))
+/// Searches run this many abreast, so that each waits for memory while the others do.
+const ABREAST: usize = 8;
+
+pub struct VennAbers {
+    scores: Vec<f64>,
+    /// `lower[k]` is p0 for a new score that k of `scores` are at or below.
+    lower: Vec<f64>,
+    /// `upper[k]` is p1 for one that k are below.
+    upper: Vec<f64>,
+}
+
+impl VennAbers {
+    /// `sizes` and `ones` count the examples at each of the distinct, rising `scores`.
+    pub fn new(scores: &[f64], sizes: &[u32], ones: &[u32]) -> Result<Self> {
+        ensure!(
+            !scores.is_empty() && !scores[0].is_nan() && scores.is_sorted_by(|a, b| a < b),
+            "the scores must be distinct and in order"
+        );
+        ensure!(
+            [sizes.len(), ones.len()] == [scores.len(); 2]
+                && sizes.iter().zip(ones).all(|(n, k)| 0 < *n && k <= n),
+            "the counts of labels do not fit the counts of scores"
+        );
+        let groups = || sizes.iter().zip(ones).map(|(&n, &k)| (i64::from(n), i64::from(k)));
+        let upper = blocks_with_a_one(groups()).into_iter().map(|(n, k)| k as f64 / n as f64);
+        // Reversing the scores and swapping the labels turns one case into the other.
+        let mirrored = blocks_with_a_one(groups().rev().map(|(n, k)| (n, n - k)));
+        let lower = mirrored.into_iter().rev().map(|(n, k)| (n - k) as f64 / n as f64);
+        Ok(Self {
+            scores: scores.to_vec(),
+            lower: [0.0].into_iter().chain(lower).collect(),
+            upper: upper.chain([1.0]).collect(),
+        })
+    }
+
+    /// `[p0, p1]` for each new score.
+    pub fn bounds(&self, scores: &[f64], bounds: &mut [[f64; 2]]) {
+        for (scores, bounds) in scores.chunks(ABREAST).zip(bounds.chunks_mut(ABREAST)) {
+            let (mut starts, mut length) = ([0; ABREAST], self.scores.len());
+            while length > 1 {
+                let half = length / 2;
+                for (start, &score) in starts.iter_mut().zip(scores) {
+                    let middle = *start + half;
+                    *start = select_unpredictable(self.scores[middle] <= score, middle, *start);
+                }
+                length -= half;
+            }
+            for ((start, &score), bounds) in starts.into_iter().zip(scores).zip(bounds) {
+                let known = self.scores[start];
+                let (reached, passed) = (usize::from(known <= score), usize::from(known < score));
+                *bounds = [self.lower[start + reached], self.upper[start + passed]];
+            }
+        }
+    }
 }

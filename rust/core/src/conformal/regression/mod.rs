@@ -268,9 +268,10 @@ impl Regressor {
         self.measure(self.augmented(object), direction);
         let (prediction, novelty) = (self.predicted(weights, object), self.factor.solve(direction));
         crossings.clear();
-        crossings.slack =
-            SLACK * self.label_spread + 2.0 * f64::EPSILON * self.origin[weights.len()].abs();
+        crossings.slack = 2.0 * f64::EPSILON * self.origin[weights.len()].abs();
         if novelty.is_finite() && prediction.is_finite() {
+            // A crossing is a residual times 1 + novelty, and so is its error.
+            crossings.slack += (SLACK + 4.0 * f64::EPSILON * novelty) * self.label_spread;
             let new = Newcomer { weights, direction, prediction, novelty, studentised };
             dispatch!(simd => find_crossings(simd, self, &new, crossings));
         } else {

@@ -40,9 +40,16 @@ pub(super) fn find_crossings<S: Simd>(
         if new.studentised {
             let freedom = one - model.leverages[index].load(simd);
             slope = overlap + (freedom.max(zero) * gain + overlap * overlap).sqrt();
-            // An example that is always fitted exactly has the score 0/0, which is taken as 0.
-            let pinned = freedom.simd_lt(flat) & (overlap * overlap).simd_lt(flat * gain);
-            (slope, residual) = (pinned.select(one, slope), pinned.select(zero, residual));
+            // Where rounding hides a score, the example counts as tied, which only widens intervals.
+            let exact = freedom.simd_lt(flat);
+            slope = (exact & overlap.simd_lt(zero)).select(zero, slope);
+            if model.penalties[width - 1] > 0.0 {
+                slope = exact.select(zero, slope);
+            } else {
+                // One that is fitted exactly whatever the new label has 0/0, which is taken as 0.
+                let pinned = exact & (overlap * overlap).simd_lt(flat * gain);
+                (slope, residual) = (pinned.select(one, slope), pinned.select(zero, residual));
+            }
         }
         let at = residual * gain / slope + new.prediction;
         let rows = WIDTH.min(model.examples() - index * WIDTH);
