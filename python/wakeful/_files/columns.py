@@ -71,6 +71,8 @@ def read_times(cells: pl.Series, order: str | None, wall_clock: bool = False) ->
 
 def code(cells: pl.Series) -> Coded:
     """Labels are text, in the order of their values if all are whole numbers."""
+    # Polars takes a name like ^a.*$ for a pattern.
+    name, cells = cells.name, cells.alias("cells")
     if isinstance(cells.dtype, pl.Duration):
         cells = cells.dt.to_string("polars")
     labels, codes = coded(cells.cast(pl.String))
@@ -79,15 +81,13 @@ def code(cells: pl.Series) -> Coded:
     order = labels.arg_sort().to_numpy()
     if (values := labels.cast(pl.Int64, strict=False)).null_count() == labels.null_count():
         order = order[np.argsort(values.fill_null(0).to_numpy()[order], kind="stable")]
-    labels = labels.gather(order).alias(cells.name)
-    _warn_if_alike(labels.drop_nulls())
+    labels = labels.gather(order)
+    _warn_if_alike(name, labels.drop_nulls())
     return Coded(np.argsort(order)[codes], labels.to_list())
 
 
-def _warn_if_alike(labels: pl.Series) -> None:
+def _warn_if_alike(name: str, labels: pl.Series) -> None:
     plain = labels.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\.$|^0+\B", "")
     if (alike := labels.filter(plain.is_duplicated())).len():
         shown = _checks.listing(map(repr, alike))
-        warnings.warn(
-            f"in column {labels.name!r}, these are taken as different: {shown}", stacklevel=1
-        )
+        warnings.warn(f"in column {name!r}, these are taken as different: {shown}", stacklevel=1)

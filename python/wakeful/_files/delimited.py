@@ -1,19 +1,26 @@
 """CSV and its kin: finding the header, and reading the rows below it a block at a time."""
 
 import csv
+import gzip
 import io
 import re
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 
 from wakeful._files import chunks
 from wakeful._files.source import HEADER_ROWS, LINE, Dialect, Source, Types, best_header, block_of
 
 _BLOCK = 2**22
+_AHEAD = 2
 _DELIMITERS = ",;\t|"
 # Cells past the header's end that are looked at, to see that they are empty.
 _SPARE = 8
@@ -23,6 +30,9 @@ _TOP_LINES = 20_000
 
 def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
     """`stream` must be able to seek."""
+    # Seeking to the end of a gzip stream would unpack it all.
+    size = 0 if isinstance(stream, gzip.GzipFile) else stream.seek(0, io.SEEK_END)
+    stream.seek(0)
     rest = chunks.read(stream, dialect.encoding, _BLOCK)
     first = chunks.text_of(next(rest, b"")).removeprefix("\ufeff")
     csv.field_size_limit(2 * chunks.LONGEST_LINE)
@@ -41,7 +51,8 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
     body = chain([first[sum(map(len, top[:above])) :].encode()], rest)
     types = Types()
     blocks = _blocks(body, delimiter, len(header), above + 1, types)
-    return Source(header, blocks, point_by_default=delimiter in ", ", types=types)
+    rows = size * len(top) // max(sum(map(len, top)), 1)
+    return Source(header, blocks, point_by_default=delimiter in ", ", types=types, rows=rows)
 
 
 def _records(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
@@ -53,6 +64,7 @@ def _header_place(top: list[str], wanted: Sequence[str]) -> tuple[str, int]:
     stated = re.fullmatch(r'"?sep=(.)"?\n', top[0], re.IGNORECASE) if top else None
     tables = {d: _top_rows(top, d) for d in (stated[1] if stated else _DELIMITERS)}
 
+    @cache
     def header(delimiter: str) -> tuple[tuple[int, int], int]:
         return best_header(list(tables[delimiter].values()), wanted)
 
@@ -100,8 +112,8 @@ def _has_row_names(lines: list[str], delimiter: str, width: int) -> bool:
 def _blocks(
     body: Iterator[bytes], delimiter: str, width: int, line: int, types: Types
 ) -> Iterator[pl.DataFrame]:
-    for chunk in body:
-        if (block := _typed(chunk, delimiter, width, types)) is None:
+    for chunk, block in _parsed_ahead(body, delimiter, width, types):
+        if block is None:
             text = chunks.text_of(chunk)
             lines = text.count("\n") + (not text.endswith("\n"))
             block = _as_text(text, delimiter, width, lines)
@@ -109,8 +121,26 @@ def _blocks(
                 yield _carefully(text, delimiter, width, line)
                 line += lines
                 continue
-        yield block.with_columns(pl.int_range(line, line + len(block)).alias(LINE))
+        yield block.hstack([pl.Series(LINE, np.arange(line, line + len(block)))])
         line += len(block)
+
+
+def _parsed_ahead(
+    body: Iterator[bytes], delimiter: str, width: int, types: Types
+) -> Iterator[tuple[bytes, pl.DataFrame | None]]:
+    """Each chunk and its typed block. The next two are parsed while this one is stored."""
+    waiting: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        for chunk in body:
+            if not types.columns and not waiting:
+                yield chunk, None
+                continue
+            waiting.append((chunk, pool.submit(_typed, chunk, delimiter, width, replace(types))))
+            if len(waiting) > _AHEAD:
+                chunk, parsing = waiting.popleft()
+                yield chunk, parsing.result()
+        for chunk, parsing in waiting:
+            yield chunk, parsing.result()
 
 
 def _typed(chunk: bytes, delimiter: str, width: int, types: Types) -> pl.DataFrame | None:

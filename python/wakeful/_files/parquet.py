@@ -24,7 +24,7 @@ def read(stream: IO[bytes]) -> Source:
         table = pl.scan_parquet(stream)
         header = table.collect_schema().names()
         rows = table.select(pl.len()).collect().item()
-    return Source(header, _blocks(table, header, rows), "row")
+    return Source(header, _blocks(table, header, rows), "row", rows=rows)
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def _period_starts(counts: pl.Series, frequency: str) -> pl.Series:
     if unit in _MICROSECONDS:
         return (counts * _MICROSECONDS[unit]).cast(pl.Datetime("us"))
     if months := {"M": 1, "Q": 3, "Y": 12}.get(unit.removesuffix("E")):
-        month = counts * months - (11 - _MONTHS.split().index(anchor or "DEC"))
+        month = pl.lit(counts) * months - (11 - _MONTHS.split().index(anchor or "DEC"))
         return pl.select(pl.date(1970 + month // 12, month % 12 + 1, 1)).to_series()
     days: Any = None
     if unit == "D":

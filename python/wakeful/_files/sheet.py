@@ -86,15 +86,18 @@ class Sheet:
         named = pl.Series([name for name in typed if name not in self.nameless], dtype=pl.String)
         if not named.cast(pl.Float64, strict=False).has_nulls():
             typed = {}
-        matrix, kept, rows = np.empty((0, len(numbers))), [], 0
+        # Room that is never written to takes no memory.
+        room = _limits.how_many_fit(int(1.1 * self._source.rows), 16 * len(numbers) + 1)
+        matrix, kept, rows = np.empty((room, len(numbers))), [], 0
         for block in self._all_blocks():
             cells = dict(zip(block.columns, block.get_columns(), strict=True))
             with self._places(block).in_errors():
                 converted = self._numbers.convert({n: cells[at] for n, at in positions.items()})
             self._numbers.describe(typed, self._source.types)
             # Growing in place, the numbers are never in memory twice.
-            matrix.resize((rows + len(block), len(numbers)), refcheck=False)
-            fill_columns(matrix[rows:], 0, [values.to_numpy() for values in converted])
+            if (end := rows + len(block)) > len(matrix):
+                matrix.resize((end, len(numbers)), refcheck=False)
+            fill_columns(matrix[rows:end], 0, [values.to_numpy() for values in converted])
             kept.append(pl.DataFrame([cells[LINE], *(cells[self._position[n]] for n in texts)]))
             rows += len(block)
             what = f"the first {rows:,} rows of {self.file}"
@@ -103,6 +106,7 @@ class Sheet:
             )
             if bar is not None:
                 bar(rows)
+        matrix.resize((rows, len(numbers)), refcheck=False)
         whole = pl.concat(kept)
         columns = {name: _stripped(whole[self._position[name]]).alias(name) for name in texts}
         places = self._places(whole)
@@ -180,7 +184,7 @@ class Sheet:
         texts = block.select(pl.col(pl.String))
         while len(block) > 1 and texts.width == len(self.names) > 2:
             first, *others = ((cell or "").strip() for cell in texts.row(len(block) - 1))
-            if any(others) or not re.match(r"[#*(]|[^\W\d]{3,}:|([^\W\d]+\W+){3}", first):
+            if any(others) or not re.match(r"[#*(`]|[^\W\d]{3,}:|([^\W\d]+\W+){3}", first):
                 break
             line = f"{self._source.row_word} {block[LINE][-1]}"
             warnings.warn(f"{self.file}, {line}: left out as a note: {first!r}", stacklevel=1)
@@ -230,6 +234,8 @@ def _ends_in_sums(matrix: Floats) -> bool:
     with np.errstate(all="ignore"):
         for column in filled:
             above, last = matrix[:-1, column], matrix[-1, column]
-            if not abs(np.nansum(above) - last) <= 1e-4 * abs(last) or (above == last).any():
+            if np.isnan(total := above.sum()):
+                total = np.nansum(above)
+            if not abs(total - last) <= 1e-4 * abs(last) or (above == last).any():
                 return False
     return True

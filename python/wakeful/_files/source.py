@@ -45,6 +45,8 @@ class Source:
     # Whether 1.234 is, without evidence to the contrary, a little more than 1.
     point_by_default: bool = True
     sheet: str | None = None
+    # About how many there are, or 0 if that is not known.
+    rows: int = 0
     # The reader of the blocks sets it, and their maker follows it.
     types: Types = field(default_factory=Types)
 

@@ -3,7 +3,7 @@
 import warnings
 import zipfile
 from collections.abc import Sequence
-from datetime import date, time
+from datetime import date, time, timedelta
 from typing import IO
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -63,4 +63,7 @@ def _text(cell: object) -> str:
         text = repr(cell).removesuffix(".0")
         # A fourth decimal shows that the point is no thousands mark.
         return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(cell, timedelta) and cell >= timedelta():
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     return cell.isoformat() if isinstance(cell, date | time) else str(cell)

@@ -3,13 +3,13 @@
 import gzip
 import io
 import sys
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import polars as pl
 
 from wakeful._saving.atomic import replacing
 
-_ROWS_AT_ONCE = 200_000
+_ROWS_AT_ONCE = 1_000_000
 _FORMULA = r"^\s*[-=+@]"
 
 
@@ -39,14 +39,29 @@ def write_table(columns: list[pl.Series], path: str) -> None:
             _write_text(table, file, separator)
 
 
+class _Outlet(io.RawIOBase):
+    """Hands polars' output to a file, and keeps the error of a full disk or a closed pipe."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        if self.error is None:
+            try:
+                self._file.write(data)
+            except OSError as error:
+                self.error = error
+        return len(data)
+
+
 def _write_text(table: pl.DataFrame, file: IO[bytes], separator: str) -> None:
-    header = pl.DataFrame([table.columns], orient="row")
+    header, outlet = pl.DataFrame([table.columns], orient="row"), _Outlet(file)
     for part in [header, *table.iter_slices(_ROWS_AT_ONCE)]:
-        # Through Python's own file, so that a full disk or a closed pipe is an ordinary OSError.
-        text = io.BytesIO()
-        plain = pl.DataFrame([_for_text(cells) for cells in part])
-        plain.write_csv(text, separator=separator, include_header=False)
-        file.write(text.getbuffer())
+        plain = pl.DataFrame([_for_text(cells.alias(str(n))) for n, cells in enumerate(part)])
+        plain.write_csv(cast(IO[bytes], outlet), separator=separator, include_header=False)
+        if outlet.error is not None:
+            raise outlet.error
 
 
 def _for_text(cells: pl.Series) -> pl.Series:
@@ -57,9 +72,11 @@ def _for_text(cells: pl.Series) -> pl.Series:
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     cells = cells.cast(pl.String)
-    if not cells.str.contains(_FORMULA).any():
+    low, high = str(cells.min()), str(cells.max())
+    all_digits_or_all_letters = "0" <= low <= high < ":" or "A" <= low <= high < "{"
+    if all_digits_or_all_letters or not cells.str.contains(_FORMULA).any():
         return cells
-    return cells.to_frame().select(_inert(pl.first())).to_series().alias(cells.name)
+    return cells.to_frame().select(_inert(pl.first()).alias(cells.name)).to_series()
 
 
 def _inert(text: pl.Expr) -> pl.Expr:

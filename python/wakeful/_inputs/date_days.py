@@ -90,8 +90,8 @@ def not_a_time(row: int, text: str) -> BadValue:
     return BadValue(row, "time", f"{text[:200]!r} is not a date, a time or a number")
 
 
-def names_month(text: str) -> bool:
-    return _words(text)[0] == "b"
+def kinds_of(text: str) -> str:
+    return _words(text)[0]
 
 
 def read(texts: Sequence[str], order: str | None) -> Times:
@@ -124,7 +124,7 @@ def _words(text: str) -> _Words:
     text = text.lower()
     if re.search(r"[^\w\s.,;:/()'\u2019\u2010-\u2014-]|^-", text):
         return "?", []
-    kinds, numbers = "", []
+    kinds, numbers = "", list[str]()
     for word in re.findall(r"[0-9]+|[^\W0-9_]+", text):
         if word in _MONTHS:
             kinds, numbers = kinds + "b", [*numbers, _MONTHS[word]]

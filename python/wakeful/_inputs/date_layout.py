@@ -22,7 +22,7 @@ _CLOCKS = [
         r"(?:T|_|-|,?\s+)(?:(?:HE?|hour)\s*)?(?P<hour>\d\d?)"
         r"(?:(?:[.h]?|-(?=\d\d-\d\d))(?P<minute>\d\d)"
         r"(?:[.m-]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?s?|m\b)?|h\b)?(?![\d:]|[./]\d)",
-        r"(?<![\d+])(?<![a-z\s]-)(?<![a-su-z])(?P<hour>\d\d?):(?P<minute>\d\d)(?!\d)"
+        r"(?<![\d+])(?<!\s-)(?<!UTC-|GMT-)(?<![a-su-z])(?P<hour>\d\d?):(?P<minute>\d\d)(?!\d)"
         r"(?::(?P<second>\d\d?)(?:[.,:](?P<fraction>\d+))?)?",
         r"(?<![\d.])(?P<hour>\d\d?)(?:\.(?P<minute>\d\d))?(?=\s*[ap]\.?m\b)",
         r"(?<!\S)(?P<hour>\d\d?)(?-i:h)(?P<minute>\d\d)?\b",
@@ -83,7 +83,7 @@ def _moment(text: str, start: int, end: int) -> Layout:
     before = text[start : spans.pop("date")[1] if "date" in spans else clock.start()]
     spans["day"] = (
         start,
-        start + len(re.sub(r"(?:(?<=[\d\s.)])[Tt]|(?<=[a-z])T)?[\s,:@_-]*$", "", before)),
+        start + len(re.sub(r"(?:(?<=[\d\s.)])[Tt]|(?<![A-Z])T)?[\s,:@_-]*$", "", before)),
     )
     half = _HALF.match(text, clock.end(), end)
     rest = half.end() if half else clock.end()

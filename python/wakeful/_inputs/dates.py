@@ -16,6 +16,7 @@ from wakeful._inputs.text_codes import coded
 
 ORDERS = digits.ORDERS
 _ISO = re.compile(r"[0-9]{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
+_YEAR, _MONTH = r"(18|19|20)\d\d", "(0?[1-9]|1[0-2])"
 _GAPS = ["", "na", "n/a", "nan", "-nan", "nat", "<na>", "null", "none", "-", "#n/a"]
 
 
@@ -61,11 +62,33 @@ def _distinct(texts: pl.Series, order: str | None) -> Stamps:
     if short.is_in(_GAPS).any():
         row = int(texts.str.to_lowercase().is_in(_GAPS).arg_true()[0])
         raise BadValue(row, "", "the time is missing")
+    if _all_match(texts, rf"{_YEAR}\.{_MONTH}"):
+        return _dates(_with_october(texts), order)
+    if _all_match(texts, rf"{_MONTH}\.{_YEAR}"):
+        return _dates(texts, order)
     if (stamps := _numbers(texts, order)) is not None:
         return stamps
     if (counts := _counted(texts)) is not None:
         return Stamps.plain(counts)
     return _dates(texts, order)
+
+
+def _all_match(texts: pl.Series, pattern: str) -> bool:
+    return bool(re.fullmatch(pattern, texts[0])) and texts.str.contains(f"^{pattern}$").all()
+
+
+def _with_october(texts: pl.Series) -> pl.Series:
+    """A spreadsheet saves 2024.10 as 2024.1."""
+    months = set(texts.str.slice(5))
+    if "1" not in months or "10" in months:
+        return texts
+    if any(month.startswith("0") for month in months):
+        return texts.str.replace(r"\.1$", ".10")
+    if months & {"11", "12"}:
+        row = int(texts.str.ends_with(".1").arg_true()[0])
+        problem = f"{texts[row]!r} can be January or October; write months like 2024-10"
+        raise BadValue(row, "time", problem)
+    return texts
 
 
 def _numbers(texts: pl.Series, order: str | None) -> Stamps | None:
@@ -76,10 +99,7 @@ def _numbers(texts: pl.Series, order: str | None) -> Stamps | None:
     values = numbers.to_numpy()
     if (row := first(~np.isfinite(values))) is not None:
         raise date_days.not_a_time(row, texts[row])
-    month, year = "(0?[1-9]|1[0-2])", r"(19|20)\d\d"
-    if any(texts.str.contains(p).all() for p in (rf"^{month}\.{year}$", rf"^{year}\.{month}$")):
-        return None
-    if texts.str.contains(rf"^{year}\.[1-5]?\d$").all() and (
+    if _all_match(texts, rf"{_YEAR}\.[1-5]?\d") and (
         texts.str.contains(r"\.[1-9]$").any() and texts.str.contains(r"\.[1-5]0$").any()
     ):
         row = int(texts.str.contains(r"\.[1-5]0$").arg_true()[0])
@@ -99,9 +119,12 @@ def _counted(texts: pl.Series) -> Times | None:
     """The numbers in times like 'week 1', 'week 2', ..."""
     if not (match := re.fullmatch(r"(\D+)([0-9]+)", texts[0])):
         return None
-    # 'May 2024' and a lone 'May-24' are months.
-    if date_days.names_month(match[1]) and (
-        len(match[2]) == 4 or (len(match[2]) == 2 and len(texts) == 1)
+    # 'May 2024' and a lone 'May-24' are months, and 'Tue 20240102' is a day.
+    kinds, width = date_days.kinds_of(match[1]), len(match[2])
+    if (kinds, width) in [("b", 4), ("bb", 4), ("", 8)] or (kinds, width, len(texts)) == (
+        "b",
+        2,
+        1,
     ):
         return None
     rest = texts.str.strip_prefix(match[1])
@@ -175,6 +198,6 @@ def _without_range_ends(fields: pl.DataFrame, since: Times) -> pl.Series:
     hour, minute = (zones.str.extract(end, group).cast(pl.Int64).to_numpy() for group in (1, 2))
     widths = (hour * HOUR + minute * MINUTE - since) % DAY
     moves = (since != since[0]).any() and (widths == widths[0]).mean() > 0.9
-    if moves or hour.max() > 12 or not fields["day"][0]:
+    if moves or not 0 < hour.max() <= 12 or (minute % 30).any():
         return zones.str.replace(end, "")
     return zones

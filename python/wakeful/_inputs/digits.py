@@ -113,7 +113,7 @@ def _in_order(values: Times, order: str, year_digits: int) -> Times:
 
 
 def _fits_year_last(values: Times, order: str | None) -> Iterator[bool]:
-    yield _whole(_recent(values % 10_000, values // 10_000, 1))
+    yield _may_be_weeks(*np.divmod(values, 10_000))
     for each in [order] if order else ORDERS[:2]:
         yield _whole(_in_order(values, each, 2)) or _whole(_in_order(values, each, 4))
 
@@ -143,6 +143,7 @@ def _year_last(values: Times, order: str | None, padded: bool) -> Times | None:
     months = _recent(values % 10_000, values // 10_000, 1)
     if _whole(months) and (padded or order or high - low > 200 or low == high >= 10**5):
         return months
+    _refuse_weeks(*np.divmod(values, 10_000), values)
     if order is not None:
         days = _in_order(values, order, 2)
         return days if _whole(days) and (padded or high >= 10**5 or high - low > 9_999) else None
@@ -156,6 +157,20 @@ def _year_last(values: Times, order: str | None, padded: bool) -> Times | None:
     return None
 
 
+def _may_be_weeks(week: Times, year: Times) -> bool:
+    return bool(((week >= 1) & (week <= 53) & (year >= 1900) & (year < 2100)).all())
+
+
+def _refuse_weeks(week: Times, year: Times, values: Times) -> None:
+    """As numbers, the first weeks of all years would come before any second week."""
+    if _may_be_weeks(week, year) and week.max() > 12 and np.ptp(week) and np.ptp(year):
+        row = int(week.argmax())
+        problem = (
+            f"'{values[row]}' can be a number, or a week and a year; write weeks like 2024-W05"
+        )
+        raise BadValue(row, "time", problem)
+
+
 def _fractions(values: Times) -> Stamps | None:
     """What becomes of 01.2024 and 2024.11 when a program reads them as numbers."""
     if values.min() < 1 or values.max() >= 2100:
@@ -166,6 +181,7 @@ def _fractions(values: Times) -> Stamps | None:
     front, back = np.divmod(scaled.astype(np.int64), 10_000)
     if _whole(months := _recent(back, front, 1)) and (back % 100).any():
         return Stamps.plain(months)
+    _refuse_weeks(front, back, values)
     late, tenths = np.isin(back, (1100, 1200)), (back % 1000 == 0) & (back > 0)
     if front.min() >= 1900 and (late | tenths).all() and late.any() and (back >= 2000).any():
         row = int(late.argmax())

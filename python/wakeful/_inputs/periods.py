@@ -64,7 +64,7 @@ def period(every: Any) -> np.timedelta64:
     if length is None or length.astype(np.int64) <= 0:
         raise ValueError(f"every must be like 15min, 1h, 1d, 1w, 3mo or 1y, not {every!r}")
     if not isinstance(every, str) and _unit(length) not in "YM" and not length % (7 * DAY):
-        return length.astype("m8[W]")
+        return np.timedelta64(int(length // (7 * DAY)), "W")
     return length
 
 
@@ -137,7 +137,7 @@ def later(stamps: Stamps, duration: Any) -> Times:
     if int(length.astype("m8[D]").astype(np.int64)) > 3_660_000:
         raise ValueError(f"known_after must be under 10,000 years, not {duration!r}")
     if kind == "m" and _unit(length) not in "YM":
-        return stamps.instants + length.astype("m8[us]")
+        return np.asarray(stamps.instants + length.astype("m8[us]"))
     dated = _on_calendar(stamps, f"known_after={duration!r}")
     moved = _later_dates(dated, length)
     if stamps.dated:
@@ -149,7 +149,7 @@ def later(stamps: Stamps, duration: Any) -> Times:
 def _later_dates(stamps: Stamps, length: np.timedelta64) -> Times:
     unit = _unit(length)
     if unit not in "YMWD" or not length:
-        return stamps.instants + length.astype("m8[us]")
+        return np.asarray(stamps.instants + length.astype("m8[us]"))
     if unit in "YM":
         month = stamps.local.astype("M8[M]")
         day = stamps.local.astype("M8[D]")

@@ -8,6 +8,7 @@ from wakeful._inputs.arrays import Indices
 
 def coded(cells: pl.Series) -> tuple[pl.Series, Indices]:
     """The distinct texts in order of first sight, and each cell's position among them."""
+    cells = cells.alias("cells")  # polars takes a name like ^a.*$ for a pattern
     distinct = cells.unique(maintain_order=True)
     if len(distinct) == len(cells):
         return distinct, np.arange(len(cells))

@@ -72,7 +72,7 @@ def _zoned(instants: Any, local: Any, zone: object) -> Stamps:
     )
     if (row := first(np.isnat(instants))) is not None:
         raise _missing(row)
-    name = str(getattr(zone, "key", zone))
+    name = zone if isinstance(zone, str) else str(getattr(zone, "key", getattr(zone, "zone", "")))
     known = name[:1].isupper() and name.replace("_", "").replace("-", "").replace("/", "").isalpha()
     return Stamps(instants, local, zoned=True, zone=name if known and name != "UTC" else None)
 
@@ -107,6 +107,7 @@ def _polars(values: Any, order: str | None) -> Stamps | None:
 
     if not isinstance(values, pl.Series):
         return None
+    values = values.alias("time")  # polars takes a name like ^a.*$ for a pattern
     if values.has_nulls():
         raise _missing(int(values.is_null().arg_true()[0]))
     if values.dtype in (pl.String, pl.Categorical, pl.Enum):

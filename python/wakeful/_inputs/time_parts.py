@@ -165,6 +165,8 @@ def _with_clock(days: Stamps, parts: list[_Part]) -> Stamps:
     parts = sorted(parts, key=lambda part: {"minute": 1, "second": 2}.get(part.role or "", 0))
     if parts[0].is_clock:
         counted = not days.dated
+        # On its own, 03:00-04:00 is a range and no clock with an offset.
+        parts[0].texts = [re.sub(r"^(\d\d?:\d\d)-(?=\d\d?:)", r"\1 - ", t) for t in parts[0].texts]
         stamps = _joined(Stamps.plain(days.local.view("M8[us]")), "D", parts)
         if counted:
             elapsed = stamps.local.view("m8[us]")
