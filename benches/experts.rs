@@ -53,7 +53,9 @@ fn combine(rule: &RuleSpec, forecasts: &[f64], outcomes: &[f64]) -> Result<Vec<f
     let (rows, experts) = (outcomes.len(), forecasts.len() / outcomes.len());
     let (losses, update) =
         (vec![Loss::Square { bounds: None }], Update::Mean { eta: None, gradient: true });
-    let settings = Settings { rule: rule.clone(), losses, update, interval: None, delay: 0 };
+    let (rule, quantiles) = (rule.clone(), Vec::new());
+    let settings =
+        Settings { rule, losses, update, interval: None, quantiles, limits: None, delay: 0 };
     let table = Table {
         forecasts: Matrix::new(forecasts, rows, experts)?,
         width: 1,
@@ -61,13 +63,12 @@ fn combine(rule: &RuleSpec, forecasts: &[f64], outcomes: &[f64]) -> Result<Vec<f
         outcomes,
     };
     let (slots, mut predictions): (Vec<_>, _) = ((0..experts).collect(), vec![0.0; rows]);
-    let plan =
-        Plan { order: None, closes: None, series: None, slots: &slots, late_steps: 0, learn: true };
+    let plan = Plan { slots: &slots, learn: true, ..Plan::default() };
     let output = Output {
         predictions: &mut predictions,
         offsets: &mut vec![0.0; rows],
         weights: &mut [],
-        intervals: &mut [],
+        calibrated: &mut [],
     };
     Combiner::new(settings, &vec![1.0; experts], 1)?.run(
         table,

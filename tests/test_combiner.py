@@ -193,12 +193,12 @@ def test_a_forecast_stays_within_the_bounds(rule, side):
     """Both experts lean inward, one by more, until the better one reaches the bound."""
     outcomes = np.random.default_rng(0).uniform(0.3, 0.5, 200)
     forecasts = np.vstack([outcomes[:-1, None] + [0.1, 0.2], [0, 0.1]])
-    forecasts, outcomes = abs(side - forecasts), abs(side - outcomes)
+    forecasts, outcomes = 1 + abs(side - forecasts), 1 + abs(side - outcomes)
     free, bounded = (
         Combiner(rule, loss).run(forecasts, outcomes).predictions
-        for loss in ("square", losses.Square((0, 1)))
+        for loss in ("square", losses.Square((1, 2)))
     )
-    assert (abs(free - 0.5).max() > 0.5, abs(bounded - 0.5).max() <= 0.5) == (True, True)
+    assert (abs(free - 1.5).max() > 0.5, abs(bounded - 1.5).max() <= 0.5) == (True, True)
 
 
 def test_mlpol_takes_regrets_that_cancel_for_zero():

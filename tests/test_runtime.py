@@ -69,7 +69,7 @@ def test_two_threads_on_one_model():
     assert learner.rounds == 20 * 30_000 + 380
     close(learner.weights()[1] / learner.weights()[0], math.exp(-1e-6 * learner.rounds))
     same(classifier.predict_p(X + 0.1), wakeful.ConformalClassifier().fit(X, y).predict_p(X + 0.1))
-    assert combiner._core.rows_learned == 400 * 60
+    assert combiner._engine.pool.core.rows_learned == 400 * 60
 
 
 @contextmanager

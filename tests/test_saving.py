@@ -91,7 +91,9 @@ def test_damage_is_a_value_error_even_under_a_valid_checksum(name, tmp_path):
     ids=lambda text: text[:20],
 )
 def test_a_hostile_description(description, tmp_path):
-    (tmp_path / "m").write_bytes(_core.seal(description, b"\xff" * 9))
+    (tmp_path / "m").write_bytes(
+        _core.seal([("description", 2, description.encode()), ("state", 2, b"\xff" * 9)])
+    )
     with pytest.raises(ValueError, match="damaged"):
         wakeful.load(tmp_path / "m")
 

@@ -34,7 +34,7 @@ def run(cli, frame, options=""):
 
 
 def learned():
-    return wakeful.load("state")._core.rows_learned
+    return wakeful.load("state")._engine.pool.core.rows_learned
 
 
 @pytest.mark.parametrize("options", ["--interval 0.8", "--delay 2 --rule fixed-share"])
@@ -64,7 +64,7 @@ def test_late_outcomes_new_rows_of_old_times_and_ties(cli):
 
 
 def test_rows_forecast_with_hindsight_are_pointed_out(cli):
-    run(cli, without_outcomes(table(), [3, 22, 23]))
+    run(cli, without_outcomes(table(), [22, 23]).with_row_index().filter(pl.col.index != 3)[:, 1:])
     table().write_csv("in")
     assert "1 row was forecast here after outcomes" in cli(COMMAND).stdout
 

@@ -11,7 +11,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // The same under a valid checksum, which an attacker can work out.
     let mut sealed = bytes[..bytes.len().saturating_sub(4)].to_vec();
     snapshot::append_checksum(&mut sealed);
-    if let Ok((_, state)) = snapshot::open(&sealed) {
+    for (_, _, state) in snapshot::open(&sealed).unwrap_or_default() {
+        let upgraded = snapshot::upgrade_learner(state);
+        drop(upgraded.and_then(|state| Learner::from_bytes(&state)).and_then(use_learner));
+        drop(Combiner::from_format1(state).and_then(use_combiner));
         drop(Learner::from_bytes(state).and_then(use_learner));
         drop(Combiner::from_bytes(state).and_then(use_combiner));
     }
@@ -29,7 +32,7 @@ fn use_learner(mut learner: Learner) -> Result<()> {
 
 fn use_combiner(mut model: Combiner) -> Result<()> {
     // The Python side refuses rows that wait for a series which it has no name for.
-    if model.series_waiting() > 1000 {
+    if model.waiting_extent().iter().any(|&extent| extent > 1000) {
         return Ok(());
     }
     let (rows, width, blends) = (4, model.width(), model.blends());
@@ -38,14 +41,13 @@ fn use_combiner(mut model: Combiner) -> Result<()> {
         let forecasts: Vec<_> = (0..rows * columns * width).map(value).collect();
         let forecasts = Matrix::new(&forecasts, rows, columns * width)?;
         let table = Table { forecasts, width, awake: None, outcomes: &[1.0; 4] };
-        let (slots, series): (Vec<_>, _) = ((0..columns).collect(), Some(&[0, 1, 2, 0][..]));
-        let plan =
-            Plan { order: None, closes: None, series, slots: &slots, late_steps: 0, learn: true };
+        let (slots, tasks): (Vec<_>, _) = ((0..columns).collect(), Some(&[0, 1, 2, 0][..]));
+        let plan = Plan { tasks, slots: &slots, learn: true, ..Plan::default() };
         let output = Output {
             predictions: &mut vec![0.0; rows * width],
-            offsets: &mut vec![0.0; rows * blends],
+            offsets: &mut vec![0.0; rows * model.levels()],
             weights: &mut vec![0.0; rows * blends * columns],
-            intervals: &mut vec![0.0; 2 * rows * usize::from(model.has_intervals())],
+            calibrated: &mut vec![0.0; rows * model.calibrated()],
         };
         model.run(table, plan, output, &mut Watch::none())?;
     }

@@ -15,7 +15,7 @@ from wakeful import (
     rules,
     schedules,
 )
-from wakeful._experts.combine import combine
+from wakeful._combine import combine, history
 from wakeful._experts.combiner import Combiner
 from wakeful._experts.learner import Learner
 from wakeful._experts.rates import RateEstimator
@@ -38,6 +38,7 @@ __all__ = [
     "combine",
     "graph",
     "hindsight",
+    "history",
     "load",
     "losses",
     "metrics",

@@ -2,10 +2,10 @@
 
 import os
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from wakeful._saving.model import damage_reported, unseal
+from wakeful._saving.contents import Contents, damage_reported, named_in_errors
+from wakeful._saving.model import restored
 
 _MODULES = {
     "Learner": "wakeful._experts.learner",
@@ -26,12 +26,7 @@ def model_class(name: str) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that `save` wrote. No code in the file is run, and damage is a `ValueError`."""
-    try:
-        description, state = unseal(Path(path).read_bytes(), [])
+    with named_in_errors(path):
+        contents = Contents.read(path)
         with damage_reported():
-            cls = model_class(description["model"])
-            model = cls.__new__(cls)
-            model._restore(description, state)
-    except ValueError as error:
-        raise ValueError(f"{os.fspath(path)}: {error}") from error.__cause__
-    return model
+            return restored(model_class(contents.description["model"]), contents)

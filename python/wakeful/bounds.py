@@ -14,6 +14,7 @@ import numpy as np
 
 from wakeful import _checks, _core, rules
 from wakeful._inputs.arrays import Floats, as_masses, as_vector
+from wakeful._settings import check_comparator, rate_spec, rule_spec
 
 __all__ = [
     "aggregating",
@@ -74,7 +75,7 @@ def interval(rule: rules.FixedShare, n_experts: int, first: int, last: int | Non
 def _endless_interval(rule: rules.FixedShare, n_experts: int, first: int) -> float:
     from scipy.special import zeta
 
-    spec = rule._spec(n_experts)["Markov"]["FixedShare"]
+    spec = rule_spec(rule, n_experts)["Markov"]["FixedShare"]
     if not isinstance(spec["rate"], dict) or "Power" not in spec["rate"]:
         return (
             interval(rule, n_experts, first, first) if 0 in (rule.alpha, rule.share) else math.inf
@@ -101,7 +102,7 @@ def tracking(
     distinct = (
         min(_checks.count("switches", switches, 0) + 1, experts) if distinct is None else distinct
     )
-    rules._checked_comparator(rounds, switches, _checks.count("distinct", distinct, 1, experts))
+    check_comparator(rounds, switches, _checks.count("distinct", distinct, 1, experts))
     if isinstance(rule, rules.AggregatingAlgorithm):
         cost = math.inf if switches else math.log(experts)
     elif isinstance(rule, rules.FixedShare):
@@ -129,7 +130,7 @@ def _past_posteriors(
         return entry + _worst_path(
             stays, _costs(np.array([g[:-1].min() for g in schemes])), switches
         )
-    shares = _core.schedule_rates(json.dumps(rules._rate_spec(rule.share)), 2, rounds)
+    shares = _core.schedule_rates(json.dumps(rate_spec(rule.share)), 2, rounds)
     path = _worst_path(_stay_costs(shares), _costs(shares), switches)
     if switches == 0:
         return entry + path
@@ -216,7 +217,7 @@ def _least_rates(guarantee: _Guarantee, n_experts: int, rounds: int) -> list[flo
 
 
 def _alphas(rule: rules.FixedShare, experts: int, first: int, last: int) -> Floats:
-    spec = rule._spec(experts)["Markov"]["FixedShare"]
+    spec = rule_spec(rule, experts)["Markov"]["FixedShare"]
     rates, cap = _core.schedule_rates(json.dumps(spec["rate"]), first, last), 1 - 1 / experts
     return np.minimum(rates, cap) if spec["to_others"] else rates * cap
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks, _core
-from wakeful._experts.forecasts import loss_table, read_forecasts
 from wakeful._inputs.arrays import (
     BadValue,
     Floats,
@@ -23,7 +22,9 @@ from wakeful._inputs.arrays import (
     require_length,
 )
 from wakeful._inputs.labels import encode
-from wakeful.losses import _Loss, _resolved
+from wakeful._settings import Loss as _Loss
+from wakeful._tables.forecasts import loss_table, read_forecasts
+from wakeful.losses import _resolved
 
 __all__ = [
     "best_convex",

@@ -5,33 +5,15 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 from wakeful import _checks
 from wakeful._inputs.arrays import as_vector
 from wakeful._saving.codec import savable
+from wakeful._settings import Loss as _Loss
+from wakeful._settings import Traits as _Traits
 
 __all__ = ["CRPS", "Absolute", "Brier", "Log", "Percentage", "Pinball", "Square"]
-
-
-class _Loss:
-    # What a summary calls the mean loss.
-    _measure: ClassVar[str]
-    _on_classes: ClassVar[bool] = False
-
-    def _specs(self) -> list[Any]:
-        """The core's `Loss` for each quantile level, or else one, as JSON."""
-        return [type(self).__name__]
-
-    def _mixability(self) -> float | None:
-        return None
-
-    def _parts(self) -> Sequence[float] | None:
-        """What the values of one forecast stand for, if the loss fixes that."""
-        return None
-
-    def _reported(self, mean_loss: float) -> float:
-        return mean_loss
 
 
 def _increasing(name: str, values: Any) -> tuple[float, ...]:
@@ -50,7 +32,6 @@ class Square(_Loss):
     """
 
     bounds: tuple[float, float] | None = None
-    _measure = "RMSE"
 
     def __post_init__(self) -> None:
         if self.bounds is not None:
@@ -58,14 +39,9 @@ class Square(_Loss):
             if len(self.bounds) != 2 or not 1e-60 < self.bounds[1] - self.bounds[0] < 1e60:
                 raise ValueError(f"bounds must be (lowest, highest), not {self.bounds}")
 
-    def _specs(self) -> list[Any]:
-        return [{"Square": {"bounds": self.bounds}}]
-
-    def _mixability(self) -> float | None:
-        return None if self.bounds is None else 2 / (self.bounds[1] - self.bounds[0]) ** 2
-
-    def _reported(self, mean_loss: float) -> float:
-        return math.sqrt(mean_loss)
+    def _traits(self) -> _Traits:
+        rate = None if self.bounds is None else 2 / (self.bounds[1] - self.bounds[0]) ** 2
+        return _Traits([{"Square": {"bounds": self.bounds}}], "RMSE", rooted=True, mixability=rate)
 
 
 @savable
@@ -73,7 +49,8 @@ class Square(_Loss):
 class Absolute(_Loss):
     """|forecast - outcome|."""
 
-    _measure = "MAE"
+    def _traits(self) -> _Traits:
+        return _Traits(["Absolute"], "MAE")
 
 
 @savable
@@ -81,10 +58,8 @@ class Absolute(_Loss):
 class Percentage(_Loss):
     """|forecast - outcome| / |outcome|. An outcome of 0 is an error."""
 
-    _measure = "MAPE %"
-
-    def _reported(self, mean_loss: float) -> float:
-        return 100 * mean_loss
+    def _traits(self) -> _Traits:
+        return _Traits(["Percentage"], "MAPE %", scale=100)
 
 
 @savable
@@ -92,12 +67,11 @@ class Percentage(_Loss):
 class Pinball(_Loss):
     """The loss of a quantile forecast.
 
-    Several increasing levels take forecasts of shape (T, M, levels). Each level has its own
-    weights, and the combined quantiles never cross.
+    Several increasing levels take forecasts of shape (T, M, levels). The combined quantiles
+    never cross.
     """
 
     level: float | Sequence[float] = 0.5
-    _measure = "pinball loss"
 
     def __post_init__(self) -> None:
         if isinstance(self.level, numbers.Number | str):
@@ -108,12 +82,9 @@ class Pinball(_Loss):
             raise ValueError("give at least one level")
         object.__setattr__(self, "level", levels)
 
-    def _specs(self) -> list[Any]:
-        levels = self.level if isinstance(self.level, Sequence) else [self.level]
-        return [{"Pinball": level} for level in levels]
-
-    def _parts(self) -> Sequence[float] | None:
-        return self.level if isinstance(self.level, Sequence) else None
+    def _traits(self) -> _Traits:
+        parts = self.level if isinstance(self.level, Sequence) else None
+        return _Traits([{"Pinball": x} for x in parts or [self.level]], "pinball loss", parts=parts)
 
 
 @savable
@@ -124,11 +95,8 @@ class Log(_Loss):
     Forecasts have shape (T, M, C), or (T, M) for the probability of class 1 out of two.
     """
 
-    _measure = "log loss"
-    _on_classes = True
-
-    def _mixability(self) -> float | None:
-        return 1.0
+    def _traits(self) -> _Traits:
+        return _Traits(["Log"], "log loss", on_classes=True, on_probabilities=True, mixability=1.0)
 
 
 @savable
@@ -136,11 +104,10 @@ class Log(_Loss):
 class Brier(_Loss):
     """Square error summed over the classes, so 2 (p - y) ** 2 for two. Shapes are as for `Log`."""
 
-    _measure = "Brier loss"
-    _on_classes = True
-
-    def _mixability(self) -> float | None:
-        return 1.0
+    def _traits(self) -> _Traits:
+        return _Traits(
+            ["Brier"], "Brier loss", on_classes=True, on_probabilities=True, mixability=1.0
+        )
 
 
 @savable
@@ -153,21 +120,17 @@ class CRPS(_Loss):
     """
 
     grid: Sequence[float]
-    _measure = "CRPS"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "grid", _increasing("the grid", self.grid))
         if len(self.grid) < 2:
             raise ValueError("the grid needs at least two points")
 
-    def _specs(self) -> list[Any]:
-        return [{"Crps": self.grid}]
-
-    def _mixability(self) -> float | None:
-        return 2 / (self.grid[-1] - self.grid[0])
-
-    def _parts(self) -> Sequence[float] | None:
-        return self.grid
+    def _traits(self) -> _Traits:
+        rate = 2 / (self.grid[-1] - self.grid[0])
+        return _Traits(
+            [{"Crps": self.grid}], "CRPS", on_probabilities=True, parts=self.grid, mixability=rate
+        )
 
 
 _BY_NAME: dict[str, _Loss] = {

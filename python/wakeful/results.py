@@ -4,14 +4,20 @@ from wakeful._conformal.distribution import PredictiveDistribution
 from wakeful._conformal.martingale import MartingaleRecord
 from wakeful._conformal.online import Confidence, OnlineRecord, ScreeningRecord
 from wakeful._conformal.regression_record import RegressionRecord
+from wakeful._experts.combination import Combination
+from wakeful._experts.rates import RateResult
+from wakeful._experts.trace import Trace
 from wakeful._summary import Summary
 
 __all__ = [
+    "Combination",
     "Confidence",
     "MartingaleRecord",
     "OnlineRecord",
     "PredictiveDistribution",
+    "RateResult",
     "RegressionRecord",
     "ScreeningRecord",
     "Summary",
+    "Trace",
 ]

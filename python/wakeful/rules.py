@@ -10,10 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from wakeful import _checks
+from wakeful import _checks, _settings
 from wakeful._inputs.arrays import as_vector
 from wakeful._saving.codec import savable
-from wakeful.schedules import InverseTime, _Schedule
+from wakeful._settings import Bayesian as _Bayesian
+from wakeful._settings import Rate as _Rate
+from wakeful._settings import Rule as _Rule
 
 __all__ = [
     "BOA",
@@ -28,48 +30,16 @@ __all__ = [
     "Ridge",
 ]
 
-_Rate = float | _Schedule | Sequence[float]
 _SCHEMES = ("start", "uniform", "decaying", "blocks", "geometric")
 
 
-class _Rule:
-    def _spec(self, experts: int) -> Any:
-        """The core's `RuleSpec`, as JSON."""
-        raise NotImplementedError
-
-    def _check(self, name: str, check: Callable[[str, Any], Any]) -> None:
-        if (value := getattr(self, name)) is not None:
-            object.__setattr__(self, name, check(name, value))
-
-
-class _Bayesian(_Rule):
-    """A rule of the thesis, which needs only losses."""
-
-    eta: float | None
-
-    def __post_init__(self) -> None:
-        self._check("eta", _checks.positive)
-
-
 def _checked_rate(name: str, rate: Any) -> _Rate:
-    if isinstance(rate, _Schedule):
+    if isinstance(rate, _settings.Schedule):
         return rate
     if isinstance(rate, numbers.Number | str) or not hasattr(rate, "__len__"):
         return _checks.probability(name, rate)
     rates = as_vector(rate, name).tolist()
     return tuple(_checks.probability(f"{name}[{index}]", x) for index, x in enumerate(rates))
-
-
-def _rate_spec(rate: _Rate | None) -> Any:
-    if rate is None or isinstance(rate, _Schedule):
-        return (rate or InverseTime())._spec()
-    return {"Sequence": rate} if isinstance(rate, Sequence) else {"Constant": rate}
-
-
-def _checked_comparator(rounds: int, switches: int, distinct: int) -> None:
-    _checks.count("rounds", rounds)
-    _checks.count("switches", switches, 0, rounds - 1)
-    _checks.count("distinct", distinct, 2 if switches else 1, switches + 1)
 
 
 @savable
@@ -113,7 +83,9 @@ class FixedShare(_Bayesian):
                     f"with {experts} experts alpha can be at most (M - 1) / M = "
                     f"{(experts - 1) / experts:.4g}, not {largest}"
                 )
-        return {"Markov": {"FixedShare": {"rate": _rate_spec(rate), "to_others": to_others}}}
+        return {
+            "Markov": {"FixedShare": {"rate": _settings.rate_spec(rate), "to_others": to_others}}
+        }
 
 
 @savable
@@ -154,12 +126,12 @@ class MixPastPosteriors(_Bayesian):
     @classmethod
     def tuned(cls, rounds: int, switches: int, distinct: int, *, eta: float | None = None) -> Self:
         """Robinson and Herbster's tuning for `switches` switches among `distinct` experts."""
-        _checked_comparator(rounds, switches, distinct)
+        _settings.check_comparator(rounds, switches, distinct)
         theta = (switches - distinct + 1) / max((distinct - 1) * (rounds - 2), 1)
         return cls(switches / max(rounds - 1, 1), "geometric", theta, eta=eta)
 
     def _spec(self, experts: int) -> Any:
-        rate = _rate_spec(self.share)
+        rate = _settings.rate_spec(self.share)
         if callable(self.scheme):
             return {"PastPosteriors": "Given"}
         if self.scheme == "uniform":
@@ -196,7 +168,7 @@ class Circadian(_Bayesian):
     @classmethod
     def tuned(cls, rounds: int, switches: int, distinct: int, *, eta: float | None = None) -> Self:
         """Theorem 28's tuning for `switches` switches among `distinct` experts."""
-        _checked_comparator(rounds, switches, distinct)
+        _settings.check_comparator(rounds, switches, distinct)
         to_sleep = switches / max(rounds - 1, 1)
         return cls(1 / distinct, to_sleep, to_sleep / max(distinct - 1, 1), eta)
 

@@ -12,16 +12,9 @@ import numpy as np
 from wakeful import _checks
 from wakeful._inputs.arrays import as_vector
 from wakeful._saving.codec import savable
+from wakeful._settings import Schedule as _Schedule
 
 __all__ = ["FollowLeadingHistory", "InverseTime", "InverseTimeLog", "Power", "WakeUpPrior"]
-
-
-class _Schedule:
-    # A schedule that is defined as a share means the same whichever option it is given to.
-    _is_share = False
-
-    def _spec(self) -> Any:
-        raise NotImplementedError
 
 
 @savable

@@ -10,7 +10,7 @@ from wakeful._cli.classify import classify
 from wakeful._cli.combine import combine
 from wakeful._cli.demo import demo
 from wakeful._cli.rates import rates
-from wakeful._cli.shared import warn
+from wakeful._cli.shared import as_flags, warn
 from wakeful._summary import printable
 
 
@@ -30,7 +30,9 @@ class _Commands(click.Group):
                 where = f"{error.filename}: " if error.filename else ""
                 raise _BadInput(printable(f"{where}{error.strerror or error}")) from None
             except (ValueError, MemoryError) as error:
-                raise _BadInput(printable(str(error) or "there is not enough memory")) from None
+                raise _BadInput(
+                    printable(as_flags(str(error)) or "there is not enough memory")
+                ) from None
 
 
 @click.group(

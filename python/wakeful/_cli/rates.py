@@ -32,14 +32,14 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
       wakeful rates flights.csv --target cancelled --bucket carrier,origin --out rates.csv
     """
     job.check_paths()
-    model = RateEstimator(None if rule is None else spelling.rule(rule))
+    model = RateEstimator(chosen := None if rule is None else spelling.rule(rule))
     sheet = job.open([target, time, *split_names(bucket)])
     target, names = sheet.find(target, "--target"), sheet.find_all(bucket, "--bucket")
     times = [] if time is None else [sheet.find(time, "--time")]
     if target in [*names, *times]:
         raise ValueError(f"column {target!r} is given two roles")
     columns = job.read(sheet, [target], list(dict.fromkeys([*names, *times])))
-    order = np.argsort(columns.times(times[0]), kind="stable") if times else slice(None)
+    order = np.argsort(columns.stamps(times).instants, kind="stable") if times else slice(None)
     # An empty cell is a bucket like any other.
     texts = {name: columns.texts[name].cast(pl.String).fill_null("") for name in names}
     tasks = replace(columns, texts=texts).labels(names)
@@ -58,7 +58,7 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
         return [c.gather(ordered) for c in [*buckets, *result.to_frame().drop("task")]]
 
     summary = Draft.of(result.summary())
-    if isinstance(model._learner.rule, Multitask) and names:
+    if isinstance(chosen or Multitask(), Multitask) and names:
         summary.sentences.append(
             "Buckets are drawn to a few shared rates, so an extreme one needs many rows to stand "
             "out; --rule aa keeps them apart."

@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -19,8 +20,10 @@ from wakeful._files import writing
 from wakeful._files.columns import Columns
 from wakeful._files.sheet import Sheet
 from wakeful._files.source import Dialect
-from wakeful._inputs import dates
+from wakeful._files.table_source import FileSource
+from wakeful._inputs.times import ORDERS
 from wakeful._summary import Draft, printable
+from wakeful._tables import layout
 
 _NOT_HTML = ".pdf", ".png", ".docx", ".xlsx", ".csv"
 _OPTIONS = [
@@ -30,7 +33,7 @@ _OPTIONS = [
     click.option("--json", "as_json", is_flag=True, help="Give the summary as JSON."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if unclear."),
     click.option(
-        "--date-order", type=click.Choice(dates.ORDERS), help="How to read 01/02/03, if unclear."
+        "--date-order", type=click.Choice(ORDERS), help="How to read 01/02/03, if unclear."
     ),
     click.option("--missing", metavar="TEXT", multiple=True, help="Another way of writing a gap."),
     click.option(
@@ -42,8 +45,25 @@ _OPTIONS = [
 ]
 
 
+_KEYWORD = re.compile(
+    r"(?<![^\s(])(target|time|issued|known_after|every|series|by|experts|ignore|forecaster|value|level|outcomes"
+    r"|layout|state|revise|strict|delay|loss|rule|interval|quantiles|limits|gradient|date_order)=(True\b)?(?=(\S)?)"
+)
+
+
+def as_flags(message: str) -> str:
+    """Advice about keywords, such as `series='shop'`, as advice about flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        valued = not match[2] and match[3] is not None and match[3] not in ",.;:)"
+        return f"--{match[1].replace('_', '-')}{' ' * valued}"
+
+    flags = re.sub(r"(--every|--date-order) '(\w+)'", r"\1 \2", _KEYWORD.sub(flag, message))
+    return flags.replace("--gradient False", "--no-gradient")
+
+
 def warn(message: str) -> None:
-    click.echo(f"Warning: {printable(message)}", err=True)
+    click.echo(f"Warning: {printable(as_flags(message))}", err=True)
 
 
 @dataclass(frozen=True)
@@ -89,6 +109,7 @@ class Job:
     def write(
         self, summary: Draft, table: Callable[[], list[pl.Series]], pictures: _report.Pictures
     ) -> None:
+        summary.sentences[:] = map(as_flags, summary.sentences)
         if self.report is not None:
             _report.write(self.report, os.path.basename(self.file), summary, pictures)
         if self.out is not None:
@@ -120,26 +141,8 @@ def split_names(lists: Sequence[str]) -> list[str]:
 def number_columns(
     sheet: Sheet, taken: Sequence[str], chosen: Sequence[str], ignored: Sequence[str], option: str
 ) -> tuple[list[str], dict[str, str]]:
-    """The columns to use, and the reason for leaving out each of the others.
-
-    A column in which a fair share of cells are numbers is used, so that its typos are reported.
-    """
-    others = [name for name in sheet.names if name not in taken]
-    unwanted = sheet.find_all(ignored, "--ignore")
-    names = sheet.find_all(chosen, option)
-    for name in [*names, *unwanted]:
-        if name in taken or (name in names and name in unwanted):
-            raise ValueError(f"column {name!r} is given two roles")
-    left_out = {}
-    for name in others:
-        if name in unwanted or (names and name not in names):
-            left_out[name] = "not chosen"
-        elif not names and name in sheet.nameless:
-            left_out[name] = "empty" if sheet.number_share(name) is None else "nameless"
-        elif not names and (share := sheet.number_share(name)) is not None and share < 0.25:
-            left_out[name] = "not numbers"
-    names = names or [name for name in others if name not in left_out]
-    return names, {name: reason for name, reason in left_out.items() if reason != "empty"}
+    """The columns to use, and the reason for leaving out each of the others."""
+    return layout.number_columns(FileSource(sheet), taken, chosen, ignored, option.lstrip("-"))
 
 
 def add_columns(

@@ -4,6 +4,8 @@ import dataclasses
 from typing import Any
 
 from wakeful import _checks, losses, rules, schedules
+from wakeful._settings import Loss, Rule
+from wakeful.losses import _BY_NAME
 
 _RULES = {
     "auto": rules.Auto,
@@ -30,7 +32,7 @@ def _key(name: str) -> str:
     return name.strip().lower().replace("-", "").replace("_", "")
 
 
-def rule(text: str) -> rules._Rule:
+def rule(text: str) -> Rule:
     name, _, settings = text.partition(":")
     known = {_key(alias): cls for short, cls in _RULES.items() for alias in (short, cls.__name__)}
     known["ewa"] = rules.AggregatingAlgorithm
@@ -48,19 +50,27 @@ def rule(text: str) -> rules._Rule:
     return cls(**options)  # type: ignore[no-any-return]
 
 
-def loss(text: str) -> losses._Loss:
+def loss(text: str) -> Loss:
     name, _, settings = text.partition(":")
-    name = _checks.choice("--loss", _key(name), [*losses._BY_NAME, "crps"])
+    name = _checks.choice("--loss", _key(name), [*_BY_NAME, "crps"])
     values = [_value(value) for value in settings.split(",") if value.strip()]
     if name == "crps":
         return losses.CRPS(values)
     if not values:
-        return losses._BY_NAME[name]
+        return _BY_NAME[name]
     if name == "pinball":
         return losses.Pinball(values if len(values) > 1 else values[0])
     if name == "square":
         return losses.Square(tuple(values))
     raise ValueError(f"--loss {name} takes no settings")
+
+
+def numbers(text: str, option: str) -> list[float | None]:
+    """Numbers between commas, with None for an empty place."""
+    try:
+        return [float(part) if part.strip() else None for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{option} takes numbers between commas, not {text!r}") from None
 
 
 def _value(text: str) -> Any:

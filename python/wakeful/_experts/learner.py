@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wakeful import _checks, _core, _limits, _progress, rules
+from wakeful import _checks, _core, _limits, _progress
 from wakeful._experts.guarantee import Start
 from wakeful._experts.scheme import attach_scheme
 from wakeful._experts.trace import Trace
@@ -23,6 +23,7 @@ from wakeful._inputs.arrays import (
 )
 from wakeful._inputs.labels import Registry, encode, plain
 from wakeful._saving.model import Description, Model
+from wakeful._settings import Bayesian, Rule, rule_spec
 
 
 class Learner(Model):
@@ -32,6 +33,7 @@ class Learner(Model):
     positive weight is awake has NaN weights and loss. Tasks are any hashable values: `Multitask`
     shares what it learns among them, and every other rule keeps each task apart.
 
+    >>> from wakeful import rules
     >>> learner = Learner(rules.AggregatingAlgorithm(), n_experts=2)
     >>> round(learner.learn_one([0.0, 1.0]), 3)
     0.38
@@ -41,16 +43,16 @@ class Learner(Model):
 
     _kind = "Learner"
 
-    def __init__(self, rule: rules._Rule, n_experts: int, prior: Any = None) -> None:
+    def __init__(self, rule: Rule, n_experts: int, prior: Any = None) -> None:
         rule = _bayesian(rule)
         experts = _checks.count("n_experts", n_experts, 1, _limits.EXPERTS)
         masses = None if prior is None else as_masses(prior, "the prior", experts)
-        spec = json.dumps(rule._spec(experts))
+        spec = json.dumps(rule_spec(rule, experts))
         core = _core.Learner(spec, np.ones(experts) if masses is None else masses, rule.eta or 1)
         self._set_up(rule, masses, core, Registry())
 
     def _set_up(
-        self, rule: rules._Bayesian, prior: Floats | None, core: _core.Learner, tasks: Registry
+        self, rule: Bayesian, prior: Floats | None, core: _core.Learner, tasks: Registry
     ) -> None:
         self._rule, self._prior, self._core, self._tasks = rule, prior, core, tasks
         # A user's scheme can let go of the GIL in the middle of a round.
@@ -58,7 +60,7 @@ class Learner(Model):
         attach_scheme(core, rule)
 
     @property
-    def rule(self) -> rules._Rule:
+    def rule(self) -> Rule:
         return self._rule
 
     @property
@@ -134,9 +136,9 @@ class Learner(Model):
         )
 
 
-def _bayesian(rule: object) -> rules._Bayesian:
-    if isinstance(rule, rules._Bayesian):
+def _bayesian(rule: object) -> Bayesian:
+    if isinstance(rule, Bayesian):
         return rule
-    if isinstance(rule, rules._Rule):
+    if isinstance(rule, Rule):
         raise ValueError(f"{type(rule).__name__} needs forecasts, not only losses: use a Combiner")
     raise ValueError(f"rule must be like wakeful.rules.FixedShare(), not {rule!r}")

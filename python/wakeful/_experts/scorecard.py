@@ -6,33 +6,37 @@ from typing import Any
 import numpy as np
 
 from wakeful._experts.guarantee import add_regret
-from wakeful._experts.record import Record, Scores
 from wakeful._inputs.arrays import Floats
+from wakeful._scores.record import Record, Scores
+from wakeful._settings import traits
 from wakeful._summary import Draft, Table, counted, figure, percent
 
-_SHOWN = 5
+_SHOWN, _HORIZONS = 5, 60
 
 
 def scorecard(record: Record) -> Draft:
-    rows, scores, loss = record.rows, record.scores, record.settings.loss
-    assert scores is not None
+    rows, scores, loss = record.table, record.scores, traits(record.loss)
     count = int(np.count_nonzero(~np.isnan(scores.combined)))
     size = counted(len(rows.forecasts.labels), "expert")
     for column, noun, plural in [(rows.series, "series", "series"), (rows.groups, "group", None)]:
         if column is not None:
             size += f", {counted(len(column.labels), noun, plural)}"
     summary = Draft()
-    summary.facts.update(rows=len(rows), scored_rows=count, measure=loss._measure)
+    summary.facts.update(rows=len(rows), scored_rows=count, measure=loss.measure)
     if count:
         totals = float(np.nansum(scores.combined)), float(np.nansum(scores.average))
-        combined, average = (loss._reported(total / count) for total in totals)
-        summary.facts.update(combined=combined, average=average)
+        combined, average = (loss.reported(total / count) for total in totals)
+        median = loss.reported(float(np.nansum(scores.median)) / count)
+        summary.facts.update(combined=combined, average=average, median=median)
         summary.sentences.append(
             f"The combined forecast is {_verdict(_change(combined, average))} the plain average: "
-            f"{loss._measure} {figure(combined)} against {figure(average)} "
+            f"{loss.measure} {figure(combined)} against {figure(average)} "
             f"({counted(count, 'row')}, {size})."
         )
         _add_comparison(summary, record, scores, count)
+        _add_horizons(summary, record)
+    elif not len(rows) and record.events.learned_before:
+        summary.sentences.append("There are no new rows.")
     else:
         summary.sentences.append(f"No row has both a forecast and an outcome to score ({size}).")
     _add_trust(summary, record)
@@ -48,6 +52,7 @@ def scorecard(record: Record) -> Draft:
     ]:
         if number:
             summary.sentences.append(f"{counted(number, 'row was', 'rows were')} {what}.")
+    _add_events(summary, record)
     return summary
 
 
@@ -65,12 +70,12 @@ def _verdict(change: float) -> str:
 
 
 def _add_comparison(summary: Draft, record: Record, scores: Scores, count: int) -> None:
-    loss, names, facts = record.settings.loss, record.rows.forecasts.labels, summary.facts
+    loss, names, facts = traits(record.loss), record.table.forecasts.labels, summary.facts
     experts: list[dict[str, Any]] = []
     for index in np.flatnonzero(scores.expert_rows > 0).tolist():
         rows = float(scores.expert_rows[index])
         sums = scores.expert_loss, scores.combined_loss, scores.average_loss
-        own, combined, average = (loss._reported(float(total[index]) / rows) for total in sums)
+        own, combined, average = (loss.reported(float(total[index]) / rows) for total in sums)
         experts.append(
             {
                 "name": names[index],
@@ -89,21 +94,106 @@ def _add_comparison(summary: Draft, record: Record, scores: Scores, count: int) 
         change = percent(_change(combined, own), "+")
         return [name, f"{rows:,.0f}", figure(own), figure(combined), change]
 
-    prefix = "expert " if record.rows.forecasts.names is None else ""
-    lines = [line("plain average", count, facts["average"], facts["combined"])] + [
-        line(f"{prefix}{e['name']}", e["rows"], e["own"], e["combined"]) for e in experts[:_SHOWN]
-    ]
-    measure = loss._measure[0].upper() + loss._measure[1:]
-    title = f"{measure} of the average and the best experts, beside the combination's on their rows"
+    prefix = "expert " if record.table.forecasts.names is None else ""
+    lines = [
+        line("plain average", count, facts["average"], facts["combined"]),
+        line("median", count, facts["median"], facts["combined"]),
+    ] + [line(f"{prefix}{e['name']}", e["rows"], e["own"], e["combined"]) for e in experts[:_SHOWN]]
+    measure = loss.measure[0].upper() + loss.measure[1:]
+    title = (
+        f"{measure} of the baselines and the best experts, beside the combination's on their rows"
+    )
     summary.tables.append(Table(title, ["", "rows", "its own", "combined", "change"], lines))
+
+
+def _add_horizons(summary: Draft, record: Record) -> None:
+    if (horizons := record.horizons) is None:
+        return
+    scores, loss, scored = record.scores, traits(record.loss), ~np.isnan(record.scores.combined)
+    counts, codes = np.unique(horizons.counts[scored], return_inverse=True)
+    sizes = np.bincount(codes)
+    columns: dict[str, Any] = {"horizon": counts.tolist(), "rows": sizes.tolist()}
+    for name in ("combined", "average", "median"):
+        means = np.bincount(codes, getattr(scores, name)[scored]) / sizes
+        columns[name] = [loss.reported(mean) for mean in means.tolist()]
+    entries = [
+        dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)
+    ]
+    summary.facts.update(horizons=entries, horizon_unit=horizons.unit)
+    lines = [
+        [
+            f"{e['horizon']:g}",
+            f"{e['rows']:,}",
+            *(figure(e[name]) for name in list(columns)[2:]),
+            percent(_change(e["combined"], e["average"]), "+"),
+        ]
+        for e in entries[:_HORIZONS]
+    ]
+    title = f"{loss.measure[0].upper()}{loss.measure[1:]} by horizon"
+    title += (
+        ""
+        if horizons.unit is None
+        else f", in steps of {'a ' * horizons.unit.isalpha()}{horizons.unit}".replace(
+            "a hour", "an hour"
+        )
+    )
+    title += f" (the first {_HORIZONS} of {len(entries):,})" * (len(entries) > _HORIZONS)
+    summary.tables.append(Table(title, [*columns, "against the average"], lines))
+
+
+def _add_events(summary: Draft, record: Record) -> None:
+    events = record.events
+    wild_outcomes = len(events.wild_outcomes) + len(events.earlier_wild_outcomes)
+    revised = (
+        "and the model was rebuilt with the change"
+        if events.replayed
+        else "and the change was not learned; give revise=True to learn it"
+    )
+    for key, number, nouns, rest in [
+        (
+            "wild_forecasts",
+            len(events.wild_forecasts),
+            ("forecast was", "forecasts were"),
+            "set aside as wild",
+        ),
+        ("wild_outcomes", wild_outcomes, ("outcome was", "outcomes were"), "set aside as wild"),
+        (
+            "learned_before",
+            events.learned_before,
+            ("row was", "rows were"),
+            "left out as learned before",
+        ),
+        ("arrived_rows", events.arrived, ("row", "rows"), "of earlier runs got an outcome"),
+        (
+            "changed_rows",
+            len(events.changed),
+            ("row", "rows"),
+            "came with an outcome and changed forecasts; what was issued stands",
+        ),
+        (
+            "revised_outcomes",
+            len(events.revised),
+            ("outcome has", "outcomes have"),
+            f"changed, {revised}",
+        ),
+        (
+            "late_rows",
+            events.late,
+            ("row was", "rows were"),
+            "forecast here after outcomes of the same or a later time had been learned",
+        ),
+        ("expired", events.expired, ("forecast", "forecasts"), "expired without an outcome"),
+    ]:
+        if number:
+            summary.facts[key] = number
+            summary.sentences.append(f"{counted(number, *nouns)} {rest}.")
 
 
 def _latest_weights(record: Record) -> Floats | None:
     """The mean weights of the last time at which someone was awake."""
-    weights, closes = record.late_weights, record.steps.closes
-    if not weights.size or record.rows.groups is not None:
+    weights, closes = record.last_weights, record.steps.closes
+    if not weights.size or record.table.groups is not None:
         return None
-    weights = weights.reshape(*weights.shape[:2], -1)
     if not len(played := np.flatnonzero(~np.isnan(weights[:, 0, 0]))):
         return None
     start = last = int(played[-1])
@@ -115,8 +205,8 @@ def _latest_weights(record: Record) -> Floats | None:
 def _add_trust(summary: Draft, record: Record) -> None:
     if (weights := _latest_weights(record)) is None:
         return
-    names = record.rows.forecasts.labels
-    prefix = "expert " if record.rows.forecasts.names is None else ""
+    names = record.table.forecasts.labels
+    prefix = "expert " if record.table.forecasts.names is None else ""
     order = [index for index in np.argsort(-weights, kind="stable").tolist() if weights[index]]
     summary.facts["latest_weights"] = {names[index]: float(weights[index]) for index in order}
     leaders = ", ".join(f"{prefix}{names[index]} ({weights[index]:.0%})" for index in order[:3])
@@ -124,9 +214,9 @@ def _add_trust(summary: Draft, record: Record) -> None:
 
 
 def _add_coverage(summary: Draft, record: Record) -> None:
-    if (level := record.settings.interval) is None:
+    if (level := record.interval) is None or record.intervals is None:
         return
-    (lower, upper), outcomes = record.intervals.T, record.rows.outcomes
+    (lower, upper), outcomes = record.intervals.T, record.table.outcomes
     judged = np.isfinite(lower) & ~np.isnan(outcomes)
     if not (count := np.count_nonzero(judged)):
         summary.sentences.append("None of these rows has both a finite interval and an outcome.")
@@ -140,21 +230,13 @@ def _add_coverage(summary: Draft, record: Record) -> None:
     )
 
 
-def hardest_expert(scores: Scores) -> tuple[int, float]:
-    """The expert against which the regret is largest, and that regret."""
-    with np.errstate(invalid="ignore"):
-        regrets = scores.combined_loss - scores.expert_loss
-    regrets[np.isnan(regrets) | (scores.expert_rows == 0)] = -math.inf
-    return int(regrets.argmax()), float(regrets.max())
-
-
 def _add_guarantees(summary: Draft, record: Record, scores: Scores, regret: float) -> None:
-    if record.start is not None:
-        expert, largest = hardest_expert(scores)
-        bound = record.bound(expert, int(np.count_nonzero(~np.isnan(record.rows.outcomes))))
-        add_regret(summary, record.rows.forecasts.labels[expert], largest, bound)
+    if record.bound is not None:
+        expert, largest = scores.hardest_expert()
+        bound = record.bound(expert, int(np.count_nonzero(~np.isnan(record.table.outcomes))))
+        add_regret(summary, record.table.forecasts.labels[expert], largest, bound)
     if record.average_bound is not None and math.isfinite(regret):
-        bound = record.average_bound / len(record.settings.loss._specs())
+        bound = record.average_bound / len(traits(record.loss).specs)
         summary.facts.update(average_regret=regret, average_regret_bound=bound)
         summary.sentences.append(
             f"Total loss less the average's is {figure(regret)}; "

@@ -1,27 +1,44 @@
 """A combiner's options, checked, and what they ask of the core."""
 
 import json
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from wakeful import _checks, losses, rules
+import numpy as np
+
+from wakeful import _checks, rules
 from wakeful._inputs.arrays import as_masses
 from wakeful._inputs.labels import plain
+from wakeful._settings import Bayesian, Loss, Rule, abilities, rule_spec, traits
+from wakeful.losses import Square, _resolved
+
+Limits = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
 class Settings:
-    rule: rules._Rule
-    loss: losses._Loss
+    rule: Rule
+    loss: Loss
     gradient: bool | None
     interval: float | None
     delay: int
     prior: list[float] | dict[Hashable, float] | None
+    quantiles: tuple[float, ...] | None
+    limits: Limits | None
 
     @classmethod
     def checked(
-        cls, rule: Any, loss: Any, gradient: Any, interval: Any, delay: Any, prior: Any
+        cls,
+        rule: Any = None,
+        loss: Any = "square",
+        gradient: Any = None,
+        interval: Any = None,
+        delay: Any = 0,
+        prior: Any = None,
+        quantiles: Any = None,
+        limits: Any = None,
     ) -> "Settings":
         if hasattr(prior, "items"):
             masses = as_masses([mass for _, mass in prior.items()], "the prior").tolist()
@@ -30,34 +47,47 @@ class Settings:
             prior = as_masses(prior, "the prior").tolist()
         return cls(
             rules.Auto() if rule is None else rule,
-            losses._resolved(loss),
+            _resolved(loss),
             None if gradient is None else _checks.flag("gradient", gradient),
             None if interval is None else _checks.level("interval", interval),
             _checks.count("delay", delay, 0),
             prior,
+            None if quantiles is None else _levels(quantiles),
+            None if limits is None else _limits(limits),
         )
 
     def __post_init__(self) -> None:
         rule, loss, name = self.rule, self.loss, type(self.rule).__name__
-        if not isinstance(rule, rules._Rule):
+        if not isinstance(rule, Rule):
             raise ValueError(f"rule must be like wakeful.rules.FixedShare(), not {rule!r}")
-        if self.gradient is False and isinstance(rule, rules.Auto | rules.OGD):
+        can, form = abilities(rule), traits(loss)
+        if self.gradient is False and can.gradient == "always":
             raise ValueError(f"{name} always uses gradients: leave out gradient=False")
-        if isinstance(rule, rules.Ridge) and not isinstance(loss, losses.Square):
-            raise ValueError(f"Ridge is for square loss, not {loss}")
-        if isinstance(rule, rules.Ridge) and self.gradient:
-            raise ValueError("Ridge has no gradient trick: leave out gradient=True")
-        if self.interval is not None and (loss._on_classes or loss._parts() is not None):
-            raise ValueError(f"interval is for point forecasts, not those of {loss}")
+        if can.square_loss_only and not isinstance(loss, Square):
+            raise ValueError(f"{name} is for square loss, not {loss}")
+        if self.gradient and can.gradient == "never":
+            raise ValueError(f"{name} has no gradient trick: leave out gradient=True")
+        for option in ("interval", "quantiles"):
+            if getattr(self, option) is not None and (form.on_classes or form.parts is not None):
+                raise ValueError(f"{option} is for point forecasts, not those of {loss}")
+        if self.limits is not None and form.on_probabilities:
+            raise ValueError(
+                f"limits are for values and quantiles, not the probabilities of {loss}"
+            )
 
     @property
     def mixing_rate(self) -> float | None:
         """The rate at which the substitution function is played, or None for a weighted mean."""
-        most = self.loss._mixability()
-        if not isinstance(self.rule, rules._Bayesian) or most is None or self.gradient:
+        most = traits(self.loss).mixability
+        if not isinstance(self.rule, Bayesian) or most is None or self.gradient:
             return None
         eta = self.rule.eta or most
         return eta if eta <= most * (1 + 1e-12) else None
+
+    @property
+    def calibrated(self) -> int:
+        """The number of interval ends and quantiles that go with a forecast."""
+        return 2 * (self.interval is not None) + len(self.quantiles or ())
 
     def spec(self, experts: int) -> str:
         """The core's `Settings`."""
@@ -65,5 +95,27 @@ class Settings:
         if self.mixing_rate is None:
             eta = getattr(self.rule, "eta", None)
             update = {"Mean": {"eta": eta, "gradient": self.gradient is not False}}
-        spec = {"rule": self.rule._spec(experts), "losses": self.loss._specs(), "update": update}
-        return json.dumps(spec | {"interval": self.interval, "delay": self.delay})
+        spec = {"rule": rule_spec(self.rule, experts), "losses": traits(self.loss).specs}
+        spec |= {"update": update, "interval": self.interval, "quantiles": self.quantiles or []}
+        return json.dumps(spec | {"limits": self.limits, "delay": self.delay})
+
+
+def _levels(quantiles: Any) -> tuple[float, ...]:
+    given = np.atleast_1d(np.array(quantiles, object)).tolist()
+    levels = tuple(_checks.level("each of quantiles", level) for level in given)
+    if not levels or list(levels) != sorted(set(levels)):
+        raise ValueError(f"quantiles must be increasing levels, not {quantiles!r}")
+    return levels
+
+
+def _limits(limits: Any) -> Limits:
+    wanted = f"limits must be a lowest and a highest value, of which one may be absent: {limits!r}"
+    if np.shape(np.array(limits, object)) != (2,):
+        raise ValueError(wanted)
+    low, high = (
+        None if end in (None, far) else _checks.number("a limit", end, math.isfinite, "a number")
+        for end, far in zip(limits, (-math.inf, math.inf), strict=True)
+    )
+    if low is not None and high is not None and low > high:
+        raise ValueError(wanted)
+    return low, high

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from wakeful import _checks
-from wakeful._experts.forecasts import loss_table
-from wakeful._experts.record import Record
-from wakeful._experts.scorecard import hardest_expert
 from wakeful._inputs.arrays import Indices
 from wakeful._plots import canvas, weights
 from wakeful._plots.canvas import BLUE, GREY, INK, ORANGE, axes, legend, text
+from wakeful._scores.record import Record
+from wakeful._settings import traits
+from wakeful._tables.forecasts import loss_table
 from wakeful.losses import CRPS
 
 _LATEST = 200
@@ -20,12 +20,12 @@ _LATEST = 200
 
 def draw(record: Record, kind: str, series: Hashable, ax: Axes | None) -> Axes:
     _checks.choice("kind", kind, ["forecasts", "weights", "regret", "bound"])
-    table = record.rows
+    table = record.table
     if not len(table):
         raise ValueError("there are no rows to draw")
     if kind == "bound":
         return _bound(record, series, ax)
-    times = np.arange(len(table)) if table.moment is None else table.moment
+    times = np.arange(len(table)) if table.time is None else table.time.local
     rows = np.argsort(times, kind="stable")
     columns = [column for column in (table.series, table.groups) if column is not None]
     chosen: list[Hashable] = []
@@ -50,12 +50,12 @@ def _forecasts(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Ax
         f" in the last {_LATEST} rows" if len(rows) > _LATEST else ""
     )
     ax, rows = axes(ax, title), rows[-_LATEST:]
-    x, loss = times[rows], record.settings.loss
-    predictions, outcomes = record.predictions[rows], record.rows.outcomes[rows]
+    x, loss = times[rows], record.loss
+    predictions, outcomes = record.predictions[rows], record.table.outcomes[rows]
     if len(np.unique(x)) < len(x):
         x = np.arange(len(x))
         ax.set_xlabel("row")
-    if predictions.ndim == 2 and loss._on_classes:
+    if predictions.ndim == 2 and traits(loss).on_classes:
         _class_shares(ax, x, predictions, outcomes)
     else:
         middle, band, label = _middle_and_band(record, rows)
@@ -80,13 +80,13 @@ def _class_shares(ax: Axes, x: Any, shares: Any, outcomes: Any) -> None:
 
 
 def _middle_and_band(record: Record, rows: Indices) -> tuple[Any, list[Any], str]:
-    predictions, settings = record.predictions[rows], record.settings
-    if settings.interval is not None:
-        return predictions, list(record.intervals[rows].T), f"{100 * settings.interval:g}% interval"
+    predictions = record.predictions[rows]
+    if record.interval is not None and record.intervals is not None:
+        return predictions, list(record.intervals[rows].T), f"{100 * record.interval:g}% interval"
     if predictions.ndim == 1:
         return predictions, [], ""
-    levels = np.array(settings.loss._parts())
-    if isinstance(settings.loss, CRPS):
+    levels = np.array(traits(record.loss).parts)
+    if isinstance(record.loss, CRPS):
         grid, levels = levels, np.array([0.05, 0.5, 0.95])
         predictions = grid[
             np.minimum((predictions[:, :, None] < levels).sum(axis=1), len(grid) - 1)
@@ -104,18 +104,17 @@ def _broken(x: Any, lines: list[Any]) -> tuple[Any, list[Any]]:
 
 
 def _weights(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
-    table, played = record.rows, record.steps.restore(record.late_weights)
+    table, played = record.table, record.weights
     played = played if played.ndim == 2 else played.mean(axis=2)
     values = table.forecasts.values
     awake = ~np.isnan(values if values.ndim == 2 else values[:, :, 0])
     if table.awake is not None:
         awake &= table.awake > 0
-    times = times if table.time is None else table.time
+    times = times if table.issues is None else table.issues
     return weights.draw(ax, times[rows], played[rows], awake[rows], table.forecasts.labels)
 
 
 def _regret(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
-    assert record.scores is not None
     ax = axes(ax, "Total loss less the plain average's (below 0 is better)", y="total regret")
     with np.errstate(invalid="ignore"):
         regrets = record.scores.combined[rows] - record.scores.average[rows]
@@ -124,28 +123,28 @@ def _regret(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
     ax.plot(x, totals, color=BLUE, label="combined")
     ax.fill_between(x, totals, color=BLUE, alpha=0.1, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=1, label="plain average")
-    if record.average_bound is not None and len(rows) == len(record.rows):
-        bound = record.average_bound / len(record.settings.loss._specs())
+    if record.average_bound is not None and len(rows) == len(record.table):
+        bound = record.average_bound / len(traits(record.loss).specs)
         ax.plot(x[-1:], [bound], "v", color=ORANGE, label="bound at the end")
     canvas.tidy_dates(ax, x)
     return legend(ax)
 
 
 def _bound(record: Record, series: Hashable, ax: Axes | None) -> Axes:
-    if record.start is None or record.scores is None or series is not None:
+    if (bound := record.bound) is None or series is not None:
         raise ValueError(
             "a bound against the best expert holds only for the whole run of a new model that "
             "plays a rule of the thesis on a mixable loss, one row at a time"
         )
-    table, (expert, _) = record.rows, hardest_expert(record.scores)
+    table, (expert, _) = record.table, record.scores.hardest_expert()
     own = slice(expert, expert + 1)
     values = np.ascontiguousarray(table.forecasts.values[:, own])
     awake = None if table.awake is None else np.ascontiguousarray(table.awake[:, own])
-    core, specs = loss_table(values, table.outcomes, awake, record.settings.loss)
+    core, specs = loss_table(values, table.outcomes, awake, record.loss)
     with np.errstate(invalid="ignore"):
         regrets = (record.scores.combined - core.expert_losses(specs)) * (
             1 if awake is None else awake[:, 0]
         )
     regrets = record.steps.of(regrets)[~np.isnan(record.steps.of(table.outcomes))]
     name = table.forecasts.labels[expert]
-    return canvas.regret_and_bound(ax, name, regrets, lambda rounds: record.bound(expert, rounds))
+    return canvas.regret_and_bound(ax, name, regrets, lambda rounds: bound(expert, rounds))

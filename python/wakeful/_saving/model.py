@@ -3,21 +3,22 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any, ClassVar, TypeVar
 
-from wakeful import _core
-from wakeful._saving import codec
-from wakeful._saving.atomic import replacing
+from wakeful._saving.contents import Contents, Description, Sections, damage_reported
 
-Description = dict[str, Any]
+__all__ = ["Description", "Model", "contents_of", "damage_reported", "restored"]
+
+_M = TypeVar("_M", bound="Model")
 
 
 class Model:
     """Calls from several threads take turns."""
 
     _kind: ClassVar[str]
+    # What else was in the model's file, such as a daily run's ledger. It is saved again as it is.
+    _other_sections: Sections = MappingProxyType({})
 
     @property
     def _lock(self) -> threading.RLock:
@@ -34,52 +35,36 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file for `wakeful.load`. It is replaced whole or not at all."""
-        data, foreign = self._seal()
-        if foreign:
-            raise ValueError(
-                f"this model holds {foreign[0]!r}, which cannot be saved because loading a model "
-                "runs no code; pickle the model instead"
-            )
-        with replacing(path) as file:
-            file.write(data)
-
-    def _seal(self) -> tuple[bytes, list[Any]]:
-        foreign: list[Any] = []
         with self._lock:
-            description, state = self._describe()
-            text = codec.dumps({"model": self._kind, **description}, foreign)
-        return _core.seal(text, state), foreign
+            contents_of(self).write(path)
 
     def __getstate__(self) -> Any:
-        return self._seal()
+        with self._lock:
+            return contents_of(self).sealed()
 
     def __setstate__(self, sealed: tuple[bytes, list[Any]]) -> None:
-        description, state = unseal(*sealed)
-        with damage_reported():
-            self._restore(description, state)
+        _fill(self, Contents.unsealed(*sealed))
 
 
 _LOCKS: "weakref.WeakKeyDictionary[Model, threading.RLock]" = weakref.WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    # The thread that held a lock does not exist in the child.
+    os.register_at_fork(after_in_child=_LOCKS.clear)
 
 
-def unseal(data: bytes, foreign: list[Any]) -> tuple[Description, bytes]:
-    text, state = _core.unseal(data)
+def contents_of(model: Model) -> Contents:
+    with model._lock:
+        description, state = model._describe()
+        return Contents({"model": model._kind, **description}, state, model._other_sections)
+
+
+def restored(cls: type[_M], contents: Contents) -> _M:
+    _fill(model := cls.__new__(cls), contents)
+    return model
+
+
+def _fill(model: Model, contents: Contents) -> None:
     with damage_reported():
-        return dict(codec.loads(text, foreign)), state
-
-
-@contextmanager
-def damage_reported() -> Iterator[None]:
-    """A description of the wrong shape fails in many ways, and all mean the same."""
-    prefix = "the saved model is damaged: "
-    try:
-        yield
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
-        raise ValueError(prefix + str(error).removeprefix(prefix)) from error
+        model._restore(contents.description, contents.state)
+    if contents.others:
+        model._other_sections = contents.others

@@ -1,9 +1,10 @@
 //! Combining forecasts.
 
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use wakeful_core::combiner::{self, Output};
-use wakeful_core::experts::Loss;
+use wakeful_core::combiner::{self, Clock, Keys, Output};
+use wakeful_core::experts::{Loss, RuleSpec};
 use wakeful_core::snapshot::Saved;
 
 use crate::arrays::{Floats, finished, matrix, optional, output, slice};
@@ -48,18 +49,18 @@ impl Table {
         Self { forecasts, width, outcomes, awake }
     }
 
-    /// The combined and the average's loss by row, and four sums for each expert.
+    /// Flat: the combined, the average's and the median's loss by row, and five sums by expert.
     fn score<'py>(
         &self,
         py: Python<'py>,
         losses: &str,
         predictions: PyReadonlyArray1<f64>,
-    ) -> PyResult<[Floats<'py>; 3]> {
+    ) -> PyResult<[Floats<'py>; 2]> {
         let (losses, predictions): (Vec<Loss>, _) = (settings(losses)?, slice(&predictions)?);
         let scores = self.with(py, |table| {
             long_call(py, None, |watch| combiner::score(&losses, table, predictions, watch))
         })?;
-        Ok([scores.combined, scores.average, scores.experts.into_flattened()]
+        Ok([scores.by_row.into_flattened(), scores.experts.into_flattened()]
             .map(|values| PyArray1::from_vec(py, values)))
     }
 
@@ -72,29 +73,77 @@ impl Table {
     }
 }
 
-/// Holds the arrays of a [`combiner::Plan`], and the sizes of its independent groups if any.
-#[pyclass(frozen, module = "wakeful._core")]
-pub struct Plan {
-    order: Option<Py<PyArray1<usize>>>,
-    closes: Option<Py<PyArray1<bool>>>,
-    series: Option<Py<PyArray1<u32>>>,
+type Column<'py, T> = PyReadonlyArray1<'py, T>;
+type Integers<'py> = Bound<'py, PyArray1<i64>>;
+
+/// The fields of a [`combiner::Plan`], read from the attributes of a Python object.
+#[derive(FromPyObject)]
+struct Plan<'py> {
+    order: Option<Column<'py, usize>>,
+    closes: Option<Column<'py, bool>>,
+    tasks: Option<Column<'py, u32>>,
+    cells: Option<Column<'py, u32>>,
+    /// The sizes of the independent groups, if any.
     groups: Option<Vec<usize>>,
-    late_steps: usize,
+    /// The cutoffs and when each outcome is known. With `ranks` they are moments.
+    clock: Option<(Column<'py, i64>, Column<'py, i64>)>,
+    settle: i64,
+    ranks: Option<Column<'py, u32>>,
+    keys: Option<(Column<'py, i64>, Column<'py, i64>)>,
+    arrivals: Option<Arrivals<'py>>,
     learn: bool,
 }
 
-#[pymethods]
-impl Plan {
-    #[new]
-    fn new(
-        order: Option<Py<PyArray1<usize>>>,
-        closes: Option<Py<PyArray1<bool>>>,
-        series: Option<Py<PyArray1<u32>>>,
-        groups: Option<Vec<usize>>,
-        late_steps: usize,
-        learn: bool,
-    ) -> Self {
-        Self { order, closes, series, groups, late_steps, learn }
+#[derive(FromPyObject)]
+struct Arrivals<'py> {
+    series: Column<'py, u32>,
+    times: Column<'py, i64>,
+    issued: Option<Column<'py, i64>>,
+    outcomes: Column<'py, f64>,
+    known: Column<'py, i64>,
+}
+
+impl Arrivals<'_> {
+    fn borrowed(&self) -> PyResult<combiner::Arrivals<'_>> {
+        Ok(combiner::Arrivals {
+            series: slice(&self.series)?,
+            times: slice(&self.times)?,
+            issued: optional(&self.issued)?,
+            outcomes: slice(&self.outcomes)?,
+            known: slice(&self.known)?,
+        })
+    }
+}
+
+impl Plan<'_> {
+    fn borrowed<'a>(&'a self, slots: &'a [usize]) -> PyResult<combiner::Plan<'a>> {
+        let pair = |pair: &'a (Column<i64>, Column<i64>)| -> PyResult<_> {
+            Ok((slice(&pair.0)?, slice(&pair.1)?))
+        };
+        let clock = match (self.clock.as_ref().map(pair).transpose()?, optional(&self.ranks)?) {
+            (None, _) => Clock::Counting,
+            (Some((cutoffs, known)), None) => {
+                Clock::Counted { cutoffs, known, settle: self.settle }
+            }
+            (Some((cutoffs, known)), Some(ranks)) => Clock::Dated { cutoffs, known, ranks },
+        };
+        let keys = self.keys.as_ref().map(pair).transpose()?;
+        Ok(combiner::Plan {
+            order: optional(&self.order)?,
+            closes: optional(&self.closes)?,
+            tasks: optional(&self.tasks)?,
+            cells: optional(&self.cells)?.unwrap_or_default().as_chunks().0,
+            slots,
+            clock,
+            keys: keys.map(|(times, issued)| Keys { times, issued }),
+            arrivals: self
+                .arrivals
+                .as_ref()
+                .map(Arrivals::borrowed)
+                .transpose()?
+                .unwrap_or_default(),
+            learn: self.learn,
+        })
     }
 }
 
@@ -111,6 +160,19 @@ impl Combiner {
     #[staticmethod]
     fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
         Saved::from_bytes(bytes).map(Self).or_raise()
+    }
+
+    /// A state of format 1, in today's format.
+    #[staticmethod]
+    fn upgraded(bytes: &[u8]) -> PyResult<Vec<u8>> {
+        combiner::Combiner::from_format1(bytes).and_then(|model| model.to_bytes()).or_raise()
+    }
+
+    /// What a rule can do, as JSON.
+    #[staticmethod]
+    fn abilities(rule: &str) -> PyResult<String> {
+        serde_json::to_string(&settings::<RuleSpec>(rule)?.abilities())
+            .map_err(|cause| PyValueError::new_err(cause.to_string()))
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {
@@ -141,8 +203,18 @@ impl Combiner {
     }
 
     #[getter]
-    fn has_intervals(&self) -> bool {
-        self.0.has_intervals()
+    fn levels(&self) -> usize {
+        self.0.levels()
+    }
+
+    #[getter]
+    fn calibrated(&self) -> usize {
+        self.0.calibrated()
+    }
+
+    #[getter]
+    fn clock(&self) -> i64 {
+        self.0.clock()
     }
 
     #[getter]
@@ -151,8 +223,8 @@ impl Combiner {
     }
 
     #[getter]
-    fn series_waiting(&self) -> usize {
-        self.0.series_waiting()
+    fn waiting_extent(&self) -> [usize; 3] {
+        self.0.waiting_extent()
     }
 
     #[getter]
@@ -160,47 +232,69 @@ impl Combiner {
         self.0.regret_bound()
     }
 
-    /// Flat predictions, offsets, weights (of the last `weight_steps` steps) and intervals.
+    /// Flat: the series, time and issue of each row that waits for its outcome.
+    fn open_keys<'py>(&self, py: Python<'py>) -> Integers<'py> {
+        PyArray1::from_vec(py, self.0.open_keys().into_flattened())
+    }
+
+    fn expire(&mut self, before: i64) -> usize {
+        self.0.expire(before)
+    }
+
+    fn observe(&mut self, arrivals: Arrivals) -> PyResult<usize> {
+        self.0.observe(arrivals.borrowed()?).or_raise()
+    }
+
+    /// The steps that are waiting, whether each has changed, and their flat forecasts and reports.
+    fn recall<'py>(
+        &mut self,
+        py: Python<'py>,
+        table: &Table,
+        plan: Plan,
+        slots: Vec<usize>,
+    ) -> PyResult<(Integers<'py>, Bound<'py, PyArray1<bool>>, [Floats<'py>; 2])> {
+        let plan = plan.borrowed(&slots)?;
+        let found = table.with(py, |table| self.0.recall(table, plan).or_raise())?;
+        Ok((
+            PyArray1::from_iter(py, found.steps.iter().map(|&step| step as i64)),
+            PyArray1::from_vec(py, found.changed),
+            [found.forecasts, found.reports].map(|values| PyArray1::from_vec(py, values)),
+        ))
+    }
+
+    /// Flat predictions, offsets, weights (of the last `weight_steps` steps) and calibrated values;
+    /// and the wild forecasts and outcomes.
     fn run<'py>(
         &mut self,
         py: Python<'py>,
         table: &Table,
-        plan: &Plan,
+        plan: Plan,
         slots: Vec<usize>,
         weight_steps: usize,
         progress: Progress,
-    ) -> PyResult<[Floats<'py>; 4]> {
-        let order = plan.order.as_ref().map(|order| order.bind(py).try_readonly()).transpose()?;
-        let closes =
-            plan.closes.as_ref().map(|closes| closes.bind(py).try_readonly()).transpose()?;
-        let series =
-            plan.series.as_ref().map(|series| series.bind(py).try_readonly()).transpose()?;
-        let groups = plan.groups.as_deref();
-        let plan = combiner::Plan {
-            order: optional(&order)?,
-            closes: optional(&closes)?,
-            series: optional(&series)?,
-            slots: &slots,
-            late_steps: plan.late_steps,
-            learn: plan.learn,
-        };
+    ) -> PyResult<([Floats<'py>; 4], [Integers<'py>; 2])> {
+        let (groups, plan) = (plan.groups.as_deref(), plan.borrowed(&slots)?);
         table.with(py, |table| {
             let (model, steps) = (&mut self.0, plan.steps(&table));
             let mut predictions = output(py, steps * model.width())?;
-            let mut offsets = output(py, steps * model.blends())?;
+            let mut offsets = output(py, steps * model.levels())?;
             let mut weights = output(py, weight_steps * slots.len() * model.blends())?;
-            let mut intervals = output(py, if model.has_intervals() { 2 * steps } else { 0 })?;
+            let mut calibrated = output(py, steps * model.calibrated())?;
             let results = Output {
                 predictions: predictions.as_slice_mut()?,
                 offsets: offsets.as_slice_mut()?,
                 weights: weights.as_slice_mut()?,
-                intervals: intervals.as_slice_mut()?,
+                calibrated: calibrated.as_slice_mut()?,
             };
-            long_call(py, progress, |watch| match groups {
+            let wild = long_call(py, progress, |watch| match groups {
                 Some(sizes) => combiner::run_groups(model, table, plan, sizes, results, watch),
                 None => model.run(table, plan, results, watch),
             })?;
-            Ok([predictions, offsets, weights, intervals].map(finished))
+            Ok((
+                [predictions, offsets, weights, calibrated].map(finished),
+                [wild.forecasts.into_flattened(), wild.outcomes.into_flattened()]
+                    .map(|values| PyArray1::from_vec(py, values)),
+            ))
         })
     }
 }

@@ -3,7 +3,7 @@
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1};
 use pyo3::prelude::*;
 use wakeful_core::experts::{self, Schedule};
-use wakeful_core::snapshot::Saved;
+use wakeful_core::snapshot::{self, Saved};
 
 use crate::arrays::{Floats, finished, matrix, optional, output, slice};
 use crate::calls::{self, OrRaise, Progress, long_call, settings};
@@ -21,6 +21,12 @@ impl Learner {
     #[staticmethod]
     fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
         Saved::from_bytes(bytes).map(Self).or_raise()
+    }
+
+    /// A state of format 1, in today's format.
+    #[staticmethod]
+    fn upgraded(bytes: &[u8]) -> PyResult<Vec<u8>> {
+        snapshot::upgrade_learner(bytes).or_raise()
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {

@@ -22,7 +22,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         calls::CellError,
-        combiner::{Combiner, Plan, Table},
+        combiner::{Combiner, Table},
         conformal::{Classifier, check_objects},
         conformal_ridge::{Laplacian, Regressor, RidgeClassifier},
         conformal_scores::{VennAbers, simple_jumper},

@@ -44,7 +44,8 @@ fn scaled_by_spread(error: f64, spread: f64, usual_spread: f64) -> f64 {
 }
 
 /// What was issued for one row.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(crate) struct Interval {
     radius: f64,
     spread: f64,

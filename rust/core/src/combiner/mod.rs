@@ -1,14 +1,20 @@
-//! Combining a table of forecasts without look-ahead.
+//! Combining forecasts that are issued at one time and learned at another, without look-ahead.
 
 mod groups;
+mod limits;
 mod model;
+mod observe;
+mod plan;
 mod row;
 mod run;
 mod score;
 mod table;
+mod upgrade;
+mod waiting;
 
 pub use groups::run_groups;
 pub use model::{Combiner, Settings};
-pub use run::{Output, Plan};
+pub use observe::{Arrivals, Recalled};
+pub use plan::{Clock, Keys, Output, Plan, Wild};
 pub use score::{Scores, expert_losses, score};
 pub use table::Table;

@@ -1,17 +1,17 @@
-//! The combiner's state: blends, intervals, and the rows whose outcomes are still held back.
-
-use std::collections::VecDeque;
+//! The combiner's state, and how it forecasts and learns one row.
 
 use serde::{Deserialize, Serialize};
 
-use super::row::{Row, components_of};
-use super::table::{check_outcome, fits};
+use super::limits::Limits;
+use super::row::{Row, Shape, components_of};
+use super::table::{check_outcome, fits, largest_for};
+use super::waiting::{Block, Waiting};
 use crate::Result;
-use crate::calibration::Intervals;
+use crate::calibration::Calibration;
 use crate::error::{ensure, intact};
-use crate::experts::{Blend, Loss, RuleSpec, Scheme, Scratch, Turn, Update};
+use crate::experts::{Blend, Forecasts, Loss, RuleSpec, Scheme, Scratch, Turn, Update};
 use crate::simd::*;
-use crate::snapshot::{Count, Saved};
+use crate::snapshot::{Count, Saved, packed};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Settings {
@@ -20,6 +20,9 @@ pub struct Settings {
     pub losses: Vec<Loss>,
     pub update: Update,
     pub interval: Option<f64>,
+    /// The levels of the quantiles to make from point forecasts.
+    pub quantiles: Vec<f64>,
+    pub limits: Option<(Option<f64>, Option<f64>)>,
     pub delay: u64,
 }
 
@@ -27,26 +30,49 @@ pub struct Settings {
 pub struct Combiner {
     pub(super) experts: usize,
     pub(super) width: usize,
-    delay: u64,
+    pub(super) delay: u64,
     pub(super) blends: Vec<Blend>,
-    pub(super) intervals: Option<Intervals>,
-    /// The times that have been closed.
-    pub(super) clock: Count,
-    learned: Count,
-    pub(super) waiting: VecDeque<Row>,
-    /// Rows whose buffers can be used again.
-    #[serde(skip)]
-    pub(super) spare_rows: Vec<Row>,
+    pub(super) calibration: Calibration,
+    pub(super) limits: Limits,
+    /// Whether the clock shows moments. Otherwise it counts times.
+    pub(super) dated: bool,
+    /// Outcomes that are known by this tick or moment have been learned.
+    #[serde(with = "packed::one")]
+    pub(super) clock: i64,
+    pub(super) issued: Count,
+    pub(super) learned: Count,
+    pub(super) waiting: Waiting,
     #[serde(skip)]
     pub(super) scratch: Scratch,
+}
+
+/// Where one row's results go.
+pub(super) struct Issue<'a> {
+    pub prediction: &'a mut [f64],
+    pub offsets: &'a mut [f64],
+    pub calibrated: &'a mut [f64],
 }
 
 impl Combiner {
     /// `width` is the number of values in one forecast.
     pub fn new(settings: Settings, prior: &[f64], width: usize) -> Result<Self> {
-        let Settings { rule, losses, update, interval, delay } = settings;
+        let Settings { rule, mut losses, update, interval, quantiles, limits, delay } = settings;
         ensure!(fits(&losses, width), "this loss does not take forecasts of {width} values");
-        ensure!(interval.is_none() || width == 1, "intervals need point forecasts");
+        let calibration = Calibration::new(interval, &quantiles)?;
+        ensure!(calibration.outputs() == 0 || width == 1, "intervals need point forecasts");
+        let limits = if losses[0].is_on_probabilities() {
+            Limits::none()
+        } else {
+            let ends = |(low, high): (Option<f64>, Option<f64>)| {
+                (low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY))
+            };
+            Limits::new(limits.map(ends))
+        };
+        ensure!(limits.is_valid(), "the lower limit is above the upper");
+        if losses.len() > 1 && rule.abilities().joins_levels {
+            let level = |loss: &Loss| if let Loss::Pinball(level) = loss { *level } else { 0.5 };
+            losses = vec![Loss::Quantiles(losses.iter().map(level).collect())];
+        }
         Ok(Self {
             experts: prior.len(),
             width,
@@ -55,11 +81,13 @@ impl Combiner {
                 .into_iter()
                 .map(|loss| Blend::new(rule.clone(), loss, update, prior))
                 .collect::<Result<_>>()?,
-            intervals: interval.map(Intervals::new),
-            clock: Count(0),
+            calibration,
+            limits,
+            dated: false,
+            clock: 0,
+            issued: Count(0),
             learned: Count(0),
-            waiting: VecDeque::new(),
-            spare_rows: Vec::new(),
+            waiting: Waiting::default(),
             scratch: Scratch::default(),
         })
     }
@@ -72,27 +100,49 @@ impl Combiner {
         self.width
     }
 
-    /// The number of weight vectors: one for each quantile level, or else one.
+    /// The number of weight vectors: one, or one for each quantile level.
     pub fn blends(&self) -> usize {
         self.blends.len()
     }
 
-    pub fn has_intervals(&self) -> bool {
-        self.intervals.is_some()
+    /// The number of offsets: one for each quantile level, or else one.
+    #[inline(always)]
+    pub fn levels(&self) -> usize {
+        if self.loss().is_on_probabilities() { 1 } else { self.width }
+    }
+
+    /// The number of interval ends and quantiles that go with a forecast.
+    #[inline(always)]
+    pub fn calibrated(&self) -> usize {
+        self.calibration.outputs()
+    }
+
+    pub fn clock(&self) -> i64 {
+        self.clock
     }
 
     pub fn rows_learned(&self) -> u64 {
         self.learned.0
     }
 
-    /// One more than the largest series number among the rows that wait.
-    pub fn series_waiting(&self) -> usize {
-        self.waiting.iter().map(|row| row.series.saturating_add(1)).max().unwrap_or(0)
+    /// Whether any outcome has been given and not yet learned.
+    pub fn has_due(&self) -> bool {
+        !self.waiting.due.is_empty()
+    }
+
+    /// How many tasks, series and horizons the waiting rows take for granted.
+    pub fn waiting_extent(&self) -> [usize; 3] {
+        let cells =
+            self.waiting.blocks().flat_map(|block| &block.entries).map(|entry| entry.cell());
+        cells.fold([0; 3], |[tasks, series, horizons], cell| {
+            [tasks.max(cell.task + 1), series.max(cell.series + 1), horizons.max(cell.horizon + 1)]
+        })
     }
 
     /// A bound on the total regret against the plain average, if the rule has one.
     pub fn regret_bound(&self) -> Option<f64> {
-        self.blends.iter().map(Blend::regret_bound).sum::<Option<f64>>().filter(|_| self.delay == 0)
+        let prompt = self.delay == 0 && !self.dated;
+        self.blends.iter().map(Blend::regret_bound).sum::<Option<f64>>().filter(|_| prompt)
     }
 
     pub fn set_scheme(&mut self, scheme: Scheme) {
@@ -103,79 +153,112 @@ impl Combiner {
         self.blends.iter().map(|blend| blend.loss().clone()).collect()
     }
 
+    /// The first level's, where there are several.
+    #[inline(always)]
+    pub(super) fn loss(&self) -> &Loss {
+        self.blends[0].loss()
+    }
+
+    #[inline(always)]
     pub(super) fn rule(&self) -> &RuleSpec {
         self.blends[0].rule()
+    }
+
+    #[inline(always)]
+    pub(super) fn shape(&self) -> Shape {
+        Shape { experts: self.experts, width: self.width, blends: self.blends.len() }
+    }
+
+    pub(super) fn check_outcome(&self, outcome: f64) -> std::result::Result<(), String> {
+        check_outcome(self.loss(), outcome, self.width, largest_for(self.rule()))
     }
 
     pub(super) fn grow(&mut self, experts: usize) {
         while self.experts < experts {
             self.blends.iter_mut().for_each(Blend::add_expert);
-            self.waiting.iter_mut().for_each(Row::add_expert);
             self.experts += 1;
         }
         self.scratch.fit(self.experts);
     }
 
-    /// Fills in the row's prediction, memos and interval, and writes one offset for each blend.
+    /// Forecasts a loaded row, and says whether a forecast that counted was negative. What was set
+    /// aside is left in the scratch space.
     #[inline(always)]
     pub(super) fn predict<S: Simd>(
         &mut self,
         simd: S,
         row: &mut Row,
-        offsets: &mut [f64],
-    ) -> Result<()> {
-        let mut prediction = std::mem::take(&mut row.prediction);
-        prediction.resize(self.width, 0.0);
-        row.memos.resize_with(offsets.len(), Vec::new);
+        out: &mut Issue,
+    ) -> Result<bool> {
+        let blends = self.blends.len();
+        row.memos.resize_with(blends + 1, Vec::new);
+        self.scratch.wild_experts.clear();
         for (index, blend) in self.blends.iter_mut().enumerate() {
-            let part = components_of(index, offsets.len(), self.width);
+            let part = components_of(index, blends, self.width);
+            let offsets = components_of(index, blends, out.offsets.len());
             self.scratch.memo.clear();
-            offsets[index] = blend.predict(
+            blend.predict(
                 simd,
-                row.series,
+                row.cell,
                 row.forecasts(part.clone()),
                 &mut self.scratch,
-                &mut prediction[part],
+                &mut out.prediction[part],
+                &mut out.offsets[offsets],
             )?;
             std::mem::swap(&mut row.memos[index], &mut self.scratch.memo);
         }
-        row.prediction = prediction;
-        row.learned_before = self.learned;
-        if let Some(intervals) = &self.intervals {
-            row.interval = intervals.issue(row.series, row.spread(simd));
-        }
-        Ok(())
-    }
+        row.prediction.clear();
+        row.prediction.extend_from_slice(out.prediction);
+        row.learned_before = self.learned.0 as f64;
 
-    /// Learns the rows whose outcomes are no longer held back, a time at once.
-    #[inline(always)]
-    pub(super) fn release<S: Simd>(&mut self, simd: S) -> Result<()> {
-        while let Some(time) = self
-            .waiting
-            .front()
-            .map(|row| row.time)
-            .filter(|time| time.plus(self.delay) < self.clock.0)
-        {
-            let rows = self.waiting.iter().take_while(|row| row.time.0 == time.0).count();
-            for index in 0..rows {
-                let Some(row) = self.waiting.pop_front() else { break };
-                self.learn(simd, &row, Turn { rows, last: index + 1 == rows })?;
-                self.spare_rows.push(row);
+        let counted = &mut self.scratch.spare;
+        counted.copy_from_slice(&row.awake);
+        self.scratch.wild_experts.iter().for_each(|&expert| counted[expert] = 0.0);
+        let negative = row.has_negative(simd, counted);
+        let meant = out.prediction[0] < 0.0 && self.blends[0].rule().abilities().extrapolates;
+        let signed = negative || meant || self.limits.is_signed(row.cell.series);
+        if !self.blends[0].loss().is_on_probabilities() {
+            // Sorting quantiles never raises their summed pinball loss.
+            out.prediction.sort_unstable_by(f64::total_cmp);
+            for (level, value) in out.prediction.iter_mut().enumerate() {
+                *value = self.limits.apply(*value, signed);
+                out.offsets[level] += *value - row.prediction[level];
             }
         }
-        Ok(())
+        row.point = out.prediction[0];
+
+        row.memos[blends].clear();
+        if !out.calibrated.is_empty() {
+            let experts =
+                Forecasts { awake: counted, components: &row.components, noise: row.noise };
+            let memo = &mut row.memos[blends];
+            self.calibration.issue(simd, row.cell, row.point, experts, out.calibrated, memo);
+            let (low, high) = self.loss().bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+            for value in out.calibrated.iter_mut() {
+                *value = self.limits.apply(value.clamp(low, high), signed);
+            }
+        }
+        Ok(negative)
     }
 
+    /// `in_horizon` is the row's place among those of the turn that share its horizon.
     #[inline(always)]
-    fn learn<S: Simd>(&mut self, simd: S, row: &Row, turn: Turn) -> Result<()> {
+    pub(super) fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        row: &Row,
+        turn: Turn,
+        in_horizon: Turn,
+    ) -> Result<()> {
         let blends = self.blends.len();
+        self.scratch.wild_outcome = false;
         for (index, blend) in self.blends.iter_mut().enumerate() {
             let part = components_of(index, blends, self.width);
-            let current =
-                (row.learned_before.0 == self.learned.0).then(|| &row.prediction[part.clone()]);
+            let current = (row.learned_before == self.learned.0 as f64)
+                .then(|| &row.prediction[part.clone()]);
             blend.learn(
                 simd,
-                row.series,
+                row.cell,
                 row.forecasts(part),
                 row.outcome,
                 current,
@@ -184,8 +267,17 @@ impl Combiner {
                 &mut self.scratch,
             )?;
         }
-        if let Some(intervals) = self.intervals.as_mut().filter(|_| !row.prediction[0].is_nan()) {
-            intervals.learn(row.series, row.interval, row.prediction[0], row.outcome, turn.rows);
+        if !row.point.is_nan() {
+            self.calibration.learn(
+                row.cell,
+                &row.memos[blends],
+                row.point,
+                row.outcome,
+                in_horizon,
+            )?;
+        }
+        if row.outcome < 0.0 && !self.scratch.wild_outcome {
+            self.limits.note_negative(row.cell.series);
         }
         self.learned.advance();
         Ok(())
@@ -194,13 +286,24 @@ impl Combiner {
 
 impl Saved for Combiner {
     fn check(&self) -> Result<()> {
-        let losses = self.losses();
-        intact(fits(&losses, self.width) && (self.intervals.is_none() || self.width == 1), "loss")?;
+        intact(
+            fits(&self.losses(), self.width) && (self.calibrated() == 0 || self.width == 1),
+            "loss",
+        )?;
         intact(self.blends.iter().all(|blend| blend.is_valid(self.experts)), "weights")?;
-        let whole = |row: &Row| {
-            row.is_valid(self.experts, self.width, losses.len())
-                && check_outcome(&losses[0], row.outcome, self.width).is_ok()
+        intact(self.limits.is_valid(), "limits")?;
+        let mut row = Row::default();
+        let mut whole = |block: &Block, due: bool| {
+            block.is_valid()
+                && block.entries.iter().enumerate().all(|(index, entry)| {
+                    let report = row.unpack(block.values(index), self.shape());
+                    report.is_some_and(|report| due || report.len() >= self.report_size(0))
+                        && row.is_finite()
+                        && due != entry.outcome.is_nan()
+                        && self.check_outcome(entry.outcome).is_ok()
+                })
         };
-        intact(self.waiting.iter().all(whole), "waiting row")
+        let open = self.waiting.open.values().all(|block| whole(block, false));
+        intact(open && self.waiting.due.values().all(|block| whole(block, true)), "waiting row")
     }
 }

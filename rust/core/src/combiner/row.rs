@@ -1,28 +1,24 @@
 //! One row, from when it is forecast until its outcome is learned.
 
-use serde::{Deserialize, Serialize};
-
 use super::table::Table;
-use crate::calibration::Interval;
-use crate::experts::{Forecasts, Loss, ROUNDING};
+use crate::experts::{Cell, Forecasts, Loss, ROUNDING};
 use crate::simd::*;
-use crate::snapshot::Count;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(super) struct Row {
-    pub series: usize,
-    pub time: Count,
-    /// The rows that had been learned when this one was forecast.
-    pub learned_before: Count,
+    pub cell: Cell,
+    /// The rows that had been learned when this one was forecast, or NaN if that is of no use.
+    pub learned_before: f64,
     pub outcome: f64,
     pub awake: Vector,
     pub components: Vec<Vector>,
-    noise: f64,
-    /// Before quantiles are put in order.
+    pub noise: f64,
+    /// The rule's own, before quantiles are put in order and limits are applied.
     pub prediction: Vec<f64>,
-    /// One for each blend.
+    /// The first value as it was issued.
+    pub point: f64,
+    /// One for each blend, and then the calibration's.
     pub memos: Vec<Vec<f64>>,
-    pub interval: Interval,
 }
 
 /// The components that one of `blends` blends combines: its own quantile level, or else all.
@@ -33,7 +29,10 @@ pub(super) fn components_of(blend: usize, blends: usize, width: usize) -> std::o
 
 impl Row {
     /// Reads a row of `table`, whose column i is expert `slots[i]`, or expert i without `slots`.
+    ///
+    /// The table was checked, but its owner can still write to it: so nothing passes `largest`.
     #[inline(always)]
+    #[expect(clippy::too_many_arguments)]
     pub fn load<S: Simd>(
         &mut self,
         simd: S,
@@ -42,6 +41,7 @@ impl Row {
         slots: Option<&[usize]>,
         experts: usize,
         loss: &Loss,
+        largest: f64,
     ) {
         let zero = splat(simd, 0.0);
         self.outcome = table.outcomes[row];
@@ -61,7 +61,7 @@ impl Row {
                 let (awake, forecast) = table.cell(row, column);
                 if awake > 0.0 {
                     let slot = slots.map_or(column, |slots| slots[column]);
-                    self.awake[slot] = awake;
+                    self.awake[slot] = awake.min(1.0);
                     self.components
                         .iter_mut()
                         .zip(forecast)
@@ -70,21 +70,21 @@ impl Row {
             }
         }
 
-        let (low, high) = if loss.is_point() {
-            loss.bounds().unwrap_or((f64::MIN, f64::MAX))
-        } else {
+        let (low, high) = if loss.is_on_probabilities() {
             (0.0, 1.0)
+        } else {
+            loss.bounds().unwrap_or((-largest, largest))
         };
-        let mut largest = zero;
+        let mut size = zero;
         for values in &mut self.components {
             for chunk in values.chunks() {
-                let clipped = values.get(simd, chunk).max(low).min(high);
+                let clipped = values.get(simd, chunk).max_precise(low).min(high);
                 let clipped = self.awake.get(simd, chunk).simd_gt(0.0).select(clipped, zero);
                 values.set(chunk, clipped);
-                largest = largest.max(clipped.abs());
+                size = size.max(clipped.abs());
             }
         }
-        self.noise = ROUNDING * largest.reduce_max();
+        self.noise = ROUNDING * size.reduce_max();
     }
 
     #[inline(always)]
@@ -96,28 +96,76 @@ impl Row {
         }
     }
 
-    /// The awake experts' mean distance from the prediction.
+    /// Whether an expert with a weight in `counted` has a negative value.
     #[inline(always)]
-    pub fn spread<S: Simd>(&self, simd: S) -> f64 {
-        let (mut distance, mut mass) = (splat(simd, 0.0), splat(simd, 0.0));
-        for chunk in self.awake.chunks() {
-            let awake = self.awake.get(simd, chunk);
-            distance = (self.components[0].get(simd, chunk) - self.prediction[0])
-                .abs()
-                .mul_add(awake, distance);
-            mass += awake;
+    pub fn has_negative<S: Simd>(&self, simd: S, counted: &Vector) -> bool {
+        let mut any = Mask::splat(simd, false);
+        for values in &self.components {
+            for chunk in values.chunks() {
+                any |= values.get(simd, chunk).simd_lt(0.0) & counted.get(simd, chunk).simd_gt(0.0);
+            }
         }
-        distance.reduce_sum() / mass.reduce_sum()
+        any.any_true()
     }
 
-    pub fn add_expert(&mut self) {
-        self.components.iter_mut().chain([&mut self.awake]).for_each(|vector| vector.push(0.0));
+    /// Appends the row's numbers, each list after its length.
+    #[inline(always)]
+    pub fn pack(&self, values: &mut Vec<f64>) {
+        values.extend([self.learned_before, self.noise, self.point]);
+        put(values, &self.awake);
+        self.components.iter().for_each(|component| put(values, component));
+        put(values, &self.prediction);
+        self.memos.iter().for_each(|memo| put(values, memo));
     }
 
-    pub fn is_valid(&self, experts: usize, width: usize, blends: usize) -> bool {
-        self.components.iter().chain([&self.awake]).all(|vector| vector.is_finite(experts))
-            && (self.components.len(), self.prediction.len(), self.memos.len())
-                == (width, width, blends)
-            && !self.outcome.is_nan()
+    /// The inverse of [`Self::pack`], which gives what follows the row. Experts that have joined
+    /// since are asleep.
+    #[inline(always)]
+    pub fn unpack<'a>(&mut self, values: &'a [f64], shape: Shape) -> Option<&'a [f64]> {
+        let (head, mut rest) = values.split_first_chunk()?;
+        [self.learned_before, self.noise, self.point] = *head;
+        self.components.resize_with(shape.width, Vector::default);
+        for vector in std::iter::once(&mut self.awake).chain(&mut self.components) {
+            let stored = take(&mut rest)?;
+            vector.fit(shape.experts);
+            let (known, joined) = vector.split_at_mut_checked(stored.len())?;
+            known.copy_from_slice(stored);
+            joined.fill(0.0);
+        }
+        self.memos.resize_with(shape.blends + 1, Vec::new);
+        for list in std::iter::once(&mut self.prediction).chain(&mut self.memos) {
+            list.clear();
+            list.extend_from_slice(take(&mut rest)?);
+        }
+        (self.prediction.len() == shape.width).then_some(rest)
     }
+
+    pub fn has_same_forecasts(&self, other: &Self) -> bool {
+        let mut pairs = self.components.iter().zip(&other.components);
+        self.awake[..] == other.awake[..] && pairs.all(|(ours, theirs)| ours[..] == theirs[..])
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.components.iter().chain([&self.awake]).all(|vector| vector.is_finite(vector.len()))
+    }
+}
+
+/// The sizes of a model's rows.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub experts: usize,
+    pub width: usize,
+    pub blends: usize,
+}
+
+#[inline(always)]
+fn put(values: &mut Vec<f64>, list: &[f64]) {
+    values.push(list.len() as f64);
+    values.extend_from_slice(list);
+}
+
+#[inline(always)]
+fn take<'a>(rest: &mut &'a [f64]) -> Option<&'a [f64]> {
+    let length = *rest.split_off_first()? as usize;
+    rest.split_off(..length)
 }

@@ -1,19 +1,24 @@
-//! How a run did beside the plain average and each expert, always on the same rows.
+//! How a run did beside the plain average, the median and each expert, always on the same rows.
+
+use rayon::prelude::*;
 
 use super::row::{Row, components_of};
 use super::table::Table;
 use crate::error::ensure;
 use crate::experts::{Forecasts, Game, Loss, play};
 use crate::simd::*;
-use crate::{Result, Watch};
+use crate::{Result, Watch, threads};
+
+/// The numbers that one thread scores at a time.
+const PART: usize = 1 << 19;
 
 pub struct Scores {
-    /// For each row; NaN where there is no outcome or no forecast.
-    pub combined: Vec<f64>,
-    pub average: Vec<f64>,
+    /// The combined forecast's loss, the average's and the median's; NaN where there is no outcome
+    /// or no forecast.
+    pub by_row: Vec<[f64; 3]>,
     /// For each expert, over the scored rows on which it was awake, each weighted by how awake:
-    /// their number, and the sums of its own loss, the combined loss and the average's loss.
-    pub experts: Vec<[f64; 4]>,
+    /// their number, and the sums of its own loss and of those three.
+    pub experts: Vec<[f64; 5]>,
 }
 
 /// The loss of a whole forecast: over several quantile levels, the mean.
@@ -50,7 +55,7 @@ impl<V: Visitor> Game for Scorer<'_, V> {
         if table.outcomes[index].is_nan() {
             return Ok(());
         }
-        row.load(simd, table, index, None, own.len(), &losses[0]);
+        row.load(simd, table, index, None, own.len(), &losses[0], f64::MAX);
         own.assign(
             #[inline(always)]
             |_| splat(simd, 0.0),
@@ -85,16 +90,40 @@ struct Tally<'a> {
     losses: &'a [Loss],
     predictions: &'a [f64],
     weights: Vector,
-    mean: Vec<f64>,
-    combined: Vec<f64>,
-    average: Vec<f64>,
-    sums: [Vector; 4],
+    baseline: Vec<f64>,
+    sorted: Vec<f64>,
+    /// The combined forecast's loss, the average's and the median's.
+    by_row: &'a mut [[f64; 3]],
+    sums: [Vector; 5],
+}
+
+impl Tally<'_> {
+    /// Sets the baseline to the awake experts' median, scaled to sum to 1 if it is over classes.
+    #[inline(always)]
+    fn take_median(&mut self, row: &Row) {
+        for (median, values) in self.baseline.iter_mut().zip(&row.components) {
+            self.sorted.clear();
+            let awake = values.iter().zip(row.awake.iter()).filter(|(_, awake)| **awake > 0.0);
+            self.sorted.extend(awake.map(|(value, _)| value));
+            let count = self.sorted.len();
+            let (below, &mut high, _) =
+                self.sorted.select_nth_unstable_by(count / 2, f64::total_cmp);
+            let low =
+                if count % 2 == 1 { high } else { below.iter().copied().fold(f64::MIN, f64::max) };
+            *median = low.midpoint(high);
+        }
+        if let Loss::Log | Loss::Brier = self.losses[0] {
+            let (total, classes) = (self.baseline.iter().sum::<f64>(), self.baseline.len() as f64);
+            let share = |median: f64| if total > 0.0 { median / total } else { 1.0 / classes };
+            self.baseline.iter_mut().for_each(|median| *median = share(*median));
+        }
+    }
 }
 
 impl Visitor for Tally<'_> {
     #[inline(always)]
     fn visit<S: Simd>(&mut self, simd: S, index: usize, row: &Row, own: &Vector) {
-        let width = self.mean.len();
+        let width = self.baseline.len();
         let prediction = &self.predictions[index * width..][..width];
         if prediction[0].is_nan()
             || !self.weights.distribute(
@@ -105,12 +134,12 @@ impl Visitor for Tally<'_> {
         {
             return;
         }
-        row.forecasts(0..width).mean(simd, &self.weights, &mut self.mean);
-        let (combined, average) = (
-            value(self.losses, prediction, row.outcome),
-            value(self.losses, &self.mean, row.outcome),
-        );
-        (self.combined[index], self.average[index]) = (combined, average);
+        let combined = value(self.losses, prediction, row.outcome);
+        row.forecasts(0..width).mean(simd, &self.weights, &mut self.baseline);
+        let average = value(self.losses, &self.baseline, row.outcome);
+        self.take_median(row);
+        let median = value(self.losses, &self.baseline, row.outcome);
+        self.by_row[index] = [combined, average, median];
         for chunk in own.chunks() {
             let awake = row.awake.get(simd, chunk);
             let terms = [
@@ -118,6 +147,7 @@ impl Visitor for Tally<'_> {
                 own.get(simd, chunk),
                 splat(simd, combined),
                 splat(simd, average),
+                splat(simd, median),
             ];
             for (sums, term) in self.sums.iter_mut().zip(terms) {
                 let sum = sums.get(simd, chunk);
@@ -135,23 +165,38 @@ pub fn score(
     watch: &mut Watch,
 ) -> Result<Scores> {
     ensure!(
-        predictions.len() == table.rows() * table.width,
+        predictions.len() == table.rows() * table.width
+            && table.outcomes.len() == table.rows()
+            && table.awake.is_none_or(|awake| awake.rows() == table.rows()),
         "the predictions do not fit the table"
     );
-    let zeros = Vector::zeros(table.columns());
-    let tally = Tally {
-        losses,
-        predictions,
-        weights: zeros.clone(),
-        mean: vec![0.0; table.width],
-        combined: vec![f64::NAN; table.rows()],
-        average: vec![f64::NAN; table.rows()],
-        sums: std::array::from_fn(|_| zeros.clone()),
+    // Parts of a fixed size, so that the sums do not depend on the number of threads.
+    let rows_at_once = (PART / table.forecasts.columns().max(1)).max(1);
+    let tally = |(part, by_row): (usize, &mut [[f64; 3]])| {
+        let (start, zeros) = (part * rows_at_once, Vector::zeros(table.columns()));
+        let part = table.part(start, by_row.len())?;
+        let tally = Tally {
+            losses,
+            predictions: &predictions[start * table.width..],
+            weights: zeros.clone(),
+            baseline: vec![0.0; table.width],
+            sorted: Vec::new(),
+            by_row,
+            sums: std::array::from_fn(|_| zeros.clone()),
+        };
+        Ok(walk(losses, part, tally, &mut Watch::none())?.sums)
     };
-    let Tally { combined, average, sums, .. } = walk(losses, table, tally, watch)?;
-    let experts =
-        (0..table.columns()).map(|expert| sums.each_ref().map(|sums| sums[expert])).collect();
-    Ok(Scores { combined, average, experts })
+    let mut by_row = vec![[f64::NAN; 3]; table.rows()];
+    let parts: Vec<_> = if table.rows() <= rows_at_once {
+        vec![tally((0, &mut by_row))?]
+    } else {
+        threads::watched(watch, |progress| {
+            let parts = by_row.par_chunks_mut(rows_at_once).enumerate();
+            parts.map(|part| progress.advance(part.1.len()).and_then(|()| tally(part))).collect()
+        })?
+    };
+    let sums = |expert| std::array::from_fn(|sum| parts.iter().map(|part| part[sum][expert]).sum());
+    Ok(Scores { by_row, experts: (0..table.columns()).map(sums).collect() })
 }
 
 impl Visitor for Vec<f64> {

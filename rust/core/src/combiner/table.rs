@@ -1,10 +1,10 @@
 //! The input table, and the checks that it passes before anything is learned.
 
 use crate::error::ensure;
-use crate::experts::Loss;
+use crate::experts::{Loss, RuleSpec};
 use crate::{Error, Matrix, Result};
 
-/// Rules add up fourth powers of the data, which must stay finite.
+/// Most rules add up fourth powers of the data, which must stay finite.
 const LARGEST: f64 = 1e60;
 /// How far probabilities may be from summing to 1, or from rising, by rounding.
 const TOLERANCE: f64 = 1e-6;
@@ -28,6 +28,19 @@ impl<'a> Table<'a> {
         self.forecasts.columns() / self.width.max(1)
     }
 
+    /// `rows` rows, from `start` on.
+    pub(super) fn part(&self, start: usize, rows: usize) -> Result<Self> {
+        let cut = |matrix: Matrix<'a>| {
+            Matrix::new(&matrix.onward(start)[..rows * matrix.columns()], rows, matrix.columns())
+        };
+        Ok(Self {
+            forecasts: cut(self.forecasts)?,
+            width: self.width,
+            awake: self.awake.map(cut).transpose()?,
+            outcomes: &self.outcomes[start..][..rows],
+        })
+    }
+
     /// How awake one expert is, and its forecast.
     #[inline(always)]
     pub(super) fn cell(&self, row: usize, column: usize) -> (f64, &'a [f64]) {
@@ -36,9 +49,11 @@ impl<'a> Table<'a> {
         (if forecast[0].is_nan() || awake.is_nan() { 0.0 } else { awake }, forecast)
     }
 
-    /// `losses` holds one loss for each quantile level, or else one. `sleepless` is the name of a
-    /// rule that takes no sleepers.
-    pub(super) fn check(&self, losses: &[Loss], sleepless: Option<&str>) -> Result<()> {
+    /// `losses` holds one loss for each quantile level, or else one. Without a rule, the table is
+    /// only to be scored.
+    pub(super) fn check(&self, losses: &[Loss], rule: Option<&RuleSpec>) -> Result<()> {
+        let sleepless = rule.filter(|rule| !rule.abilities().takes_sleepers).map(RuleSpec::name);
+        let largest = rule.map_or(f64::MAX, largest_for);
         let (rows, columns) = (self.rows(), self.columns());
         ensure!(
             fits(losses, self.width) && columns * self.width == self.forecasts.columns(),
@@ -54,23 +69,20 @@ impl<'a> Table<'a> {
             self.awake.is_none_or(|awake| (awake.rows(), awake.columns()) == (rows, columns)),
             "awake must have {rows} rows and {columns} columns, like the forecasts"
         );
-        let plain = self.width == 1 && self.awake.is_none() && sleepless.is_none();
+        let plain = !losses[0].is_on_probabilities() && self.awake.is_none() && sleepless.is_none();
         for row in 0..rows {
             let located = |column, problem| Error::Cell { row, column, problem };
-            check_outcome(&losses[0], self.outcomes[row], self.width)
+            check_outcome(&losses[0], self.outcomes[row], self.width, largest)
                 .map_err(|problem| located(None, problem))?;
             // One branch-free pass clears the common row.
-            if plain
-                && !self
-                    .forecasts
-                    .row(row)
-                    .iter()
-                    .fold(false, |any, value| any | (value.abs() > LARGEST))
-            {
+            let doubtful = |any, value: &f64| {
+                any | (value.abs() > largest) | (value.is_nan() & (self.width > 1))
+            };
+            if plain && !self.forecasts.row(row).iter().fold(false, doubtful) {
                 continue;
             }
             for column in 0..columns {
-                self.check_cell(&losses[0], row, column)
+                self.check_cell(&losses[0], row, column, largest)
                     .map_err(|problem| located(Some(column), problem))?;
             }
             if let Some(rule) = sleepless
@@ -91,6 +103,7 @@ impl<'a> Table<'a> {
         loss: &Loss,
         row: usize,
         column: usize,
+        largest: f64,
     ) -> std::result::Result<(), String> {
         let (_, forecast) = self.cell(row, column);
         let awake = self.awake.map_or(1.0, |awake| awake.row(row)[column]);
@@ -103,8 +116,8 @@ impl<'a> Table<'a> {
         if forecast.iter().any(|value| value.is_nan()) {
             return Err("only part of the forecast is missing".into());
         }
-        if let Some(value) = forecast.iter().find(|value| value.abs() > LARGEST) {
-            return Err(format!("the forecast is {value:e}; it must be within ±{LARGEST:e}"));
+        if let Some(value) = forecast.iter().find(|value| value.abs() > largest) {
+            return Err(too_large("forecast", *value));
         }
         let within = || forecast.iter().all(|value| (-TOLERANCE..=1.0 + TOLERANCE).contains(value));
         match loss {
@@ -123,6 +136,20 @@ impl<'a> Table<'a> {
     }
 }
 
+/// The largest size of a forecast or outcome that the rule takes.
+#[inline(always)]
+pub(super) fn largest_for(rule: &RuleSpec) -> f64 {
+    if rule.abilities().takes_any_size { f64::MAX } else { LARGEST }
+}
+
+fn too_large(what: &str, value: f64) -> String {
+    if value.is_finite() {
+        format!("the {what} is {value:e}; this rule takes only values within ±{LARGEST:e}")
+    } else {
+        format!("the {what} is {value}; it must be finite")
+    }
+}
+
 /// Whether forecasts of `width` values suit these losses.
 pub(super) fn fits(losses: &[Loss], width: usize) -> bool {
     match losses {
@@ -138,12 +165,13 @@ pub(super) fn check_outcome(
     loss: &Loss,
     outcome: f64,
     width: usize,
+    largest: f64,
 ) -> std::result::Result<(), String> {
     if outcome.is_nan() {
         return Ok(());
     }
-    if outcome.abs() > LARGEST {
-        return Err(format!("the outcome is {outcome:e}; it must be within ±{LARGEST:e}"));
+    if outcome.abs() > largest {
+        return Err(too_large("outcome", outcome));
     }
     match (loss, loss.bounds()) {
         (_, Some((low, high))) if !(low..=high).contains(&outcome) => {

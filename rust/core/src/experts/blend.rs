@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::bayes::Losses;
 use super::loss::{Forecasts, Loss};
 use super::roster::Roster;
-use super::rule::{Feedback, Round, Rule, Scratch, Turn};
+use super::rule::{Cell, Feedback, Round, Rule, Scratch, Turn};
 use super::rules::RuleSpec;
 use super::substitution::substitute;
 use crate::Result;
@@ -27,7 +27,7 @@ pub(crate) struct Blend {
     loss: Loss,
     update: Update,
     roster: Roster,
-    /// For each series, when the rate is scaled to the data.
+    /// For each task, when the rate is scaled to the data.
     squared_regrets: Vec<f64>,
     #[serde(skip)]
     weights: Vector,
@@ -50,9 +50,10 @@ impl Blend {
     }
 
     fn parts_agree(&self) -> bool {
-        let ridge = matches!(self.rule(), RuleSpec::Ridge { .. });
-        (self.rule().is_bayesian() || matches!(self.update, Update::Mean { .. }))
-            && (self.loss.is_point() || !ridge)
+        let can = self.rule().abilities();
+        (can.bayesian || matches!(self.update, Update::Mean { .. }))
+            && (matches!(self.loss, Loss::Square { .. }) || !can.square_loss_only)
+            && (!matches!(self.loss, Loss::Quantiles(_)) || can.joins_levels)
     }
 
     pub fn is_valid(&self, experts: usize) -> bool {
@@ -83,25 +84,29 @@ impl Blend {
         self.roster.add_expert();
     }
 
-    /// Writes the forecast, or NaN if nobody with weight is awake, and returns its offset.
+    /// Writes the forecast, or NaN if nobody with weight is awake, and its offsets from the
+    /// weighted mean: one for each quantile level, or else one.
     #[simd]
     pub fn predict<S: Simd>(
         &mut self,
         simd: S,
-        task: usize,
+        cell: Cell,
         forecasts: Forecasts,
         scratch: &mut Scratch,
         prediction: &mut [f64],
-    ) -> Result<f64> {
+        offsets: &mut [f64],
+    ) -> Result<()> {
+        scratch.forecast.clear();
         self.weights.fit(forecasts.awake.len());
-        let round = Round { task, forecasts, loss: &self.loss };
+        let round = Round::at(cell, forecasts, &self.loss);
         let offset =
-            self.roster.for_weights(task).weights(simd, &round, scratch, &mut self.weights)?;
+            self.roster.for_weights(cell.task).weights(simd, &round, scratch, &mut self.weights)?;
         let Some(offset) = offset.filter(|_| dot(simd, forecasts.awake, forecasts.awake) > 0.0)
         else {
             self.weights.fill(f64::NAN);
             prediction.fill(f64::NAN);
-            return Ok(f64::NAN);
+            offsets.fill(f64::NAN);
+            return Ok(());
         };
         match self.update {
             Update::Substitute { eta } => substitute(
@@ -115,16 +120,25 @@ impl Blend {
             ),
             Update::Mean { .. } => forecasts.mean(simd, &self.weights, prediction),
         }
+        if !scratch.forecast.is_empty() {
+            for (level, offset) in offsets.iter_mut().enumerate() {
+                *offset = scratch.forecast[level] - prediction[level];
+            }
+            prediction.copy_from_slice(&scratch.forecast);
+            return Ok(());
+        }
         let unshifted = prediction[0];
+        offsets.fill(0.0);
+        offsets[0] = offset;
         prediction[0] += offset;
         // An offset, or Ridge's weights, can carry the mean past the bounds.
         if let Loss::Square { bounds: Some((low, high)) } = self.loss
             && (prediction[0] < low || prediction[0] > high)
         {
             prediction[0] = prediction[0].max(low).min(high);
-            return Ok(prediction[0] - unshifted);
+            offsets[0] = prediction[0] - unshifted;
         }
-        Ok(offset)
+        Ok(())
     }
 
     /// Learns one row. Regret is taken against the forecast that the rule would make now;
@@ -134,7 +148,7 @@ impl Blend {
     pub fn learn<S: Simd>(
         &mut self,
         simd: S,
-        task: usize,
+        cell: Cell,
         forecasts: Forecasts,
         outcome: f64,
         current: Option<&[f64]>,
@@ -143,17 +157,19 @@ impl Blend {
         scratch: &mut Scratch,
     ) -> Result<()> {
         self.losses.fit(forecasts.awake.len());
-        let eta = if let RuleSpec::Auto(_) = self.rule() {
+        let eta = if self.rule().abilities().scores_itself {
             1.0
         } else {
             let mut prediction = std::mem::take(&mut self.prediction);
             prediction.resize(forecasts.components.len(), 0.0);
             match current {
                 Some(current) => prediction.copy_from_slice(current),
-                None => drop(self.predict(simd, task, forecasts, scratch, &mut prediction)?),
+                None => {
+                    self.predict(simd, cell, forecasts, scratch, &mut prediction, &mut [0.0])?
+                }
             }
             self.prediction = prediction;
-            self.charge(simd, task, forecasts, outcome)
+            self.charge(simd, cell.task, forecasts, outcome)
         };
         let feedback = Feedback {
             losses: Losses::of(&self.losses, eta),
@@ -163,8 +179,8 @@ impl Blend {
             memo,
             turn,
         };
-        let round = Round { task, forecasts, loss: &self.loss };
-        self.roster.for_learning(task).learn(simd, &round, &feedback, scratch).map(drop)
+        let round = Round::at(cell, forecasts, &self.loss);
+        self.roster.for_learning(cell.task).learn(simd, &round, &feedback, scratch).map(drop)
     }
 
     /// Sets the losses and slopes for the rule, and returns the rate that multiplies the losses.

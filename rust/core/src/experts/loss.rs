@@ -27,6 +27,8 @@ pub enum Loss {
     Brier,
     /// For step functions that take their i-th value from `grid[i]` up to `grid[i + 1]`.
     Crps(Arc<[f64]>),
+    /// Pinball loss summed over these levels, for a rule that takes them as one forecast.
+    Quantiles(Arc<[f64]>),
 }
 
 /// One row of forecasts.
@@ -76,6 +78,7 @@ impl Loss {
             Self::Absolute => linear(1.0, 1.0),
             Self::Percentage => linear(outcome.abs().recip(), outcome.abs().recip()),
             Self::Pinball(level) => linear(1.0 - level, *level),
+            Self::Quantiles(levels) => linear(1.0 - levels[component], levels[component]),
             Self::Brier | Self::Log => Term {
                 target: f64::from(component as f64 == outcome),
                 square: 1.0,
@@ -99,7 +102,11 @@ impl Loss {
 
     /// Whether a forecast is one number on the outcome's own scale.
     pub(crate) fn is_point(&self) -> bool {
-        !matches!(self, Self::Log | Self::Brier | Self::Crps(_))
+        !self.is_on_probabilities() && !matches!(self, Self::Quantiles(_))
+    }
+
+    pub(crate) fn is_on_probabilities(&self) -> bool {
+        matches!(self, Self::Log | Self::Brier | Self::Crps(_))
     }
 
     /// The range that outcomes must be in, if there is one.
@@ -119,6 +126,7 @@ impl Loss {
                 Self::Crps(grid) => {
                     width == grid.len() && width >= 2 && grid.is_sorted_by(|a, b| a < b)
                 }
+                Self::Quantiles(levels) => width == levels.len() && width >= 2,
                 _ => width == 1,
             }
     }
@@ -152,7 +160,7 @@ impl Loss {
         match value - term.target {
             d if d > noise => 2.0 * term.square * d + term.over,
             d if d < -noise => 2.0 * term.square * d - term.under,
-            _ if matches!(self, Self::Pinball(_)) => -term.under,
+            _ if matches!(self, Self::Pinball(_) | Self::Quantiles(_)) => -term.under,
             _ => 0.0,
         }
     }

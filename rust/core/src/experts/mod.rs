@@ -24,6 +24,6 @@ pub use loss::Loss;
 pub(crate) use loss::{Forecasts, ROUNDING};
 pub use rates::{bernoulli_rates, current_rate, estimate_rates};
 pub use rule::Scheme;
-pub(crate) use rule::{Scratch, Turn};
-pub use rules::{Chain, Inclusion, MIXTURE_COPIES, Mixing, RuleSpec, Tuning};
+pub(crate) use rule::{Cell, Scratch, Turn};
+pub use rules::{Abilities, Chain, Inclusion, MIXTURE_COPIES, Mixing, RuleSpec, Tuning};
 pub use schedule::{Schedule, summable_rate};

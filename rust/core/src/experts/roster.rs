@@ -40,7 +40,7 @@ impl Roster {
 
     #[inline(always)]
     pub fn for_learning(&mut self, task: usize) -> &mut AnyRule {
-        if task >= self.own.len() && !self.spec.shares_tasks() {
+        if task >= self.own.len() && !self.spec.abilities().shares_tasks {
             self.own.resize(task + 1, self.common.clone());
         }
         self.for_weights(task)

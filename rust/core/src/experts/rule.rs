@@ -54,10 +54,23 @@ pub(crate) trait Rule {
     }
 }
 
+/// Whose row it is. Each of the three is numbered in order of first sight.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cell {
+    /// One series at one horizon.
+    pub task: usize,
+    pub series: usize,
+    pub horizon: usize,
+}
+
 /// What is known before the outcome.
 pub(crate) struct Round<'a> {
-    /// Tasks (or series) are numbered in order of first sight.
+    /// As in [`Cell`].
     pub task: usize,
+    #[allow(dead_code)]
+    pub series: usize,
+    #[allow(dead_code)]
+    pub horizon: usize,
     /// Has no components in the mix-loss game.
     pub forecasts: Forecasts<'a>,
     pub loss: &'a Loss,
@@ -67,11 +80,17 @@ impl<'a> Round<'a> {
     /// A round of the mix-loss game.
     #[inline(always)]
     pub fn of(task: usize, awake: &'a Vector) -> Self {
-        Self { task, forecasts: Forecasts { awake, components: &[], noise: 0.0 }, loss: &Loss::Log }
+        let forecasts = Forecasts { awake, components: &[], noise: 0.0 };
+        Self::at(Cell { task, series: task, horizon: 0 }, forecasts, &Loss::Log)
+    }
+
+    #[inline(always)]
+    pub fn at(cell: Cell, forecasts: Forecasts<'a>, loss: &'a Loss) -> Self {
+        Self { task: cell.task, series: cell.series, horizon: cell.horizon, forecasts, loss }
     }
 }
 
-/// A row's place among the rows of one time, which are learned one after another.
+/// A row's place among those whose outcomes became known together, which are learned in turn.
 #[derive(Clone, Copy)]
 pub(crate) struct Turn {
     pub rows: usize,
@@ -123,6 +142,12 @@ pub(crate) struct Scratch {
     pub spare: Vector,
     /// Notes on the weights just given, which come back with the outcome.
     pub memo: Vec<f64>,
+    /// A rule that has an offset for each component leaves its whole forecast here.
+    pub forecast: Vec<f64>,
+    /// The experts that the weights just given set aside as wild.
+    pub wild_experts: Vec<usize>,
+    /// Whether the outcome just learned was set aside as wild.
+    pub wild_outcome: bool,
     pub scheme: Option<Scheme>,
 }
 

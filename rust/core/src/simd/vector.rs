@@ -2,17 +2,17 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::*;
+use crate::snapshot::packed;
 
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 struct Chunk([f64; WIDTH]);
 
 /// Dereferences to its real entries. The padding starts as 0, and kernels keep it so.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<f64>", into = "Vec<f64>")]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Vector {
     chunks: Vec<Chunk>,
     len: usize,
@@ -157,8 +157,14 @@ impl From<Vec<f64>> for Vector {
     }
 }
 
-impl From<Vector> for Vec<f64> {
-    fn from(vector: Vector) -> Self {
-        vector.to_vec()
+impl Serialize for Vector {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        packed::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Vector {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        packed::deserialize::<f64, D>(deserializer).map(Self::from)
     }
 }

@@ -1,5 +1,6 @@
 //! The rules, and the list that names them.
 
+mod abilities;
 mod auto;
 mod boa;
 mod markov;
@@ -14,12 +15,13 @@ use serde::{Deserialize, Serialize};
 use super::rule::{Feedback, Round, Rule, Scratch};
 use crate::Result;
 use crate::simd::*;
+pub use abilities::Abilities;
 pub use auto::Tuning;
 pub use markov::Chain;
 pub use multitask::{Inclusion, MIXTURE_COPIES};
 pub use past_posteriors::Mixing;
 
-/// A rule's settings. Saved models hold the position of a variant, so add new ones at the end.
+/// A rule's settings. Saved models hold the name of a variant.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum RuleSpec {
     Markov(Chain),
@@ -56,46 +58,12 @@ impl RuleSpec {
             Self::Auto(tuning) => AnyRule::Auto(auto::Auto::new(tuning, prior).into()),
         }
     }
-
-    /// Whether the rule needs only losses, and so can play the mix-loss game.
-    pub(crate) fn is_bayesian(&self) -> bool {
-        matches!(
-            self,
-            Self::Markov(_) | Self::PastPosteriors(_) | Self::Multitask(_) | Self::MultitaskMixture
-        )
-    }
-
-    /// Whether one state serves all tasks. Otherwise each task has its own.
-    pub(crate) fn shares_tasks(&self) -> bool {
-        matches!(self, Self::Multitask(_) | Self::MultitaskMixture | Self::Auto(_))
-    }
-
-    /// The rule's name, if sleeping has no meaning for it.
-    pub(crate) fn refuses_sleepers(&self) -> Option<&'static str> {
-        match self {
-            Self::Ogd => Some("OGD"),
-            Self::Ridge { .. } => Some("Ridge"),
-            _ => None,
-        }
-    }
-
-    /// Whether a round can fail on good data: rates can run out, and a user's scheme can raise.
-    pub(crate) fn can_fail(&self) -> bool {
-        match self {
-            Self::Markov(chain) => chain.rates_run_out(),
-            Self::PastPosteriors(Mixing::Decaying { rate, .. }) => {
-                matches!(rate, super::Schedule::Sequence(_))
-            }
-            Self::PastPosteriors(Mixing::Given) => true,
-            _ => false,
-        }
-    }
 }
 
 /// Declares the enum of all rules, and forwards [`Rule`] to its variants.
 macro_rules! any_rule {
     ($($variant:ident($state:ty),)+) => {
-        /// Saved models hold the position of a variant, so add new ones at the end.
+        /// Saved models hold the name of a variant.
         #[derive(Clone, Serialize, Deserialize)]
         pub(crate) enum AnyRule {
             $($variant($state),)+

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from wakeful import _core, _limits
+from wakeful._inputs.alignment import part_orders
 from wakeful._inputs.arrays import BadValue, Floats, as_floats, require_length
 from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import plain
-from wakeful.losses import _Loss
+from wakeful._settings import Loss, traits
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,9 @@ def read_round(forecasts: Any) -> Forecasts:
         return Forecasts(values[None], None)
     names = [plain(name) for name, _ in forecasts.items()]
     given = [as_floats(value, f"expert {name!r}", rows=False) for name, value in forecasts.items()]
+    if any(value.ndim for value in given):
+        orders = part_orders([value for _, value in forecasts.items()], names, one_row=True)
+        given = [x if order is None else x[order] for x, order in zip(given, orders, strict=True)]
     shape = max((value.shape for value in given), key=len, default=())
     values = np.empty((1, len(given), *shape))
     for index, value in enumerate(given):
@@ -69,13 +73,13 @@ def read_round(forecasts: Any) -> Forecasts:
     return Forecasts(values, names)
 
 
-def core_width(parts: tuple[int, ...], loss: _Loss) -> int:
+def core_width(parts: tuple[int, ...], loss: Loss) -> int:
     """The values in one forecast as the core takes it, given its shape."""
-    if loss._on_classes:
+    if traits(loss).on_classes:
         if parts and parts[0] < 2:
             raise ValueError("class probabilities need at least two classes")
         return parts[0] if parts else 2
-    wanted = loss._parts()
+    wanted = traits(loss).parts
     if parts != (() if wanted is None else (len(wanted),)):
         form = "one number" if wanted is None else f"{len(wanted)} values"
         given = f"{parts[0]} values" if parts else "one number"
@@ -84,14 +88,14 @@ def core_width(parts: tuple[int, ...], loss: _Loss) -> int:
 
 
 def loss_table(
-    values: Floats, outcomes: Floats, awake: Floats | None, loss: _Loss
+    values: Floats, outcomes: Floats, awake: Floats | None, loss: Loss
 ) -> tuple[_core.Table, str]:
     """The core's table, and the core's description of the loss."""
     width = core_width(values.shape[2:], loss)
     require_length("outcomes", len(outcomes), len(values))
-    if loss._on_classes and values.ndim == 2:
+    if traits(loss).on_classes and values.ndim == 2:
         values = np.stack([1 - values, values], axis=2)
     flat = values.reshape(len(values), values.shape[1] * width)
     return _core.Table(flat, width, np.ascontiguousarray(outcomes), awake), json.dumps(
-        loss._specs()
+        traits(loss).specs
     )

@@ -1,0 +1,266 @@
+"""A combiner kept in a file between runs, with its log beside it."""
+
+import logging
+import os
+import re
+import unicodedata
+import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import filelock
+import numpy as np
+import polars as pl
+
+from wakeful._daily import entries, revisions
+from wakeful._daily.advance import advance
+from wakeful._daily.book import Book
+from wakeful._daily.log import OUTCOME_KEY, Log
+from wakeful._experts.engine import Engine
+from wakeful._experts.settings import Settings
+from wakeful._inputs.times import is_duration, period
+from wakeful._saving import codec
+from wakeful._saving.contents import (
+    Contents,
+    damage_reported,
+    named_in_errors,
+    require_plain,
+    require_version,
+)
+from wakeful._scores.record import Record
+from wakeful._tables.layout import Layout
+from wakeful._tables.table import ForecastTable
+
+Path = str | os.PathLike[str]
+
+_SECTION, _VERSION = "daily", 2
+_REMEMBERED = ("target", "time", "issued", "known_after", "every", "series")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    if not os.path.isdir(os.path.dirname(real := os.path.realpath(path))):
+        raise ValueError(f"the folder of {os.fspath(path)} does not exist")
+    lock = filelock.FileLock(real + ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        logging.getLogger("wakeful").warning("Waiting for another run that is using %s.", path)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _opened(path: Path) -> tuple[Engine, int, dict[str, Any], Contents]:
+    """The model, and the version and content of its daily section."""
+    with named_in_errors(path):
+        contents = Contents.read(path)
+        version, text = contents.others.get(_SECTION, (0, b'{"dict":[]}'))
+        require_version(_SECTION, version, _VERSION)
+        if (kind := contents.description.get("model")) != "Combiner":
+            raise ValueError(f"it holds a {kind}, not a Combiner")
+        with damage_reported():
+            engine = Engine.restored(contents.description, contents.state)
+            return engine, version, dict(codec.loads(text.decode(), [])), contents
+
+
+class State:
+    """Nothing is written until `save`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._changed = os.fspath(path), False
+        self.engine: Engine | None = None
+        self._version, self._notes, self._others = (
+            0,
+            dict[str, Any](),
+            dict[str, tuple[int, bytes]](),
+        )
+        if os.path.exists(path):
+            self.engine, self._version, self._notes, contents = _opened(path)
+            self._others = dict(contents.others)
+        with named_in_errors(path), damage_reported():
+            self.book = Book.decoded(self._notes["book"]) if self._version == _VERSION else Book()
+            self.log = Log.beside(path, self._notes.get("log"))
+            self._columns: dict[str, Any] = dict(self._notes.get("columns", {}))
+        if self._version == 1:
+            time = self._columns["time"]
+            series = [
+                name.strip() for names in self._columns["series"] for name in names.split(",")
+            ]
+            self._columns |= {
+                "time": [time] * (time is not None),
+                "series": series,
+                "issued": [],
+                "known_after": None,
+            }
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The saved model's options, which those given must not contradict."""
+        if self.engine is None:
+            return given
+        saved = dict(vars(self.engine.settings))
+        given = {name: value for name, value in given.items() if value is not None}
+        for name, value in given.items():
+            checked = Settings.checked(
+                **{name: value, **({"rule": saved["rule"]} if name == "gradient" else {})}
+            )
+            if getattr(checked, name) != saved[name]:
+                raise self._contradiction(name, value, saved[name])
+        return saved
+
+    def layout(self, given: Layout, *, target_given: bool) -> Layout:
+        """The layout with the columns that were remembered, which it must not contradict."""
+        if not self._columns:
+            columns = {name: getattr(given, name) for name in _REMEMBERED}
+            self._columns = {name: _plain(value) for name, value in columns.items()}
+            return given
+        missing = {}
+        for name in _REMEMBERED:
+            value, saved = _plain(getattr(given, name)), self._columns[name]
+            if value in (None, []) or (name == "target" and not target_given):
+                missing[name] = saved
+            elif _spelling(name, value) != _spelling(name, saved):
+                raise self._contradiction(name, value, saved)
+        return replace(given, **missing)
+
+    def _contradiction(self, name: str, given: Any, saved: Any) -> ValueError:
+        given, saved = (
+            ",".join(map(str, x)) if isinstance(x, list | tuple) else x for x in (given, saved)
+        )
+        before = f"without {name}=" if saved in (None, "") else f"with {name} {saved}"
+        return ValueError(
+            f"{name}={given} contradicts {self._path}, which was made {before}; "
+            "leave the option out, or start a new state file"
+        )
+
+    def run(
+        self, table: ForecastTable, settings: Settings, *, revise: bool, progress: bool
+    ) -> Record:
+        existed = self.engine is not None
+        engine = self.engine = self.engine or Engine(settings)
+        if self._version == 1:
+            with named_in_errors(self._path), damage_reported():
+                self.book, self._version = Book.from_format_1(self._notes, table), _VERSION
+        try:
+            table = _with_known_names(self.book.keyed(table), engine)
+        except ValueError as error:
+            raise ValueError(f"the table does not go on from {self._path}: {error}") from None
+        if not self.log.is_there:
+            self._restart_log(existed, revise)
+
+        changed, as_learned = revisions.compare(table, self.log, self.book)
+        if replayed := revise and len(changed) > 0:
+            engine = self._replay(engine, changed)
+        record, absent = advance(engine, self.book, table if replayed else as_learned, progress)
+        outcomes = entries.outcome_entries(record.table, absent, self.book)
+        if replayed:
+            outcomes = pl.concat([changed.drop("before"), outcomes])
+        self.log.add(entries.forecast_entries(record, self.book), outcomes)
+        self._changed = bool(replayed or len(record.table) or record.events.arrived)
+        self._notes["library"] = type(table.origin.frame.as_given()).__module__.partition(".")[0]
+        events = replace(
+            record.events, revised=revisions.described(changed, self.book), replayed=replayed
+        )
+        return replace(record, events=events)
+
+    def _restart_log(self, existed: bool, revise: bool) -> None:
+        if self.log.runs or (existed and revise):
+            warnings.warn(
+                f"{self._path} has no history log at {self.log.folder}, so one starts now; "
+                "outcomes learned before can be neither checked for changes nor revised",
+                stacklevel=1,
+            )
+        self.log.restart(None)
+        if existed:
+            self.log.restart(self._contents().as_bytes())
+
+    def _replay(self, engine: Engine, changed: pl.DataFrame) -> Engine:
+        """Builds the model again as one run on all that was issued, with the outcomes as revised."""
+        outcomes = pl.concat([self.log.outcomes(), changed.drop("before")]).unique(
+            OUTCOME_KEY, keep="last"
+        )
+        new, book = Engine(engine.settings), Book()
+        if (base := self.log.base()) is not None:
+            new, _, notes, _ = _opened(base)
+            book = Book.decoded(notes["book"])
+        book = replace(book, series=self.book.series, kind=self.book.kind)
+        log = entries.joined(self.log.forecasts(), outcomes)
+        log = log.unique([*OUTCOME_KEY, "issue"], keep="last", maintain_order=True)
+        advance(new, book, self._table_of(log, engine), False)
+        self.engine, self.book = new, book
+        return new
+
+    def _table_of(self, log: pl.DataFrame, engine: Engine) -> ForecastTable:
+        return entries.table_of(
+            log, engine, self.book, self._columns, self._columns["known_after"] is not None
+        )
+
+    def history(self, last: int | None = None) -> Record | None:
+        """All that was issued, or what the `last` runs did. None if the log holds nothing."""
+        if self.engine is None or not self.log.is_there or not (runs := self.log.forecasts(last)):
+            return None
+        first = min(int(run["time"].to_numpy().min()) for run in runs)
+        log = entries.joined(runs, self.log.outcomes(first, 2**63 - 1))
+        return entries.record_of(
+            log, self._table_of(log, self.engine), self.engine, self._notes.get("library", "")
+        )
+
+    def _contents(self) -> Contents:
+        assert self.engine is not None
+        notes = {"columns": self._columns, "book": self.book.encoded(), "log": self.log.encoded()}
+        foreign: list[Any] = []
+        text = codec.dumps(notes | {"library": self._notes.get("library", "")}, foreign)
+        require_plain(foreign)
+        description, state = self.engine.describe()
+        return Contents(
+            {"model": "Combiner", **description},
+            state,
+            self._others | {_SECTION: (_VERSION, text.encode())},
+        )
+
+    def save(self) -> None:
+        """The log first: until the state names its new files, they do not count."""
+        if self._changed:
+            self.log.write()
+            self._contents().write(self._path)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.timedelta64):
+        unit, step = np.datetime_data(value.dtype)
+        return (
+            f"{int(value.astype(int)) * step}{'mo' if unit == 'M' else 'y'}"
+            if unit in "MY"
+            else value.astype("m8[us]").item()
+        )
+    return list(value) if isinstance(value, list | tuple) else value
+
+
+def _name_key(name: Any) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def _spelling(option: str, value: Any) -> Any:
+    if value is not None and (
+        option == "every" or (option == "known_after" and is_duration(value))
+    ):
+        try:
+            length = period(value)
+        except ValueError:
+            return re.sub(r"^0.*[a-z:].*|^0$", "0", str(value)).removesuffix(".0")
+        calendar = np.datetime_data(length.dtype)[0] in "MY"
+        return str(length.astype("m8[M]" if calendar else "m8[us]"))
+    return _name_key(",".join(map(str, value)) if isinstance(value, list) else value)
+
+
+def _with_known_names(table: ForecastTable, engine: Engine) -> ForecastTable:
+    """An expert whose name has changed only in case or spacing is the same expert."""
+    names: list[Hashable] = table.forecasts.names or []
+    present, known = set(names), set(engine.pool.experts)
+    absent = {_name_key(name): name for name in engine.pool.experts if name not in present}
+    names = [name if name in known else absent.pop(_name_key(name), name) for name in names]
+    return replace(table, forecasts=replace(table.forecasts, names=names))

@@ -1,0 +1,283 @@
+"""A combiner's whole state, and running a table through it."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wakeful import _core, _limits, _progress
+from wakeful._experts import guarantee
+from wakeful._experts.plan import Absent, Arrivals, Plan, Ticks, dated_clock, numbered_horizons
+from wakeful._experts.pool import Pool
+from wakeful._experts.results import Issued, Recalled
+from wakeful._experts.scheme import attach_scheme
+from wakeful._experts.settings import Settings
+from wakeful._experts.tasks import Tasks
+from wakeful._experts.timeline import Timeline
+from wakeful._inputs.arrays import located
+from wakeful._inputs.clocks import Calendar, Keys, keys_of, kind_of, times_of
+from wakeful._inputs.labels import Coded, Registry
+from wakeful._saving.model import Description
+from wakeful._scores.record import Earlier, Events, Record, Scores
+from wakeful._settings import abilities, traits
+from wakeful._tables.forecasts import core_width, loss_table
+from wakeful._tables.keys import Steps
+from wakeful._tables.table import ForecastTable
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.pool, self.tasks = settings, Pool(settings), Tasks()
+        # None until a row comes with an issue time.
+        self.timeline: Timeline | None = None
+
+    @property
+    def clock(self) -> int:
+        return 0 if self.pool.core is None else self.pool.core.clock
+
+    def open_rows(self) -> tuple[Coded, Keys, Keys]:
+        """The series, time and issue of the rows that wait for their outcome."""
+        flat = np.zeros(0, np.int64) if self.pool.core is None else self.pool.core.open_keys()
+        series, times, issued = flat.reshape(-1, 3).T
+        return self.tasks.series.coded(series), times, issued
+
+    def play(
+        self,
+        table: ForecastTable,
+        *,
+        progress: bool = False,
+        all_weights: bool = True,
+        lasting: bool = True,
+        ticks: Ticks | None = None,
+        absent: Absent | None = None,
+    ) -> Record:
+        """Issues the table's rows and hands over its outcomes. Groups leave the model as it is.
+
+        Without `all_weights`, only the last issue's are kept. A model that is not `lasting` will be
+        given no further table.
+        """
+        steps, alone, before = table.arrange(), table.groups is None, self.pool.core
+        # Bounds are shown only for a whole run from the start, on a clock that counts times.
+        untaught = before is None or (before.rows_learned == 0 and ticks is None)
+        fresh = alone and untaught and table.issued is None
+        given, _ = loss_table(
+            table.forecasts.values, table.outcomes, table.awake, self.settings.loss
+        )
+        self._require_memory(table)
+        with (
+            table.places.in_errors(),
+            located(table.forecasts.names, "expert"),
+            self._undone_on_error(),
+        ):
+            plan = self._plan(table, steps, lasting, ticks, absent)
+            late = (
+                np.zeros(0, bool)
+                if self.timeline is None
+                else self.timeline.late(table, self.clock)
+            )
+            with self.pool.seated(table.forecasts, keep=alone) as (core, slots):
+                recalled = (
+                    None
+                    if plan.arrivals is None
+                    else Recalled.find(core, given, table, steps, plan, slots)
+                )
+                played = None if recalled is None else recalled.to_play(len(table))
+                count = len(table) if played is None else int(played.sum())
+                kept = count if all_weights or recalled else steps.last_issue(count) * alone
+                with _progress.tracked(progress, count, "rows", kept=alone) as bar:
+                    flat, wild = core.run(
+                        given, plan if played is None else plan.only(played), slots, kept, bar
+                    )
+
+        issued, events = (
+            Issued.shaped(flat, core, len(slots)),
+            self._wild(wild, table, steps, played, slots),
+        )
+        if recalled is not None:
+            table, issued = recalled.merged(table, steps, issued, slots, self.pool.experts)
+            again = steps.rows(recalled.steps[recalled.standing | ~recalled.changed])
+            changed = steps.rows(recalled.steps[recalled.standing & recalled.changed])
+            events = replace(events, recalled=again, changed=changed)
+        if self.timeline is not None and table.issued is not None:
+            late[events.recalled] = False
+            events = replace(events, late=int(late.sum()))
+            if (oldest := self.timeline.advance(table.issued)) is not None and lasting:
+                events = replace(events, expired=core.expire(oldest))
+        record = self.record(table, steps, issued, events)
+        if not fresh or slots != list(range(core.experts)):
+            return record
+        return guarantee.with_bounds(record, self.pool, plan.tasks, core.regret_bound)
+
+    def record(self, table: ForecastTable, steps: Steps, issued: Issued, events: Events) -> Record:
+        settings, form = self.settings, traits(self.settings.loss)
+        predictions, offsets = steps.restore(issued.predictions), steps.restore(issued.offsets)
+        if table.forecasts.values.ndim == 2 and not form.on_classes:
+            predictions = predictions[:, 0]
+        return Record(
+            table,
+            settings.loss,
+            settings.interval,
+            settings.quantiles,
+            steps,
+            predictions,
+            offsets if len(form.specs) > 1 else offsets[:, 0],
+            steps.restore(issued.calibrated),
+            issued.weights,
+            Scores.of(table, settings.loss, predictions),
+            events,
+            None if self.timeline is None else self.timeline.calendar,
+            partial(_refitted, settings),
+        )
+
+    def _plan(
+        self,
+        table: ForecastTable,
+        steps: Steps,
+        lasting: bool,
+        ticks: Ticks | None,
+        absent: Absent | None,
+    ) -> Plan:
+        if table.issued is not None:
+            self._begin_issues(table, lasting)
+        elif self.timeline is not None:
+            raise ValueError(WITH_ISSUES)
+        series = self.tasks.series.enrol(
+            None if table.series is None else steps.of(table.series), len(table)
+        )
+        order = None if steps.order is None else steps.order.view(np.uintp)
+        plan = Plan(series, True, order, steps.closes, groups=steps.group_sizes)
+        if table.time is None:
+            return plan
+        if self.timeline is not None and table.issued is not None:
+            self.timeline.calendar, horizons = numbered_horizons(
+                self.timeline.calendar, table, steps
+            )
+            self.timeline.stated = table.known is not None
+            plan = replace(
+                plan, tasks=self.tasks.enrol(series, horizons), clock=dated_clock(table, steps)
+            )
+            keys = keys_of(table.time.instants), keys_of(table.issued.instants)
+            plan = replace(plan, cells=self.tasks.cells, ranks=self.tasks.series.ranks(), keys=keys)
+        elif ticks is not None:
+            cutoffs = (
+                ticks.cutoffs if steps.closes is None else steps.of(ticks.cutoffs)[steps.closes]
+            )
+            keys = keys_of(table.time.instants), table.ties.astype(np.int64)
+            plan = replace(plan, clock=(cutoffs, ticks.known), settle=ticks.settle, keys=keys)
+        if plan.keys is None or plan.clock is None or self.pool.core is None:
+            return plan
+        columns = [steps.restore(series), *plan.keys, table.outcomes, plan.clock[1]]  # type: ignore[arg-type]
+        if absent is not None:
+            numbers = self.tasks.series.find(absent.series, len(absent.times)).astype(np.uint32)
+            others = numbers, absent.times, absent.issued, absent.outcomes, absent.known
+            columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
+        arrivals = Arrivals(*map(np.ascontiguousarray, columns))
+        return replace(
+            plan, arrivals=arrivals if table.issued is None else arrivals._replace(issued=None)
+        )
+
+    def _begin_issues(self, table: ForecastTable, lasting: bool) -> None:
+        assert table.time is not None
+        if self.settings.delay:
+            raise ValueError(
+                "with issued=, say when outcomes come with known_after=, and not delay="
+            )
+        if self.timeline is None:
+            self.timeline = Timeline(Calendar(kind_of(table.time)))
+            self.tasks.begin_horizons()
+        self.timeline.check(table, lasting=lasting)
+
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        timeline = self.timeline and replace(self.timeline)
+        try:
+            with self.tasks.undone_on_error():
+                yield
+        except Exception as error:
+            if _progress.steps_done(error) is None:
+                self.timeline = timeline
+            raise
+
+    def _wild(
+        self, wild: Any, table: ForecastTable, steps: Steps, played: Any, slots: list[int]
+    ) -> Events:
+        forecasts, outcomes = wild[0].reshape(-1, 2), wild[1].reshape(-1, 3)
+        if not len(forecasts) and not len(outcomes):
+            return Events()
+        rows = steps.rows(np.arange(len(table)) if played is None else np.flatnonzero(played))
+        columns = np.zeros(max(slots) + 1, np.intp)
+        columns[slots] = np.arange(len(slots))
+        earlier, labels = [], list(self.tasks.series.registry)
+        if (
+            table.time is not None
+            and not table.time.ranked
+            and (self.timeline or table.ties is not None)
+        ):
+            series, times = np.unique(outcomes[outcomes[:, 0] < 0, 1:], axis=0).T
+            moments = times_of(np.ascontiguousarray(times), kind_of(table.time))
+            earlier = [
+                Earlier(labels[n], time) for n, time in zip(series.tolist(), moments, strict=True)
+            ]
+        cells = np.unique(np.c_[rows[forecasts[:, 0]], columns[forecasts[:, 1]]], axis=0)
+        return Events(cells, np.sort(rows[outcomes[outcomes[:, 0] >= 0, 0]]), earlier)
+
+    def _require_memory(self, table: ForecastTable) -> None:
+        series = 1 if table.series is None else len(table.series.labels)
+        experts = len(table.forecasts.labels)
+        if series * experts < 2000:
+            return
+        each = (
+            experts * experts // 2 if abilities(self.settings.rule).quadratic else 6 * experts + 200
+        )
+        what = f"the weights of {experts:,} experts in {series:,} series"
+        _limits.require_memory(
+            8 * series * each, what, "use fewer experts, or run the series apart"
+        )
+
+    def describe(self) -> tuple[Description, bytes]:
+        description = {
+            "settings": dict(vars(self.settings)),
+            "parts": self.pool.parts,
+            "experts": self.pool.names,
+            "series": list(self.tasks.series.registry),
+            "cells": self.tasks.cells.tolist(),
+            "timeline": self.timeline and self.timeline.describe(),
+        }
+        return description, b"" if self.pool.core is None else self.pool.core.to_bytes()
+
+    @classmethod
+    def restored(cls, description: Description, state: bytes) -> "Engine":
+        engine = cls(settings := Settings.checked(**description["settings"]))
+        engine.tasks = Tasks(description["series"], description.get("cells", ()))
+        if (timeline := description.get("timeline")) is not None:
+            engine.timeline = Timeline.restored(timeline)
+        if not state:
+            return engine
+        core, parts = _core.Combiner.from_bytes(state), tuple(description["parts"])
+        names: list[Hashable] | None = description["experts"] and list(
+            Registry.of(description["experts"])
+        )
+        series, cells = len(engine.tasks.series.registry), engine.tasks.cells.reshape(-1, 2)
+        horizons = 1 if engine.timeline is None else len(engine.timeline.calendar.firsts) or 1
+        if (
+            (names is not None and len(names) != core.experts)
+            or (np.array(core.waiting_extent) > [len(cells) or series, series, horizons]).any()
+            or (cells >= [series, horizons]).any()
+            or core.width != core_width(parts, settings.loss)
+            or core.levels != len(traits(settings.loss).specs)
+            or core.calibrated != settings.calibrated
+        ):
+            raise ValueError("its description does not fit its weights")
+        attach_scheme(core, settings.rule)
+        engine.pool = Pool(settings, core, parts, names)
+        return engine
+
+
+WITH_ISSUES = "this model's forecasts have issue times: give issued=, or use issue and observe"
+
+
+def _refitted(settings: Settings, table: ForecastTable, all_weights: bool) -> Record:
+    return Engine(settings).play(table, all_weights=all_weights, lasting=False)

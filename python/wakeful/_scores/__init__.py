@@ -1,0 +1,1 @@
+"""What a run of a combiner leaves, and the figures that follow from it."""

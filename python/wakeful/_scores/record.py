@@ -1,0 +1,168 @@
+"""The numbers that a combiner's run leaves, in the order of the input."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wakeful._inputs.arrays import Floats, Indices
+from wakeful._inputs.clocks import Calendar, Horizons, wall_clock
+from wakeful._settings import Loss, traits
+from wakeful._tables.forecasts import loss_table
+from wakeful._tables.keys import Steps
+from wakeful._tables.table import ForecastTable
+
+
+@dataclass(frozen=True)
+class Scores:
+    # Losses by row, NaN where there is none.
+    combined: Floats
+    average: Floats
+    median: Floats
+    # For each expert, sums over the scored rows on which it was awake.
+    expert_rows: Floats
+    expert_loss: Floats
+    combined_loss: Floats
+    average_loss: Floats
+    median_loss: Floats
+
+    @classmethod
+    def of(cls, table: ForecastTable, loss: Loss, predictions: Floats) -> "Scores":
+        core, specs = loss_table(table.forecasts.values, table.outcomes, table.awake, loss)
+        by_row, sums = core.score(specs, np.ascontiguousarray(predictions).reshape(-1))
+        return cls(*by_row.reshape(-1, 3).T, *sums.reshape(-1, 5).T)
+
+    def hardest_expert(self) -> tuple[int, float]:
+        """The expert against which the regret is largest, and that regret."""
+        with np.errstate(invalid="ignore"):
+            regrets = self.combined_loss - self.expert_loss
+        regrets[np.isnan(regrets) | (self.expert_rows == 0)] = -np.inf
+        return int(regrets.argmax()), float(regrets.max())
+
+
+class Earlier(NamedTuple):
+    """An outcome that belongs to an earlier run's row. The time is an instant, or a number."""
+
+    series: Hashable
+    time: Any
+    value: float = np.nan
+    # What had been learned in its place, if it has changed.
+    before: float = np.nan
+
+
+def _no_rows(*shape: int) -> Any:
+    return field(default_factory=lambda: np.zeros((0, *shape), np.intp))
+
+
+@dataclass(frozen=True)
+class Events:
+    """What happened in a run besides forecasting. Arrays hold rows of the record's table."""
+
+    # A row and a column.
+    wild_forecasts: Indices = _no_rows(2)  # noqa: RUF009
+    wild_outcomes: Indices = _no_rows()  # noqa: RUF009
+    earlier_wild_outcomes: Sequence[Earlier] = ()
+    # Rows that an earlier run issued, and those of them that now came with other forecasts and
+    # their outcome. The record has what was issued.
+    recalled: Indices = _no_rows()  # noqa: RUF009
+    changed: Indices = _no_rows()  # noqa: RUF009
+    # Outcomes that differ from those learned, and whether the model was rebuilt with them.
+    revised: Sequence[Earlier] = ()
+    replayed: bool = False
+    # Counts of rows: forecast after later outcomes had been learned; left out as finished; dropped
+    # after waiting too long; and earlier runs' rows, absent here, that got their outcome.
+    late: int = 0
+    learned_before: int = 0
+    expired: int = 0
+    arrived: int = 0
+
+
+@dataclass(frozen=True)
+class Record:
+    table: ForecastTable
+    loss: Loss
+    interval: float | None
+    levels: Sequence[float] | None
+    steps: Steps
+    # With both classes, even where the forecasts gave only the second.
+    full_predictions: Floats
+    offsets: Floats
+    # The interval's ends, and then the quantiles at `levels`.
+    calibrated: Floats
+    # Steps by experts by the core's weight vectors, for the last of the steps.
+    last_weights: Floats
+    scores: Scores
+    events: Events = field(default_factory=Events)
+    # Only with issue times.
+    calendar: Calendar | None = None
+    # Runs a new model of the same settings on a table, keeping all weights if asked.
+    refit: Callable[[ForecastTable, bool], "Record"] | None = None
+    # On the regret against an expert over the first so many rows with an outcome, where one holds.
+    bound: Callable[[int, int], float] | None = None
+    average_bound: float | None = None
+
+    @property
+    def predictions(self) -> Floats:
+        binary = self.full_predictions.ndim == self.table.forecasts.values.ndim
+        return self.full_predictions[:, 1] if binary else self.full_predictions
+
+    @property
+    def issued_rows(self) -> Any:
+        """Whether each row got a forecast."""
+        return ~np.isnan(self.offsets if self.offsets.ndim == 1 else self.offsets[:, 0])
+
+    @property
+    def intervals(self) -> Floats | None:
+        return None if self.interval is None else self.calibrated[:, :2]
+
+    @property
+    def quantiles(self) -> Floats | None:
+        return None if self.levels is None else self.calibrated[:, -len(self.levels) :]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Rows by experts, and by levels if there are several. A large run works them out again."""
+        weights = self.last_weights
+        if len(weights) < len(self.table):
+            assert self.refit is not None
+            weights = self.refit(self.table, True).last_weights
+        weights, levels = self.steps.restore(weights), len(traits(self.loss).specs)
+        if levels == 1:
+            return weights[:, :, 0]
+        return (
+            weights
+            if weights.shape[2] > 1
+            else np.broadcast_to(weights, (*weights.shape[:2], levels))
+        )
+
+    @cached_property
+    def horizons(self) -> Horizons | None:
+        issued, time = self.table.issued, self.table.time
+        if self.calendar is None or issued is None or time is None:
+            return None
+        return self.calendar.horizons(wall_clock(issued), wall_clock(time))
+
+    def columns(self) -> dict[str, Floats]:
+        """What was issued, under the names that it has in a frame."""
+        width = self.predictions.shape[1] if self.predictions.ndim == 2 else None
+        values = [*(self.predictions.T if width else [self.predictions])]
+        values += [
+            x for part in (self.quantiles, self.intervals) if part is not None for x in part.T
+        ]
+        return dict(
+            zip(column_names(self.loss, width, self.levels, self.interval), values, strict=True)
+        )
+
+
+def column_names(
+    loss: Loss, width: int | None, levels: Sequence[float] | None, interval: float | None
+) -> list[str]:
+    """`width` is the number of values in a forecast, if it has parts."""
+    names = ["prediction"]
+    if width is not None:
+        names = [f"prediction_{x:.12g}" for x in traits(loss).parts or range(width)]
+    return (
+        names + [f"quantile_{x:.12g}" for x in levels or ()] + ["lower", "upper"] * bool(interval)
+    )

@@ -1,0 +1,1 @@
+"""One table of forecasts, whatever its layout and wherever it comes from."""

@@ -1,0 +1,124 @@
+"""A `ForecastTable` from forecasts, and keys that are arrays or the names of columns."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wakeful._inputs.arrays import Floats, as_floats, as_vector, require_length
+from wakeful._inputs.frames import Frame, is_frame, require_aligned
+from wakeful._inputs.labels import encode
+from wakeful._inputs.times import Stamps, is_duration, later, periods, read_stamps
+from wakeful._tables import issues, screening
+from wakeful._tables.forecasts import Forecasts, read_forecasts
+from wakeful._tables.keys import first_repeat
+from wakeful._tables.layout import require_clock
+from wakeful._tables.outcomes import placed_moments
+from wakeful._tables.source import RowNumbers
+from wakeful._tables.table import ForecastTable, Origin
+
+
+def table_of(
+    forecasts: Any, parts: tuple[int, ...], given: dict[str, Any], every: Any, awake: Any
+) -> ForecastTable:
+    """`given` has the issued, time, series, outcomes and known_after of `Combiner.run`."""
+    require_clock(given["issued"] is not None, given["known_after"], every)
+    for option, value in [("every", every), ("issued", given["issued"])]:
+        if value is not None and given["time"] is None:
+            raise ValueError(f"{option} needs a time column")
+    frame = Frame(forecasts) if Frame.accepts(forecasts) else None
+    duration = is_duration(given["known_after"])
+    named = {role: name for role, name in given.items() if isinstance(name, str)}
+    named = {role: name for role, name in named.items() if role != "known_after" or not duration}
+    require_aligned(frame, *given.values(), awake, names=["the forecasts", *given, "awake"])
+    if frame is not None:
+        given = given | {role: frame[name] for role, name in named.items()}
+        experts = [name for name in frame.names if name not in named.values()]
+        values = Forecasts(frame.matrix(experts), experts)
+        screening.check_index(frame.dated_index() if given["time"] is None else None)
+    elif named:
+        raise ValueError(f"{next(iter(named))} is a name, but the forecasts have no columns")
+    else:
+        values = read_forecasts(forecasts)
+
+    count = len(values.values)
+    time, issued = (_stamps(given[role], role, count) for role in ("time", "issued"))
+    series = None
+    if given["series"] is not None:
+        series = encode(given["series"], "series").complete("series")
+        require_length("series", len(series), count)
+    arrays = {
+        role: np.array(given[role])
+        for role in ("issued", "time")
+        if given[role] is not None and role not in named
+    }
+    arrays |= {} if series is None or "series" in named else {"series": series}  # type: ignore[dict-item]
+    names: list[Hashable] = [
+        *dict.fromkeys(named[r] for r in ("issued", "time", "series") if r in named)
+    ]
+    target = named.get("outcomes", "outcome")
+    kept = Frame({}) if frame is None else frame.keep(names + [target] * ("outcomes" in named))
+    table = ForecastTable(
+        values.with_parts(parts),
+        as_vector(given["outcomes"], "outcomes", count).copy(),
+        time,
+        None if time is None or every is None else periods(time, every),
+        issued,
+        series=series,
+        awake=None if awake is None else read_awake(awake, values),
+        origin=Origin(
+            kept,
+            names,
+            {n: x for n, x in arrays.items() if n not in names},
+            target,
+            "outcomes" in named,
+        ),
+    )
+    return table if issued is None else _with_issues(table, given["known_after"])
+
+
+def _stamps(values: Any, what: str, count: int) -> Stamps | None:
+    if values is None:
+        return None
+    if is_frame(values):
+        frame = Frame(values)
+        stamps = read_stamps([frame[name] for name in frame.names], names=frame.names)
+    else:
+        stamps = read_stamps([values])
+    require_length(what, len(stamps), count)
+    return stamps
+
+
+def _with_issues(table: ForecastTable, known_after: Any) -> ForecastTable:
+    assert table.time is not None
+    if duration := is_duration(known_after):
+        table = replace(table, known=later(table.time, known_after))
+    elif known_after is not None:
+        column, rows = (
+            Frame({"known_after": known_after}),
+            np.flatnonzero(~np.isnan(table.outcomes)),
+        )
+        require_length("known_after", column.rows, len(table))
+        known = table.time.instants
+        if len(rows):
+            with RowNumbers(rows).in_errors():
+                stamps = read_stamps([column.take(rows)["known_after"]])
+            known = placed_moments(stamps, rows, table.time)
+        table = replace(table, known=known)
+    table = issues.with_shared_outcomes(table)
+    if repeat := first_repeat([table.issued, table.time, table.series]):
+        screening.refuse_repeat(table, repeat, "there are two rows")
+    issues.refuse_hindsight(table, every_row=duration)
+    return table
+
+
+def read_awake(awake: Any, forecasts: Forecasts) -> Floats:
+    if Frame.accepts(awake):
+        frame = Frame(awake)
+        degrees = frame.matrix(forecasts.names or frame.names)
+    else:
+        degrees = as_floats(awake, "awake")
+    if degrees.shape != (shape := forecasts.values.shape[:2]):
+        raise ValueError(f"awake must have the forecasts' shape {shape}, not {degrees.shape}")
+    return degrees

@@ -1,0 +1,129 @@
+"""Telling rows apart by their keys, and putting them in the order in which they are issued."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wakeful._inputs.arrays import Flags, Floats, Indices, first
+from wakeful._inputs.labels import Coded
+from wakeful._inputs.times import Stamps
+
+
+def distinct(columns: Sequence[Any]) -> tuple[Indices, Indices]:
+    """The first row of each distinct combination, in order, and each row's combination.
+
+    A column is an array, `Stamps`, `Coded`, or None to be passed over.
+    """
+    columns = [column for column in columns if column is not None]
+    rows = len(columns[0])
+    joint, size = np.zeros(rows, np.intp), 1
+    for column in columns:
+        codes, count = _coded(column)
+        joint *= count
+        joint += codes
+        if (size := size * count) > 4 * rows:
+            joint, size = _coded(joint)
+    earliest = np.full(size, rows)
+    np.minimum.at(earliest, joint, np.arange(rows))
+    firsts = np.sort(earliest[earliest < rows])
+    earliest[joint[firsts]] = np.arange(len(firsts))
+    return firsts, earliest[joint]
+
+
+def _coded(column: Any) -> tuple[Indices, int]:
+    if isinstance(column, Coded):
+        return column.codes, len(column.labels)
+    values = column.instants if isinstance(column, Stamps) else column
+    values = values.view(np.int64) if values.dtype.kind in "mM" else values
+    ordered = np.sort(values)
+    labels = ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
+    return np.searchsorted(labels, values), len(labels)
+
+
+def first_repeat(columns: Sequence[Any]) -> tuple[int, int] | None:
+    """The first row whose key an earlier row has, after that earlier row."""
+    firsts, key_of = distinct(columns)
+    if len(firsts) == len(key_of):
+        return None
+    row = first(firsts[key_of] != np.arange(len(key_of))) or 0
+    return int(firsts[key_of[row]]), row
+
+
+def repeats_before(columns: Sequence[Any]) -> Indices:
+    """For each row, how many earlier rows have its key."""
+    firsts, key_of = distinct(columns)
+    counts = np.zeros(len(key_of), np.intp)
+    if len(firsts) < len(key_of):
+        order = np.argsort(key_of, kind="stable")
+        counts[order] = np.arange(len(order)) - np.searchsorted(key_of[order], key_of[order])
+    return counts
+
+
+def positions_in(known: Sequence[Any], wanted: Sequence[Any]) -> Indices:
+    """For each row of `wanted`, the first row of `known` with its key, or -1."""
+    size = len(known[0])
+    firsts, key_of = distinct([np.concatenate(pair) for pair in zip(known, wanted, strict=True)])
+    found = firsts[key_of[size:]]
+    return np.where(found < size, found, -1)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The rows by group, issue, series and time. None stands for input order, and for an issue
+    in each row."""
+
+    order: Indices | None
+    closes: Flags | None
+    group_sizes: list[int] | None
+
+    def of(self, values: Any) -> Any:
+        """A column, in the order of the steps."""
+        if self.order is None:
+            return values
+        return values.take(self.order) if isinstance(values, Coded) else values[self.order]
+
+    def restore(self, values: Floats) -> Floats:
+        """The inverse of `of`."""
+        if self.order is None:
+            return values
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
+    def rows(self, steps: Any) -> Any:
+        return steps if self.order is None else self.order[steps]
+
+    def last_issue(self, rows: int) -> int:
+        """The number of steps in the last issue."""
+        if self.closes is None or rows < 2:
+            return min(rows, 1)
+        earlier = self.closes[-2::-1]
+        return int(earlier.argmax()) + 1 if earlier.any() else rows
+
+
+def arrange(groups: Coded | None, issues: Any, within: Sequence[Any]) -> Steps:
+    """Rows of one group and issue are forecast together, in the order of the keys `within`."""
+    clocks = [key for key in (None if groups is None else groups.codes, issues) if key is not None]
+    keys = [*clocks, *(within if issues is not None else [])]
+    if not keys or not len(keys[0]):
+        return Steps(None, None, None)
+    order = None if groups is None and _in_order(keys) else np.lexsort(keys[::-1])
+    closes = None
+    if issues is not None:
+        closes = np.zeros(len(issues), bool)
+        closes[-1] = True
+        for key in clocks:
+            ordered = key if order is None else key[order]
+            closes[:-1] |= ordered[1:] != ordered[:-1]
+    return Steps(order, closes, None if groups is None else np.bincount(groups.codes).tolist())
+
+
+def _in_order(keys: list[Any]) -> bool:
+    tied = np.ones(len(keys[0]) - 1, bool)
+    for key in keys:
+        if (tied & (key[1:] < key[:-1])).any():
+            return False
+        tied &= key[1:] == key[:-1]
+    return True

@@ -1,0 +1,138 @@
+"""From a source to a `ForecastTable`: wide or long, with outcomes in it or elsewhere."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wakeful import losses
+from wakeful._inputs.clocks import keys_of
+from wakeful._inputs.labels import Coded, encode, together
+from wakeful._inputs.times import hour_of_day, is_duration, later, periods
+from wakeful._settings import Loss, traits
+from wakeful._tables import issues, long, screening
+from wakeful._tables.forecasts import Forecasts, core_width
+from wakeful._tables.keys import first_repeat
+from wakeful._tables.layout import Layout, Roles, resolve
+from wakeful._tables.outcomes import class_numbers, known_moments, picked, read_observations
+from wakeful._tables.source import Cells, Source
+from wakeful._tables.table import ForecastTable, Origin
+
+
+def read_table(
+    source: Source, outcomes: Source | None, layout: Layout, loss: Loss | None, delay: int = 0
+) -> tuple[ForecastTable, Loss]:
+    """The table, and its loss: the one given, or that which its levels imply, or square loss."""
+    roles = resolve(source, layout, outcomes)
+    on_classes = loss is not None and traits(loss).on_classes
+    named = on_classes and bool(roles.level or len(roles.parts) > 1)
+    target = roles.target[0] if roles.target and not named else None
+    cells = source.read(
+        roles.values, target, [name for name in roles.taken if name != target or target is None]
+    )
+    levels = None
+    if roles.level:
+        levels, loss = long.read_levels(cells, roles.level[0], loss)
+    loss = loss or losses.Square()
+    classes = (roles.parts if levels is None else levels.labels) if named else None
+    if classes and roles.target:
+        cells = replace(cells, outcomes=class_numbers(cells, roles.target[0], classes))
+
+    labels = [cells.coded(name) for name in [*roles.series, *roles.by]]
+    table = _keyed(cells, layout, roles, labels)
+    if outcomes is not None:
+        table = _joined(table, outcomes, layout, roles, labels, classes)
+    if table.issued is not None:
+        table = _with_issues(table, cells, layout, roles)
+        if not layout.long and (
+            repeat := first_repeat([table.issued, table.time, table.series, table.groups])
+        ):
+            screening.refuse_repeat(table, repeat, "there are two rows", source, roles)
+    elif table.time is None:
+        screening.check_order(source, layout, roles)
+    else:
+        if layout.every is None and not delay:
+            screening.check_issue_times(table.time, source, layout, roles)
+        if not layout.long:
+            screening.check_keys(table, source, layout, roles)
+    if layout.long:
+        models = cells.coded(roles.forecaster[0]) if roles.forecaster else None
+        table = long.widened(table, models, levels, source, layout, roles)
+    try:
+        core_width(table.forecasts.values.shape[2:], loss)
+    except ValueError as error:
+        advice = "name a forecast's columns with value= and give their loss=, or give level="
+        raise ValueError(f"{error}; {advice}") from None
+    screening.check_forecasts(table, layout, loss, delay)
+    return table, loss
+
+
+def _keyed(cells: Cells, layout: Layout, roles: Roles, labels: list[Coded]) -> ForecastTable:
+    """A row for each of the source's."""
+    values = cells.numbers
+    if len(roles.parts) > 1:
+        values = values.reshape(len(values), len(roles.experts) or 1, len(roles.parts))
+    time = cells.stamps(roles.time) if roles.time else None
+    series, groups = labels[: len(roles.series)], labels[len(roles.series) :]
+    if time is not None and roles.by_hour:
+        series.append(encode(hour_of_day(time), "series"))
+    target = roles.target[0] if roles.target else layout.target
+    return ForecastTable(
+        Forecasts(values, roles.experts or None),
+        cells.outcomes,
+        time,
+        None if time is None or layout.every is None else periods(time, layout.every),
+        cells.stamps(roles.issued) if roles.issued else None,
+        series=together(series) if series else None,
+        groups=together(groups) if groups else None,
+        origin=Origin(cells.others, roles.keys, {}, target, target in cells.others.names),
+        places=cells.places,
+        left_out=roles.left_out,
+    )
+
+
+def _joined(
+    table: ForecastTable,
+    source: Source,
+    layout: Layout,
+    roles: Roles,
+    labels: list[Coded],
+    classes: Any,
+) -> ForecastTable:
+    assert table.time is not None
+    found = read_observations(source, layout, roles, table.time, classes)
+    if roles.by_hour:
+        found = replace(found, labels=[*found.labels, None])
+    rows = found.rows_for(keys_of(table.time.instants), labels)
+    if not layout.partial:
+        found.warn_of_strangers(labels)
+        past = len(table) and keys_of(table.time.instants).min() <= found.times.max(
+            initial=-(2**63)
+        )
+        if past and (rows < 0).all():
+            message = f"no row has an outcome in {found.title}: do the times and series match?"
+            warnings.warn(message, stacklevel=1)
+    known = None
+    if found.known is not None and not is_duration(layout.known_after):
+        known = picked(found.known, rows, table.time.instants)
+    return replace(
+        table,
+        outcomes=picked(found.outcomes, rows, np.nan),
+        known=known,
+        observations=found,
+        origin=replace(table.origin, target=found.target, has_target=False),
+    )
+
+
+def _with_issues(table: ForecastTable, cells: Cells, layout: Layout, roles: Roles) -> ForecastTable:
+    assert table.time is not None
+    if roles.known:
+        table = replace(
+            table, known=known_moments(cells, roles.known[0], table.outcomes, table.time)
+        )
+    elif is_duration(layout.known_after):
+        table = replace(table, known=later(table.time, layout.known_after))
+    table = issues.with_shared_outcomes(table)
+    issues.refuse_hindsight(table, every_row=is_duration(layout.known_after))
+    return table

@@ -1,0 +1,107 @@
+//! What a run is asked to do, and where it writes.
+
+use super::observe::Arrivals;
+use super::table::Table;
+use crate::experts::Cell;
+
+/// Which rows are issued, and as what.
+#[derive(Clone, Copy, Default)]
+pub struct Plan<'a> {
+    /// The table's row for each step. Without it, every row in order.
+    pub order: Option<&'a [usize]>,
+    /// Whether each step is the last of its issue. Without it, each is.
+    pub closes: Option<&'a [bool]>,
+    /// For each step, numbered in order of first sight.
+    pub tasks: Option<&'a [u32]>,
+    /// The series and the horizon of each task. A task past its end is a series of its own.
+    pub cells: &'a [[u32; 2]],
+    /// The expert of each column. Experts past the pool's end join it.
+    pub slots: &'a [usize],
+    pub clock: Clock<'a>,
+    /// With keys, rows without an outcome are kept until it comes.
+    pub keys: Option<Keys<'a>>,
+    /// Outcomes for rows that earlier runs kept.
+    pub arrivals: Arrivals<'a>,
+    /// Without this, the model only forecasts.
+    pub learn: bool,
+}
+
+/// An outcome is learned before the first issue whose cutoff is at least its `known`.
+#[derive(Clone, Copy, Default)]
+pub enum Clock<'a> {
+    /// Each issue is one tick, and its outcomes are known after the model's delay.
+    #[default]
+    Counting,
+    /// Ticks that the caller has counted: a cutoff for each issue, and `known` for each row. The
+    /// model is left at the tick `settle`, and later issues are made by a copy of it.
+    Counted { cutoffs: &'a [i64], known: &'a [i64], settle: i64 },
+    /// The same in moments. What became known between two issues is learned as one turn, in order
+    /// of issue, the series' rank, and time.
+    Dated { cutoffs: &'a [i64], known: &'a [i64], ranks: &'a [u32] },
+}
+
+/// For each row of the table.
+#[derive(Clone, Copy)]
+pub struct Keys<'a> {
+    pub times: &'a [i64],
+    /// On a clock that counts, the row's place among those of its series and time.
+    pub issued: &'a [i64],
+}
+
+impl Plan<'_> {
+    pub fn steps(&self, table: &Table) -> usize {
+        self.order.map_or(table.rows(), <[usize]>::len)
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, step: usize) -> usize {
+        self.order.map_or(step, |order| order[step])
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(&self, step: usize) -> Cell {
+        let task = self.tasks.map_or(0, |tasks| tasks[step]);
+        let [series, horizon] = self.cells.get(task as usize).copied().unwrap_or([task, 0]);
+        Cell { task: task as usize, series: series as usize, horizon: horizon as usize }
+    }
+
+    pub(super) fn fits(&self, table: &Table) -> bool {
+        let (steps, rows) = (self.steps(table), table.rows());
+        let issues =
+            self.closes.map_or(steps, |closes| closes.iter().filter(|&&last| last).count());
+        self.slots.len() == table.columns()
+            && self.order.is_none_or(|order| order.iter().all(|&row| row < rows))
+            && self
+                .closes
+                .is_none_or(|closes| closes.len() == steps && closes.last() != Some(&false))
+            && self.tasks.is_none_or(|tasks| tasks.len() == steps)
+            && self.keys.is_none_or(|keys| keys.times.len() == rows && keys.issued.len() == rows)
+            && match self.clock {
+                Clock::Counting => true,
+                Clock::Counted { cutoffs, known, .. } | Clock::Dated { cutoffs, known, .. } => {
+                    cutoffs.len() == issues && known.len() == rows
+                }
+            }
+    }
+}
+
+/// Results, with one row for each step.
+pub struct Output<'a> {
+    /// `width` values in a row.
+    pub predictions: &'a mut [f64],
+    /// One value for each quantile level, or else one.
+    pub offsets: &'a mut [f64],
+    /// One value for each column and blend, for as many of the last steps as fit.
+    pub weights: &'a mut [f64],
+    /// The interval's ends and then the quantiles, where the model has them.
+    pub calibrated: &'a mut [f64],
+}
+
+/// What the rule set aside during a run.
+#[derive(Default)]
+pub struct Wild {
+    /// The step and the expert.
+    pub forecasts: Vec<[i64; 2]>,
+    /// The step, which is negative for a row of an earlier run, the series and the time.
+    pub outcomes: Vec<[i64; 3]>,
+}
