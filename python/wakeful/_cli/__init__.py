@@ -9,6 +9,7 @@ from wakeful import __version__
 from wakeful._cli.classify import classify
 from wakeful._cli.combine import combine
 from wakeful._cli.demo import demo
+from wakeful._cli.history import history
 from wakeful._cli.rates import rates
 from wakeful._cli.shared import as_flags, warn
 from wakeful._summary import printable
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, combine, classify, rates],
+    commands=[demo, combine, history, classify, rates],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="wakeful")
