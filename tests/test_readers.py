@@ -21,6 +21,7 @@ from openpyxl.worksheet.formula import ArrayFormula
 from wakeful._files import delimited
 from wakeful._files.sheet import Sheet
 from wakeful._files.source import Dialect
+from wakeful._files.writing import write_table
 from wakeful._saving.atomic import replacing
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs /dev and flock")
@@ -285,3 +286,23 @@ with replacing(sys.argv[1]) as file:
         with replacing(target) as quick:
             quick.write(b"quick")
     assert (os.listdir(tmp_path), target.read_text()) == (["out"], "slow")
+
+
+@posix
+def test_the_folder_is_synced_after_the_rename(tmp_path, monkeypatch):
+    synced = []
+
+    def sync(descriptor):
+        synced.append((os.path.samestat(os.fstat(descriptor), tmp_path.stat()), target.exists()))
+
+    monkeypatch.setattr(os, "fsync", sync)
+    monkeypatch.setattr(os, "fdatasync", sync, raising=False)
+    with replacing(target := tmp_path / "out"):
+        pass
+    assert synced == [(False, False), (True, True)]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_while_writing_rows_is_an_ordinary_error():
+    with pytest.raises(OSError, match="No space left"):
+        write_table([pl.Series("a", np.arange(10**5))], "/dev/full")

@@ -100,6 +100,6 @@ def _sync(folder: Path) -> None:
     with suppress(OSError):  # Windows, and some file systems, cannot
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            getattr(os, "fdatasync", os.fsync)(descriptor)  # only its entries matter
         finally:
             os.close(descriptor)
