@@ -101,8 +101,10 @@ def read(texts: Sequence[str], order: str | None) -> Times:
     words = [_words(text) for text in texts]
     if _are_split_years(words):
         words = [("Y", numbers[:1]) for _, numbers in words]
-    days = _parsed([_fields(each, order) for each in words])
     either = np.array([kinds in _EITHER_WAY for kinds, _ in words])
+    days = np.full(len(words), np.datetime64("NaT", "us"))
+    if not either.all():
+        days = _parsed([_fields(each, order) for each in words])
     for row in np.flatnonzero(np.isnat(days) & ~either).tolist():
         days[row] = _week_53(row, texts[row], words[row])
     if either.any():

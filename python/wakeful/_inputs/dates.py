@@ -26,6 +26,8 @@ def read(texts: Any, order: str | None) -> Stamps:
         return Stamps.plain(np.zeros(0, np.int64))
     if (stamps := _iso(cells)) is not None:
         return stamps
+    if len(cells) > 10_000 and 2 * (cells.approx_n_unique() or 0) > len(cells):  # type: ignore[operator]
+        return _distinct(cells, order)  # too few repeats to be worth finding
     distinct, codes = coded(cells)
     with rows_of(codes):
         stamps = _distinct(distinct, order)
@@ -57,7 +59,9 @@ def _iso(cells: pl.Series) -> Stamps | None:
 
 
 def _distinct(texts: pl.Series, order: str | None) -> Stamps:
-    texts = texts.str.normalize("NFKC").str.strip_chars()
+    if texts.str.len_bytes().sum() > texts.str.len_chars().sum():
+        texts = texts.str.normalize("NFKC")
+    texts = texts.str.strip_chars()
     short = texts.filter(texts.str.len_bytes() < 5).str.to_lowercase()
     if short.is_in(_GAPS).any():
         row = int(texts.str.to_lowercase().is_in(_GAPS).arg_true()[0])
@@ -92,6 +96,8 @@ def _with_october(texts: pl.Series) -> pl.Series:
 
 
 def _numbers(texts: pl.Series, order: str | None) -> Stamps | None:
+    if texts.head(1).cast(pl.Float64, strict=False).has_nulls():
+        return None
     if not (whole := texts.cast(pl.Int64, strict=False)).has_nulls():
         return digits.read(whole.to_numpy(), order, padded=texts.str.starts_with("0").any())
     if (numbers := texts.cast(pl.Float64, strict=False)).has_nulls():
