@@ -26,7 +26,13 @@ BAYESIAN = {
     "constant-multitask": rules.Multitask(0.3),
     "unbounded-multitask": rules.Multitask("unbounded"),
 }
-WITH_SLEEPERS = BAYESIAN | {"mlpol": rules.MLpol(), "boa": rules.BOA(), "auto": rules.Auto()}
+WITH_SLEEPERS = BAYESIAN | {
+    "mlpol": rules.MLpol(),
+    "mlprod": rules.MLprod(),
+    "mlewa": rules.MLewa(),
+    "boa": rules.BOA(),
+    "auto": rules.Auto(),
+}
 EVERY_RULE = WITH_SLEEPERS | {
     "ogd": rules.OGD(),
     "ridge": rules.Ridge(),

@@ -24,7 +24,9 @@ __all__ = [
     "Auto",
     "Circadian",
     "FixedShare",
+    "MLewa",
     "MLpol",
+    "MLprod",
     "MixPastPosteriors",
     "Multitask",
     "Ridge",
@@ -214,6 +216,24 @@ class MLpol(_Rule):
 
 @savable
 @dataclass(frozen=True)
+class MLprod(_Rule):
+    """Multiplicative weights with a rate for each expert (Gaillard, Stoltz and van Erven)."""
+
+    def _spec(self, experts: int) -> Any:
+        return "MLprod"
+
+
+@savable
+@dataclass(frozen=True)
+class MLewa(_Rule):
+    """Exponential weights with a rate for each expert, as in R's opera."""
+
+    def _spec(self, experts: int) -> Any:
+        return "MLewa"
+
+
+@savable
+@dataclass(frozen=True)
 class BOA(_Rule):
     """Bernstein Online Aggregation."""
 
@@ -257,7 +277,8 @@ class Ridge(_Rule):
 class Auto(_Rule):
     """The default: a bank of learners and a bias correction, guarded by the plain average.
 
-    It has nothing to tune, and neither units nor the order of the columns matter to it.
+    It has nothing to tune, and neither units nor the order of the columns matter to it. It may
+    improve between releases; the named rules never change.
     """
 
     def _spec(self, experts: int) -> Any:

@@ -88,6 +88,33 @@ class BOA(Rule):
         ]
 
 
+class MLewa(Rule):
+    def scores(self, awake):
+        def score(regrets):
+            squares = sum(r * r for r in regrets)
+            rate = math.sqrt(math.log(self.experts) / squares) if squares else 0
+            return math.exp(rate * sum(regrets))
+
+        return [score(self.of(m)) for m in range(self.experts)]
+
+
+class MLprod(Rule):
+    def scores(self, awake):
+        tried, complexity = {}, math.log(max(self.experts, 2))
+        for m in range(self.experts):
+            mass, rate, seen = 1, math.inf, []
+            for r in filter(None, self.of(m)):
+                seen.append(abs(r))
+                new = min(1 / (2 * max(seen)), math.sqrt(complexity) / math.hypot(*seen))
+                mass, rate = mass ** (new / rate) * (1 + new * r), new
+            if seen:
+                tried[m] = rate * mass
+        return [
+            len(tried) * tried[m] / sum(tried.values()) if m in tried else 1
+            for m in range(self.experts)
+        ]
+
+
 class OGD(Rule):
     def learn(self, regrets, forecasts, outcome, slope):
         self.past.append([slope * x for x in forecasts])

@@ -15,6 +15,8 @@ _RULES = {
     "circadian": rules.Circadian,
     "multitask": rules.Multitask,
     "mlpol": rules.MLpol,
+    "mlprod": rules.MLprod,
+    "mlewa": rules.MLewa,
     "boa": rules.BOA,
     "ogd": rules.OGD,
     "ridge": rules.Ridge,

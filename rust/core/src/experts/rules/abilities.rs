@@ -64,7 +64,7 @@ impl RuleSpec {
             Self::Multitask(_) | Self::MultitaskMixture => {
                 Abilities { shares_tasks: true, ..BAYESIAN }
             }
-            Self::MLpol | Self::Boa => BY_REGRET,
+            Self::MLpol | Self::MLprod | Self::MLewa | Self::Boa => BY_REGRET,
             Self::Ogd => {
                 Abilities { takes_sleepers: false, gradient: GradientUse::Always, ..BY_REGRET }
             }

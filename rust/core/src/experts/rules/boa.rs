@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::rated::weigh;
 use crate::Result;
 use crate::experts::rule::{Feedback, Round, Rule, Scratch, admit};
 use crate::simd::*;
@@ -38,44 +39,15 @@ impl Rule for Boa {
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
-        let (zero, lowest) = (splat(simd, 0.0), splat(simd, f64::MIN));
-        let (mut best, mut best_awake, mut untried_awake) =
-            (lowest, lowest, Mask::splat(simd, false));
-        for chunk in weights.chunks() {
-            let rate = rates(self.variances.get(simd, chunk));
-            let prior = self.prior.get(simd, chunk);
-            let (tried, awake) = (
-                (rate * prior).simd_gt(0.0),
-                (prior * round.forecasts.awake.get(simd, chunk)).simd_gt(0.0),
-            );
-            let score = tried.select(rate * self.regrets.get(simd, chunk), lowest);
-            best = best.max(score);
-            best_awake = best_awake.max(awake.select(score, lowest));
-            untried_awake |= awake & !tried;
-        }
-        // Sleepers' scores matter only as a scale against untried experts; without those, leaving
-        // them out keeps the awake weights from underflowing.
-        let top = if untried_awake.any_true() { best } else { best_awake }.reduce_max();
-        let scores = &mut scratch.spare;
-        let (mut tried_prior, mut tried_total) = (zero, zero);
-        for chunk in weights.chunks() {
-            let (rate, prior) =
-                (rates(self.variances.get(simd, chunk)), self.prior.get(simd, chunk));
-            let exponent = (rate * self.regrets.get(simd, chunk) - top).max(-500.0).min(0.0);
-            let weight = prior * rate * exp(exponent);
-            scores.set(chunk, weight);
-            tried_total += weight;
-            tried_prior += rate.simd_gt(0.0).select(prior, zero);
-        }
-        let scale = tried_prior.reduce_sum() / tried_total.reduce_sum().max(f64::MIN_POSITIVE);
-        let anyone = weights.distribute(
+        let anyone = weigh(
             simd,
+            &self.prior,
+            &self.regrets,
             #[inline(always)]
-            |chunk| {
-                let tried = self.variances.get(simd, chunk).simd_gt(0.0);
-                tried.select(scores.get(simd, chunk) * scale, self.prior.get(simd, chunk))
-                    * round.forecasts.awake.get(simd, chunk)
-            },
+            |chunk| rates(self.variances.get(simd, chunk)),
+            round.forecasts.awake,
+            &mut scratch.spare,
+            weights,
         );
         Ok(anyone.then_some(0.0))
     }

@@ -4,10 +4,13 @@ mod abilities;
 mod auto;
 mod boa;
 mod markov;
+mod mlewa;
 mod mlpol;
+mod mlprod;
 mod multitask;
 mod ogd;
 mod past_posteriors;
+mod rated;
 mod ridge;
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +36,8 @@ pub enum RuleSpec {
     Ogd,
     Ridge { penalty: f64, forgetting: f64 },
     Auto(Tuning),
+    MLprod,
+    MLewa,
 }
 
 impl RuleSpec {
@@ -50,6 +55,8 @@ impl RuleSpec {
                 AnyRule::MultitaskMixture(multitask::MultitaskMixture::new(prior).into())
             }
             Self::MLpol => AnyRule::MLpol(mlpol::MLpol::new(prior)),
+            Self::MLprod => AnyRule::MLprod(mlprod::MLprod::new(prior)),
+            Self::MLewa => AnyRule::MLewa(mlewa::MLewa::new(prior)),
             Self::Boa => AnyRule::Boa(boa::Boa::new(prior)),
             Self::Ogd => AnyRule::Ogd(ogd::Ogd::new(prior)),
             Self::Ridge { penalty, forgetting } => {
@@ -105,6 +112,8 @@ any_rule! {
     Multitask(multitask::Multitask),
     MultitaskMixture(Box<multitask::MultitaskMixture>),
     MLpol(mlpol::MLpol),
+    MLprod(mlprod::MLprod),
+    MLewa(mlewa::MLewa),
     Boa(boa::Boa),
     Ogd(ogd::Ogd),
     Ridge(ridge::Ridge),
