@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 
 from oracle import conformal as oracle
 from support import INF, close, same
 from wakeful import graph, metrics
+from wakeful._distances import NAMES
 
 
 def dense(matrix):
@@ -61,7 +62,23 @@ def test_the_screen_never_loses_a_neighbour(simd_level, shape, columns, metric):
         np.testing.assert_allclose(found[kept], np.sort(matrix)[kept], rtol=1e-13)
 
 
-@pytest.mark.parametrize("metric", metrics._NAMES)
+@pytest.mark.parametrize("shape", [*AWKWARD, "all equal"])
+@pytest.mark.parametrize("rank", [3, 40])
+def test_shadows_never_lose_a_neighbour(shape, rank):
+    """Enough objects and columns to be screened on principal axes, which hold most or all."""
+    random = np.random.default_rng(rank)
+    X = random.normal(size=(1100, rank)) * 0.9 ** np.arange(rank) @ random.normal(size=(rank, 99))
+    if shape == "all equal":
+        X = np.ones_like(X)
+    else:
+        X = np.concatenate([AWKWARD[shape](half) for half in np.split(X, 2)])
+    matrix = squareform(pdist(X))
+    np.fill_diagonal(matrix, INF)
+    found = np.sort(dense(graph.neighbor_graph(X, 3)))
+    np.testing.assert_allclose(found[:, :3], np.sort(matrix)[:, :3], rtol=1e-13)
+
+
+@pytest.mark.parametrize("metric", NAMES)
 def test_every_named_metric(simd_level, metric):
     X = np.random.default_rng(0).normal(size=(450, 5))
     matrix = oracle.distances(X.tolist(), oracle.METRICS[metric])
@@ -103,6 +120,17 @@ def test_paths_against_scipy(simd_level, nodes, spread):
         expected = csgraph.dijkstra(edges, unweighted=not weighted)
         close(graph.shortest_paths(edges, method, weighted), expected)
         close(graph.shortest_paths(edges, method, weighted, sources), expected[sources])
+
+
+@pytest.mark.parametrize("columns", [1, 2, 20])
+def test_sources_searched_together_or_alone_agree_to_the_last_bit(simd_level, columns):
+    """On a line the sweeps are given up, and in many dimensions they are not."""
+    X = np.random.default_rng(0).random((1500, columns))
+    linked = graph.neighbor_graph(X, 12)
+    same(
+        graph.shortest_paths(linked, "dijkstra")[::50],
+        csgraph.dijkstra(linked, indices=range(0, 1500, 50)),
+    )
 
 
 @pytest.mark.parametrize("method", ["dijkstra", "floyd"])

@@ -68,6 +68,12 @@ impl Graph {
         targets.zip(self.lengths[edges].iter().copied())
     }
 
+    /// The same graph, with node `order[i]` as node i. `numbers` is the inverse of `order`.
+    pub(super) fn renumbered(&self, order: &[usize], numbers: &[usize]) -> Result<Self> {
+        let edges = |&node: &usize| self.edges(node).map(|(to, length)| (numbers[to], length));
+        Self::of_rows(order.iter().map(edges))
+    }
+
     pub(super) fn longest_edge(&self) -> f64 {
         self.lengths.iter().copied().fold(0.0, f64::max)
     }

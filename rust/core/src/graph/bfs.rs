@@ -41,7 +41,8 @@ pub(super) fn count_hops(graph: &Graph, sources: &[usize], hops: &mut [f64]) {
 }
 
 /// The positions of the set bits.
-fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+#[inline(always)]
+pub(super) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let position = (bits != 0).then_some(bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);

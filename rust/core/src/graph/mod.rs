@@ -5,6 +5,7 @@ mod bfs;
 mod dijkstra;
 mod floyd;
 mod geodesic;
+mod lanes;
 mod neighbor_graph;
 mod paths;
 

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::adjacency::Graph;
 use super::dijkstra::Dijkstra;
-use super::{bfs, floyd};
+use super::{bfs, floyd, lanes};
 use crate::error::ensure;
 use crate::{Result, Watch, threads};
 
@@ -45,7 +45,6 @@ pub fn shortest_paths(
     } else {
         Cow::Owned(graph.with_lengths(|_| 1.0))
     };
-    let longest_edge = graph.longest_edge();
     threads::watched(watch, |progress| match method {
         Method::Floyd => floyd::all_pairs(&graph, sources, distances, progress),
         Method::Bfs => {
@@ -57,12 +56,16 @@ pub fn shortest_paths(
                 progress.advance(sources.len())
             })
         }
-        Method::Dijkstra => distances.par_chunks_mut(nodes).zip(sources).try_for_each_init(
-            || Dijkstra::new(&graph, longest_edge),
-            |search, (row, &source)| {
-                search.run(source, row);
-                progress.advance(1)
-            },
-        ),
+        Method::Dijkstra => {
+            let rows = sources.iter().copied().zip(distances.chunks_mut(nodes)).collect();
+            let longest_edge = graph.longest_edge();
+            lanes::search_together(&graph, rows, progress)?.into_par_iter().try_for_each_init(
+                || Dijkstra::new(&graph, longest_edge),
+                |search, (source, row)| {
+                    search.run(source, row);
+                    progress.advance(1)
+                },
+            )
+        }
     })
 }

@@ -1,37 +1,21 @@
 //! Exact search among points: screen every pair, then measure the few that are left.
 
-use std::collections::BinaryHeap;
+use rayon::prelude::*;
 
-use fearless_simd::f32x16;
-
+use super::hunt::{self, Hunt};
 use super::metric::{Kernel, Metric};
-use super::screen::{Screen, Sketch};
+use super::projection::{self, Projection};
+use super::screen::Screen;
+use super::shelf::Shelf;
 use super::space::{Found, Neighbor, Query, Reach, Space, retain};
-use crate::simd::tiles::{PANEL, Words};
+use crate::Matrix;
+use crate::simd::tiles::PANEL;
 use crate::simd::*;
 
 /// How many points are on their way from memory while one is measured.
 const AHEAD: usize = 4;
 
-#[derive(Clone, Default)]
-#[repr(C, align(64))]
-struct Panel {
-    bases: [f32; PANEL],
-    units: [f32; PANEL],
-    outer_reaches: [f32; PANEL],
-    inner_reaches: [f32; PANEL],
-    slacks: [f32; PANEL],
-    members: [u32; PANEL],
-    len: usize,
-}
-
-/// The sketches of one group's points.
-#[derive(Clone, Default)]
-struct Shelf {
-    panels: Vec<Panel>,
-    /// Panel after panel.
-    words: Vec<Words>,
-}
+const UNLIMITED: Reach = Reach { inner: 0.0, outer: f64::INFINITY };
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -52,67 +36,11 @@ pub(super) struct Index {
     shelves: Vec<Shelf>,
 }
 
-/// One query's search of one shelf.
-#[derive(Default)]
-struct Hunt {
-    /// The smallest upper bounds so far, as bits, which order like the numbers.
-    smallest: BinaryHeap<u32>,
-    /// No point with a lower bound above this is among the nearest.
-    cutoff: f32,
-    survivors: Vec<Survivor>,
-}
-
-struct Survivor {
-    member: u32,
-    lower: f32,
-    within_inner: bool,
-    within_outer: bool,
-}
-
-impl Hunt {
-    fn begin(&mut self, nearest: usize) {
-        self.smallest.clear();
-        self.survivors.clear();
-        self.cutoff = if nearest == 0 { f32::NEG_INFINITY } else { f32::INFINITY };
-    }
-
-    fn consider(
-        &mut self,
-        panel: &Panel,
-        lowers: &[f32; PANEL],
-        mut lanes: u64,
-        query: (&Sketch, usize),
-        nearest: usize,
-    ) {
-        let (sketch, before) = query;
-        lanes &= (1 << panel.len) - 1;
-        while lanes != 0 {
-            let lane = lanes.trailing_zeros() as usize;
-            lanes &= lanes - 1;
-            let (member, lower) = (panel.members[lane], lowers[lane]);
-            if member as usize >= before {
-                return;
-            }
-            self.survivors.push(Survivor {
-                member,
-                lower,
-                within_inner: lower <= panel.inner_reaches[lane],
-                within_outer: lower <= panel.outer_reaches[lane],
-            });
-            let upper = (lower + 2.0 * (panel.slacks[lane] + sketch.slack)).abs();
-            if upper < self.cutoff {
-                if self.smallest.len() == nearest {
-                    self.smallest.pop();
-                }
-                self.smallest.push(upper.to_bits());
-                if let Some(&largest) =
-                    self.smallest.peek().filter(|_| self.smallest.len() == nearest)
-                {
-                    self.cutoff = f32::from_bits(largest);
-                }
-            }
-        }
-    }
+/// A query's point, its number if it is stored, and the bound on the numbers to search.
+struct Asked<'a> {
+    point: &'a Vector,
+    index: Option<usize>,
+    before: usize,
 }
 
 impl Index {
@@ -130,39 +58,60 @@ impl Index {
         }
     }
 
+    /// See [`super::arranged`]. Only such an index has coarse sketches, and a refit drops them.
+    pub fn arranged(metric: &Metric, objects: Matrix) -> (Self, Vec<usize>) {
+        let (mut index, count) = (Self::new(metric, objects.columns()), objects.rows());
+        let mut points: Vec<_> =
+            (0..count).into_par_iter().map(|row| index.kernel.point(objects.row(row))).collect();
+        let mut screen = Screen::fitted(&index.kernel, index.width, &points);
+        points.iter().for_each(|point| screen.note_categories(point));
+
+        let mut rows: Vec<_> = (0..count).collect();
+        let (fine, shadows): (Vec<_>, Vec<_>) = match Projection::fitted(&screen, &points) {
+            Some(onto) => points.par_iter().map(|point| onto.sketch(&screen, point)).unzip(),
+            None => (points.par_iter().map(|point| screen.sketch(point)).collect(), Vec::new()),
+        };
+        if !shadows.is_empty() {
+            projection::gather_near_ones(&mut rows, &shadows);
+        }
+        let fine: Vec<_> = rows.iter().map(|&row| &fine[row]).collect();
+        let coarse: Vec<_> =
+            rows.iter().filter_map(|&row| Some(&shadows.get(row)?.sketch)).collect();
+
+        (index.screen, index.fitted_at) = (screen, count);
+        index.shelves.push(Shelf::of(&fine, &coarse));
+        for (position, &row) in rows.iter().enumerate() {
+            index.points.push(std::mem::take(&mut points[row]));
+            index.entries.push(Entry { group: 0, position, reach: UNLIMITED });
+            index.set_reach(position, UNLIMITED);
+        }
+        (index, rows)
+    }
+
     fn shelve(&mut self, index: usize) {
         self.screen.note_categories(&self.points[index]);
         let (sketch, entry) = (self.screen.sketch(&self.points[index]), &mut self.entries[index]);
         if entry.group >= self.shelves.len() {
             self.shelves.resize_with(entry.group + 1, Shelf::default);
         }
-        let shelf = &mut self.shelves[entry.group];
-        if shelf.panels.last().is_none_or(|panel| panel.len == PANEL) {
-            shelf.panels.push(Panel::default());
-            shelf.words.resize(shelf.panels.len() * sketch.words.len(), Words::default());
-        }
-        let last = shelf.panels.len() - 1;
-        let panel = &mut shelf.panels[last];
-        let lane = panel.len;
-        entry.position = last * PANEL + lane;
-        (panel.bases[lane], panel.units[lane], panel.slacks[lane]) =
-            (sketch.base, sketch.unit, sketch.slack);
-        panel.members[lane] = index as u32;
-        panel.len += 1;
-        for (words, word) in shelf.words[last * sketch.words.len()..].iter_mut().zip(sketch.words) {
-            words.0[lane] = word;
-        }
+        entry.position = self.shelves[entry.group].push(index, &sketch);
         self.set_reach(index, self.entries[index].reach);
     }
 
     fn refit(&mut self) {
         self.screen = Screen::fitted(&self.kernel, self.width, &self.points);
         self.fitted_at = self.points.len();
-        for shelf in &mut self.shelves {
-            shelf.panels.clear();
-            shelf.words.clear();
-        }
+        self.shelves.clear();
         (0..self.points.len()).for_each(|index| self.shelve(index));
+    }
+
+    fn hunt(&self, query: &Asked, nearest: usize) -> Hunt {
+        let (fine, coarse) = query.index.map_or((None, None), |index| {
+            let Entry { group, position, .. } = self.entries[index];
+            (self.shelves[group].fine.get(position), self.shelves[group].coarse.get(position))
+        });
+        let fine = fine.unwrap_or_else(|| self.screen.sketch(query.point));
+        Hunt::new(fine, coarse, nearest, query.before)
     }
 
     /// Takes the queries `N` at a time: as many as keep their sums in registers.
@@ -170,79 +119,33 @@ impl Index {
     fn search_by<S: Simd, const N: usize>(
         &self,
         simd: S,
-        queries: &[(&Vector, usize)],
+        queries: &[Asked],
         nearest: usize,
     ) -> Vec<Found> {
-        let sketches: Vec<_> = queries.iter().map(|(point, _)| self.screen.sketch(point)).collect();
-        let depth = self.screen.depth();
-        let mut tiles = vec![[0; N]; queries.len().div_ceil(N) * depth];
-        for (query, sketch) in sketches.iter().enumerate() {
-            for (values, &value) in tiles[query / N * depth..].iter_mut().zip(&sketch.words) {
-                values[query % N] = value;
-            }
-        }
-        let mut found: Vec<_> = queries.iter().map(|_| Found::with_room()).collect();
-        let mut hunts: Vec<_> = queries.iter().map(|_| Hunt::default()).collect();
+        let mut hunts: Vec<_> = queries.iter().map(|query| self.hunt(query, nearest)).collect();
+        let mut found: Vec<_> = queries.iter().map(|_| Found::default()).collect();
+        let home = queries.first().and_then(|query| query.index).unwrap_or(self.len());
         for shelf in &self.shelves {
-            hunts.iter_mut().for_each(|hunt| hunt.begin(nearest));
-            // Newest first: in data that drifts, that finds a tight cutoff at once.
-            for (number, panel) in shelf.panels.iter().enumerate().rev() {
-                let words = &shelf.words[number * depth..][..depth];
-                let coming = &shelf.words[number.saturating_sub(1) * depth..][..depth];
-                let mut coming = coming.chunks(depth.div_ceil(queries.len().div_ceil(N)));
-                let [bases, units, reaches] = [&panel.bases, &panel.units, &panel.outer_reaches]
-                    .map(
-                        #[inline(always)]
-                        |values| f32x16::load_array_ref(simd, values),
-                    );
-                for (tile, values) in tiles.chunks(depth).enumerate() {
-                    prefetch(simd, coming.next().unwrap_or_default());
-                    let sums = self.screen.tile(simd, values, words);
-                    for (query, sum) in (tile * N..queries.len()).zip(sums) {
-                        let (hunt, sketch) = (&mut hunts[query], &sketches[query]);
-                        let lowers = sum.mul_add(units * sketch.unit, bases + sketch.base);
-                        let lanes = lowers.simd_le(reaches.max(hunt.cutoff)).to_bitmask();
-                        if lanes != 0 {
-                            hunt.consider(
-                                panel,
-                                &lowers.to_array(),
-                                lanes,
-                                (sketch, queries[query].1),
-                                nearest,
-                            );
-                        }
-                    }
-                }
-            }
-            for (hunt, found) in hunts.iter().zip(&mut found) {
-                for &Survivor { member, lower, within_inner, within_outer } in &hunt.survivors {
-                    let list = match () {
-                        () if lower <= hunt.cutoff => &mut found.nearest,
-                        () if within_inner => &mut found.others,
-                        () if within_outer => &mut found.unmeasured,
-                        () => continue,
-                    };
-                    list.push(Neighbor {
-                        index: member as usize,
-                        distance: self.screen.distance(lower),
-                    });
-                }
-            }
+            hunt::through::<S, N>(simd, &self.screen, shelf, &mut hunts, home);
+            hunts.iter().zip(&mut found).for_each(|(hunt, found)| hunt.report(&self.screen, found));
         }
-        for (found, (point, _)) in found.iter_mut().zip(queries) {
-            for list in [&mut found.nearest, &mut found.others] {
-                for position in 0..list.len() + AHEAD {
-                    if let Some(coming) = list.get(position) {
-                        prefetch(simd, &self.points[coming.index]);
-                    }
-                    if let Some(neighbor) = position.checked_sub(AHEAD).map(|due| &mut list[due]) {
-                        neighbor.distance =
-                            self.kernel.distance(simd, point, &self.points[neighbor.index]);
-                    }
-                }
-            }
+        for (found, query) in found.iter_mut().zip(queries) {
+            self.measure_all(simd, query.point, &mut found.nearest);
+            self.measure_all(simd, query.point, &mut found.others);
         }
         found
+    }
+
+    #[inline(always)]
+    fn measure_all<S: Simd>(&self, simd: S, point: &Vector, list: &mut [Neighbor]) {
+        for position in 0..list.len() + AHEAD {
+            if let Some(coming) = list.get(position) {
+                prefetch(simd, &self.points[coming.index]);
+            }
+            if let Some(neighbor) = position.checked_sub(AHEAD).map(|due| &mut list[due]) {
+                neighbor.distance = self.kernel.distance(simd, point, &self.points[neighbor.index]);
+            }
+        }
     }
 }
 
@@ -253,11 +156,7 @@ impl Space for Index {
 
     fn push(&mut self, object: &[f64], group: usize) {
         self.points.push(self.kernel.point(object));
-        self.entries.push(Entry {
-            group,
-            position: 0,
-            reach: Reach { inner: 0.0, outer: f64::INFINITY },
-        });
+        self.entries.push(Entry { group, position: 0, reach: UNLIMITED });
         if self.points.len() >= 8 * self.fitted_at {
             self.refit();
         } else {
@@ -298,8 +197,10 @@ impl Space for Index {
         let new: Vec<_> = queries.iter().map(new).collect();
         let queries: Vec<_> = (queries.iter().zip(&new))
             .map(|(query, point)| match *query {
-                Query::New(_) => (point, self.len()),
-                Query::Stored { index, before } => (&self.points[index], before),
+                Query::New(_) => Asked { point, index: None, before: self.len() },
+                Query::Stored { index, before } => {
+                    Asked { point: &self.points[index], index: Some(index), before }
+                }
             })
             .collect();
         match current() {

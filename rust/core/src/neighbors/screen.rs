@@ -23,6 +23,37 @@ pub(super) struct Sketch {
     pub slack: f32,
 }
 
+impl Sketch {
+    /// A centred point in whole numbers. `doubt` is slack for errors that the point already has.
+    #[simd]
+    pub fn rounded<S: Simd>(simd: S, centred: &Vector, doubt: f64) -> Self {
+        /// Adding this leaves a small whole number in the low bits of a double.
+        const ROUNDER: f64 = (3u64 << 51) as f64;
+        let squares = dot(simd, centred, centred);
+        let unit = squares.sqrt().max(1e-15) / LENGTH;
+        let whole = |value: f64| (value * unit.recip() + ROUNDER).to_bits() as i16;
+        let mut words = vec![0; centred.len().div_ceil(2)];
+        for (word, &[low, high]) in words.iter_mut().zip(centred.padded().as_chunks().0) {
+            *word = tiles::pair(whole(low), whole(high));
+        }
+        // Rounding moves a point by at most this share of its length, and so a level by at most
+        // twice that share of the two squared lengths. The rest is for single precision.
+        let moved = (centred.len() as f64).sqrt() / 2.0 / LENGTH;
+        let slack = squares.max(1e-30) * (2.0 * moved + moved * moved + 1e-6) + doubt;
+        Self { words, unit: unit as f32, base: (squares - slack) as f32, slack: slack as f32 }
+            .or_unbounded()
+    }
+
+    /// A point too large for single precision gets a sketch that rules nothing out.
+    fn or_unbounded(mut self) -> Self {
+        if self.slack < 1e25 {
+            return self;
+        }
+        self.words.fill(0);
+        Self { unit: 0.0, base: f32::NEG_INFINITY, slack: f32::INFINITY, ..self }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Screen {
     kernel: Kernel,
@@ -93,55 +124,26 @@ impl Screen {
         }
     }
 
-    /// The words in a sketch.
-    pub fn depth(&self) -> usize {
-        if self.terms.is_empty() { self.centre.len().div_ceil(2) } else { self.centre.len() }
+    pub fn sketch(&self, point: &Vector) -> Sketch {
+        if !self.terms.is_empty() {
+            return self.in_singles(point).or_unbounded();
+        }
+        dispatch!(simd => Sketch::rounded(simd, &self.centred(simd, point), 0.0))
     }
 
-    pub fn sketch(&self, point: &Vector) -> Sketch {
-        let sketch = if self.terms.is_empty() {
-            dispatch!(simd => self.rounded(simd, point))
-        } else {
-            self.in_singles(point)
-        };
-        if sketch.slack < 1e25 {
-            return sketch;
-        }
-        Sketch {
-            words: vec![0; self.depth()],
-            unit: 0.0,
-            base: f32::NEG_INFINITY,
-            slack: f32::INFINITY,
-        }
+    /// Whether levels are squared distances between [`Self::centred`] points.
+    pub fn is_euclidean(&self) -> bool {
+        self.terms.is_empty()
     }
 
     #[simd]
-    fn rounded<S: Simd>(&self, simd: S, point: &Vector) -> Sketch {
+    pub fn centred<S: Simd>(&self, simd: S, point: &Vector) -> Vector {
         let mut centred = Vector::zeros(point.len());
         centred.assign(
             #[inline(always)]
             |chunk| (point.get(simd, chunk) - self.centre.get(simd, chunk)) * self.scale,
         );
-        let squares = dot(simd, &centred, &centred);
-        let unit = squares.sqrt().max(1e-15) / LENGTH;
-        for chunk in centred.chunks() {
-            centred.set(chunk, (centred.get(simd, chunk) * unit.recip()).round_ties_even());
-        }
-        let words = centred
-            .padded()
-            .chunks_exact(2)
-            .take(self.depth())
-            .map(|two| tiles::pair(two[0] as i16, two[1] as i16));
-        // Rounding moves a point by at most this share of its length, and so a level by at most
-        // twice that share of the two squared lengths. The rest is for single precision.
-        let moved = (point.len() as f64).sqrt() / 2.0 / LENGTH;
-        let slack = squares.max(1e-30) * (2.0 * moved + moved * moved + 1e-6);
-        Sketch {
-            words: words.collect(),
-            unit: unit as f32,
-            base: (squares - slack) as f32,
-            slack: slack as f32,
-        }
+        centred
     }
 
     fn in_singles(&self, point: &[f64]) -> Sketch {
@@ -184,13 +186,13 @@ impl Screen {
         }
     }
 
-    /// For `N` queries, given a word at a time, the levels to a panel: without the two bases, and
+    /// For the words of `N` queries, the levels to a panel: without the two bases, and
     /// still to be multiplied by the two units.
     #[inline(always)]
     pub fn tile<S: Simd, const N: usize>(
         &self,
         simd: S,
-        queries: &[[i32; N]],
+        queries: [&[i32]; N],
         panel: &[Words],
     ) -> [f32x16<S>; N] {
         if !self.terms.is_empty() {

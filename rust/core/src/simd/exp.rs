@@ -74,7 +74,13 @@ pub(crate) fn exp_parts<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
 /// `2^k` for whole k <= 1023, and 0 below the normal range.
 #[inline(always)]
 pub(crate) fn power_of_two<S: Simd>(k: Lanes<S>) -> Lanes<S> {
-    Lanes::from_bits((k.max(-1023.0) + (ROUNDER + 1023.0)).to_bits() << 52)
+    normal_power_of_two(k.max(-1023.0))
+}
+
+/// [`power_of_two`] for k >= -1023.
+#[inline(always)]
+pub(crate) fn normal_power_of_two<S: Simd>(k: Lanes<S>) -> Lanes<S> {
+    Lanes::from_bits((k + (ROUNDER + 1023.0)).to_bits() << 52)
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ mod prefetch;
 pub(crate) mod tiles;
 mod vector;
 
-pub(crate) use exp::{exp, exp_each, exp_parts, power_of_two};
+pub(crate) use exp::{exp, exp_each, exp_parts, normal_power_of_two, power_of_two};
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::{Level, current, dispatch};
@@ -26,6 +26,11 @@ pub(crate) type Mask<S> = fearless_simd::mask64x8<S>;
 #[inline(always)]
 pub(crate) fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
     Lanes::splat(simd, value)
+}
+
+#[inline(always)]
+pub(crate) fn load<S: Simd>(simd: S, values: &[f64; WIDTH]) -> Lanes<S> {
+    Lanes::load_array_ref(simd, values)
 }
 
 /// `values[index * WIDTH..]`, with `filler` in the lanes at or past `len`.
