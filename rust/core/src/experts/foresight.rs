@@ -1,7 +1,12 @@
 //! Likelihoods worked out ahead of their rounds.
 //!
-//! The exponentials are most of a round's work and do not depend on the weights. So while one
-//! block of rounds is learned, other threads prepare the next, with no lanes idle at a row's end.
+//! The exponentials are most of a round's work and do not depend on the weights. So each thread
+//! works them out for a block of rounds, with no lanes idle at a row's end, and then waits its turn
+//! to learn that block. Moving the weights between cores costs far less than moving likelihoods.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use rayon::prelude::*;
 
@@ -13,7 +18,8 @@ use crate::{Matrix, Result};
 
 /// The losses in one block: enough to outweigh a handover, and few enough to stay in cache.
 pub(super) const BLOCK: usize = 1 << 15;
-const PIECE: usize = BLOCK / 8;
+/// More threads than this would only wait.
+const MOST_THREADS: usize = 4;
 /// The losses in one step of [`prepare`], and how many steps ahead it asks for them.
 const STRIDE: usize = 4 * WIDTH;
 const AHEAD: usize = 12;
@@ -27,11 +33,8 @@ pub(super) struct Foresight {
 
 impl Foresight {
     pub fn of(losses: &[f64], eta: f64) -> Self {
-        let mut foresight =
-            Self { likelihoods: Vector::zeros(losses.len() + WIDTH), ..Self::default() };
-        let target = foresight.likelihoods.padded_mut();
-        [foresight.sleepers, foresight.extreme] =
-            dispatch!(simd => prepare(simd, losses, eta, target));
+        let mut foresight = Self::default();
+        foresight.refill(losses, eta);
         foresight
     }
 
@@ -49,10 +52,8 @@ impl Foresight {
         if self.likelihoods.len() < losses.len() + WIDTH {
             self.likelihoods = Vector::zeros(losses.len() + WIDTH);
         }
-        [self.sleepers, self.extreme] = (losses.par_chunks(PIECE))
-            .zip(self.likelihoods.padded_mut().par_chunks_mut(PIECE))
-            .map(|(losses, target)| dispatch!(simd => prepare(simd, losses, eta, target)))
-            .reduce(|| [false; 2], |a, b| [a[0] | b[0], a[1] | b[1]]);
+        let target = self.likelihoods.padded_mut();
+        [self.sleepers, self.extreme] = dispatch!(simd => prepare(simd, losses, eta, target));
         self.likelihoods[losses.len()..].fill(0.0);
     }
 }
@@ -95,18 +96,33 @@ pub(super) fn in_blocks(
     losses: Matrix,
     eta: f64,
     progress: &Progress,
-    mut learn: impl FnMut(std::ops::Range<usize>, &Foresight) -> Result<()> + Send,
+    learn: impl FnMut(Range<usize>, &Foresight) -> Result<()> + Send,
 ) -> Result<()> {
+    const OVER: usize = usize::MAX;
     let size = BLOCK.div_ceil(losses.columns());
-    let block = |start: usize| start.min(losses.rows())..(start + size).min(losses.rows());
-    let values =
-        |start: usize| &losses.onward(block(start).start)[..block(start).len() * losses.columns()];
-    let (mut current, mut next) = (Foresight::of(values(0), eta), Foresight::default());
-    for start in (0..losses.rows()).step_by(size) {
-        rayon::join(|| learn(block(start), &current), || next.refill(values(start + size), eta))
-            .0?;
-        std::mem::swap(&mut current, &mut next);
-        progress.advance(block(start).len())?;
-    }
-    Ok(())
+    // The first round that no thread has taken, and the first that has not been learned.
+    let (untaken, turn, learn) = (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(learn));
+    (0..rayon::current_num_threads().min(MOST_THREADS)).into_par_iter().try_for_each(|_| {
+        let mut known = Foresight::default();
+        loop {
+            let start = untaken.fetch_add(size, SeqCst);
+            let rounds = start..losses.rows().min(start + size);
+            if rounds.is_empty() {
+                return Ok(());
+            }
+            known.refill(&losses.onward(start)[..rounds.len() * losses.columns()], eta);
+            // A turn is over sooner than a sleeping thread wakes.
+            while turn.load(SeqCst) < start && !learn.is_poisoned() {
+                std::thread::yield_now();
+            }
+            let (Ok(mut learn), true) = (learn.lock(), turn.load(SeqCst) == start) else {
+                return Ok(());
+            };
+            let outcome =
+                learn(rounds.clone(), &known).and_then(|()| progress.advance(rounds.len()));
+            drop(learn);
+            turn.store(if outcome.is_ok() { rounds.end } else { OVER }, SeqCst);
+            outcome?;
+        }
+    })
 }

@@ -9,7 +9,7 @@ use super::foresight::{self, Foresight};
 use super::game::{Game, play};
 use super::roster::Roster;
 use super::rule::{Feedback, Round, Rule, Scheme, Scratch};
-use super::rules::RuleSpec;
+use super::rules::{AnyRule, RuleSpec};
 use crate::error::{ensure, intact};
 use crate::simd::*;
 use crate::snapshot::{Count, Saved};
@@ -96,6 +96,16 @@ impl Learner {
 
     pub(super) fn eta(&self) -> f64 {
         self.eta
+    }
+
+    /// The state of task 0, which is that of all tasks if the rule shares them.
+    pub(super) fn rule(&mut self) -> &mut AnyRule {
+        self.roster.for_weights(0)
+    }
+
+    /// Counts rounds that [`Self::rule`] has learned directly.
+    pub(super) fn count_rounds(&mut self, rounds: usize) {
+        self.rounds = Count(self.rounds.plus(rounds as u64));
     }
 
     /// `values` and `likelihoods` may run on past the last expert.
@@ -212,7 +222,7 @@ impl Learner {
             if self.eta != 1.0 {
                 mix_losses[..done].iter_mut().for_each(|loss| *loss /= self.eta);
             }
-            self.rounds = Count(self.rounds.plus(done as u64));
+            self.count_rounds(done);
         }
         rounds.start += done;
         let likelihoods = known.likelihoods().map(|all| &all[done * self.experts..]);

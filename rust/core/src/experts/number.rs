@@ -105,6 +105,31 @@ impl Masses {
         self.mantissas.padded_mut().as_chunks_mut().0
     }
 
+    /// The first chunks of the mantissas and of the exponents. [`Self::tidy`] must follow a change.
+    #[inline(always)]
+    pub fn parts(&mut self, chunks: usize) -> (&mut [[f64; WIDTH]], &[[f64; WIDTH]]) {
+        let exponents = &self.exponents.padded().as_chunks().0[..chunks];
+        (&mut self.mantissas.padded_mut().as_chunks_mut().0[..chunks], exponents)
+    }
+
+    /// Brings every mantissa into [1, 2), or to 0. [`Self::tidy`] must follow.
+    #[simd]
+    pub fn normalise<S: Simd>(&mut self, simd: S) {
+        for chunk in self.chunks() {
+            Wide::load(simd, self, chunk).stash(self, chunk);
+        }
+    }
+
+    /// Returns to the stored form, in which only numbers out of the plain range have exponents.
+    #[simd]
+    pub fn tidy<S: Simd>(&mut self, simd: S) {
+        self.rewrite(
+            simd,
+            #[inline(always)]
+            |masses, chunk| Wide::load(simd, masses, chunk),
+        );
+    }
+
     /// Replaces every chunk by `value(self, chunk)`.
     #[inline(always)]
     pub fn rewrite<S: Simd, N: Number<S>>(
@@ -323,7 +348,7 @@ impl<S: Simd> Wide<S> {
 
     /// The same numbers with mantissas in [1, 2), or 0.
     #[inline(always)]
-    fn normalised(self) -> Self {
+    pub fn normalised(self) -> Self {
         const TWO_TO_52: f64 = (1u64 << 52) as f64;
         let (simd, bits) = (self.mantissa.simd, self.mantissa.to_bits());
         let doublings = Lanes::from_bits((bits >> 52) | TWO_TO_52.to_bits()) - (TWO_TO_52 + 1023.0);

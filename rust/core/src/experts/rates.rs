@@ -3,9 +3,15 @@
 use super::foresight::Foresight;
 use super::game::{Game, play};
 use super::learner::Learner;
+use super::rules::{AnyRule, Bernoulli, Block};
 use crate::error::ensure;
 use crate::simd::*;
-use crate::{Error, Result, Watch};
+use crate::{Error, Result, Watch, threads};
+
+/// The rounds times the experts in one block of the multitask rules.
+const BLOCK: usize = 1 << 21;
+/// Less work than this is done before another thread could start on it.
+const BRIEF: usize = 1 << 14;
 
 /// The arcsine grid, on which the Aggregating Algorithm is the Krichevsky-Trofimov estimator.
 pub fn bernoulli_rates(experts: usize) -> Vec<f64> {
@@ -49,12 +55,59 @@ pub fn estimate_rates(
     let if_one: Vec<f64> = rates.iter().map(|rate| -rate.ln()).collect();
     let expert_losses = [if_one.iter().rev().copied().collect(), if_one]
         .map(|losses: Vec<f64>| (Foresight::of(&losses, learner.eta()), Vector::from(losses)));
+    if let AnyRule::Multitask(_) | AnyRule::MultitaskMixture(_) = learner.rule()
+        && let [Some(zero), Some(one)] = expert_losses.each_ref().map(|own| own.0.likelihoods())
+        && let Some(experts) = Bernoulli::new(&rates, [zero, one].map(|all| &all[..rates.len()]))
+    {
+        let in_pool = rows * rates.len() > BRIEF;
+        let all = Block { experts: &experts, outcomes, tasks, in_pool };
+        if !in_pool {
+            estimate_block(learner, all, predictions, losses);
+            return Ok(());
+        }
+        let size = BLOCK.div_ceil(rates.len().max(128));
+        return threads::watched(watch, |progress| {
+            (0..rows).step_by(size).try_for_each(|start| {
+                let part = || start..rows.min(start + size);
+                let (outcomes, tasks) = (&outcomes[part()], tasks.map(|tasks| &tasks[part()]));
+                let block = Block { outcomes, tasks, ..all };
+                estimate_block(learner, block, &mut predictions[part()], &mut losses[part()]);
+                progress.advance(outcomes.len())
+            })
+        });
+    }
     learner.or_undo(|learner| {
         play(
             &mut RateGame { learner, rates, expert_losses, outcomes, tasks, predictions, losses },
             watch,
         )
     })
+}
+
+/// Plays a block by one of the multitask rules. That cannot fail, so nothing is kept to undo it.
+fn estimate_block(
+    learner: &mut Learner,
+    block: Block,
+    predictions: &mut [f64],
+    losses: &mut [f64],
+) {
+    match learner.rule() {
+        AnyRule::Multitask(rule) => rule.estimate_rates(block, predictions),
+        AnyRule::MultitaskMixture(rule) => rule.estimate_rates(block, predictions),
+        _ => return,
+    }
+    for ((loss, &rate), &outcome) in losses.iter_mut().zip(&*predictions).zip(block.outcomes) {
+        *loss = log_loss(rate, outcome);
+    }
+    learner.count_rounds(block.outcomes.iter().filter(|outcome| !outcome.is_nan()).count());
+}
+
+fn log_loss(rate: f64, outcome: f64) -> f64 {
+    match outcome {
+        1.0 => -rate.ln(),
+        0.0 => -(-rate).ln_1p(),
+        _ => f64::NAN,
+    }
 }
 
 struct RateGame<'a> {
@@ -77,15 +130,12 @@ impl Game for RateGame<'_> {
     fn step<S: Simd>(&mut self, simd: S, round: usize) -> Result<()> {
         let task = self.tasks.map_or(0, |tasks| tasks[round] as usize);
         let rate = dot(simd, self.learner.play(simd, task)?, &self.rates);
-        self.predictions[round] = rate;
-        self.losses[round] = match self.outcomes[round] {
-            outcome if outcome.is_nan() => f64::NAN,
-            outcome => {
-                let (known, losses) = &self.expert_losses[outcome as usize];
-                self.learner.learn(simd, task, losses.padded(), known.likelihoods())?;
-                if outcome == 1.0 { -rate.ln() } else { -(-rate).ln_1p() }
-            }
-        };
+        let outcome = self.outcomes[round];
+        (self.predictions[round], self.losses[round]) = (rate, log_loss(rate, outcome));
+        if !outcome.is_nan() {
+            let (known, losses) = &self.expert_losses[outcome as usize];
+            self.learner.learn(simd, task, losses.padded(), known.likelihoods())?;
+        }
         Ok(())
     }
 }

@@ -21,6 +21,7 @@ use crate::simd::*;
 pub use abilities::Abilities;
 pub use auto::Tuning;
 pub use markov::Chain;
+pub(crate) use multitask::{Bernoulli, Block};
 pub use multitask::{Inclusion, MIXTURE_COPIES};
 pub use past_posteriors::Mixing;
 

@@ -3,6 +3,8 @@
 //! The thesis's f is stored times 1 - sigma, and its pi times the product of 1 - sigma over tasks.
 //! Then an unseen task contributes the factor 1, so tasks can be created on first sight.
 
+mod bernoulli;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -11,6 +13,7 @@ use crate::experts::number::{Extent, Masses, Number, Plain, Wide};
 use crate::experts::rule::{Feedback, Round, Rule, Scratch};
 use crate::experts::schedule::summable_rate;
 use crate::simd::*;
+pub(crate) use bernoulli::{Bernoulli, Block};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Inclusion {
@@ -123,6 +126,15 @@ impl Multitask {
         Some(evidence.mix_loss)
     }
 
+    /// Creates the tasks up to `last`.
+    #[inline(always)]
+    fn admit_tasks(&mut self, last: usize) {
+        while self.included.len() <= last {
+            let sigma = self.inclusion.rate(self.included.len());
+            self.included.push(Masses::new(Vector::filled(self.overall.len(), sigma)));
+        }
+    }
+
     fn is_plain(&self, task: usize) -> bool {
         self.overall.is_plain() && self.included[task].is_plain()
     }
@@ -161,10 +173,7 @@ impl Rule for Multitask {
         feedback: &Feedback,
         scratch: &mut Scratch,
     ) -> Result<f64> {
-        while self.included.len() <= round.task {
-            let sigma = self.inclusion.rate(self.included.len());
-            self.included.push(Masses::new(Vector::filled(self.overall.len(), sigma)));
-        }
+        self.admit_tasks(round.task);
         if self.is_plain(round.task)
             && let Some(mix_loss) =
                 self.step::<S, Plain<S>>(simd, round.task, feedback.losses, scratch)

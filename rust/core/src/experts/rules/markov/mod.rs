@@ -4,6 +4,8 @@
 //! After the shared step turns the active weights into the posterior h, mass flows between h and
 //! the reserve z. The rules differ only in that [`Flow`].
 
+mod calm;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -242,8 +244,6 @@ impl Rule for Markov {
         Ok(mix_loss)
     }
 
-    /// One fused pass for each round, which also sums what the next round needs.
-    #[simd]
     fn learn_calm<S: Simd>(
         &mut self,
         simd: S,
@@ -253,53 +253,10 @@ impl Rule for Markov {
         if !self.active.is_plain() || !self.reserve.is_plain() || self.chain.rates_run_out() {
             return 0;
         }
-        let (experts, zero) = (self.active.len(), splat(simd, 0.0));
-        let (active, reserve) = (self.active.plain_chunks(), self.reserve.plain_chunks());
-        let chunks = active.len();
-        // Lanes past a row's end hold the next row's values, and meet weights of 0.
-        let row = |round: usize| &likelihoods[round * experts..].as_chunks::<WIDTH>().0[..chunks];
-        let (mut mass, mut evidence) = (zero, zero);
-        for (weights, likelihoods) in active.iter().zip(row(0)) {
-            let weights = Lanes::load_array_ref(simd, weights);
-            mass += weights;
-            evidence = weights.mul_add(Lanes::load_array_ref(simd, likelihoods), evidence);
+        match self.learn_above_floor(simd, likelihoods, mix_losses) {
+            0 => self.learn_while_plain(simd, likelihoods, mix_losses),
+            done => done,
         }
-        let (mut active_extent, mut reserve_extent) = (Extent::new(simd), Extent::new(simd));
-        let (mut done, rounds) = (0, mix_losses.len());
-        while done < rounds && active_extent.is_plain() && reserve_extent.is_plain() {
-            let flow = self.chain.flow_into(self.rounds.plus(2), experts);
-            let scale = mass.reduce_sum() / evidence.reduce_sum();
-            if !flow.is_plain() || scale.is_nan() {
-                break;
-            }
-            (mass, evidence) = (zero, zero);
-            let rows = row(done).iter().zip(row((done + 1).min(rounds - 1)));
-            for ((weights, reserved), (now, next)) in active.iter_mut().zip(&mut *reserve).zip(rows)
-            {
-                let posterior = Lanes::load_array_ref(simd, weights)
-                    * (Lanes::load_array_ref(simd, now) * scale);
-                let (new, kept) = flow.apply(
-                    simd,
-                    Plain::of(posterior),
-                    Plain::of(Lanes::load_array_ref(simd, reserved)),
-                );
-                new.value().store_array(weights);
-                active_extent.include(new.value());
-                if flow.moves_reserve() {
-                    kept.value().store_array(reserved);
-                    reserve_extent.include(kept.value());
-                }
-                mass += new.value();
-                evidence = new.value().mul_add(Lanes::load_array_ref(simd, next), evidence);
-            }
-            mix_losses[done] = scale;
-            self.rounds.advance();
-            done += 1;
-        }
-        take_logarithms(simd, &mut mix_losses[..done]);
-        self.active.note_range(active_extent);
-        self.reserve.note_range(reserve_extent);
-        done
     }
 
     fn add_expert(&mut self) {
