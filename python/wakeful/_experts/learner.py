@@ -26,22 +26,8 @@ from wakeful._saving.model import Description, Model
 from wakeful._settings import Bayesian, Rule, rule_spec
 
 
-class Learner(Model):
-    """Weights experts from their losses alone, and suffers the mix loss (Protocol 2).
-
-    A loss of NaN means that the expert sleeps, and +inf is allowed. A round in which no expert of
-    positive weight is awake has NaN weights and loss. Tasks are any hashable values: `Multitask`
-    shares what it learns among them, and every other rule keeps each task apart.
-
-    >>> from wakeful import rules
-    >>> learner = Learner(rules.AggregatingAlgorithm(), n_experts=2)
-    >>> round(learner.learn_one([0.0, 1.0]), 3)
-    0.38
-    >>> learner.weights().round(3)
-    array([0.731, 0.269])
-    """
-
-    _kind = "Learner"
+class MixLossModel(Model):
+    """A rule's state in the mix-loss game, and the names of its tasks."""
 
     def __init__(self, rule: Rule, n_experts: int, prior: Any = None) -> None:
         rule = _bayesian(rule)
@@ -67,6 +53,36 @@ class Learner(Model):
     def n_experts(self) -> int:
         with self._lock:
             return self._core.experts
+
+    def _describe(self) -> tuple[Description, bytes]:
+        prior = None if self._prior is None else self._prior.tolist()
+        description = {"rule": self._rule, "prior": prior, "tasks": list(self._tasks)}
+        return description, self._core.to_bytes()
+
+    def _restore(self, description: Description, state: bytes) -> None:
+        core, prior = _core.Learner.from_bytes(state), description["prior"]
+        masses = None if prior is None else as_masses(prior, "the prior", core.experts)
+        self._set_up(
+            _bayesian(description["rule"]), masses, core, Registry.of(description["tasks"])
+        )
+
+
+class Learner(MixLossModel):
+    """Weights experts from their losses alone, and suffers the mix loss (Protocol 2).
+
+    A loss of NaN means that the expert sleeps, and +inf is allowed. A round in which no expert of
+    positive weight is awake has NaN weights and loss. Tasks are any hashable values: `Multitask`
+    shares what it learns among them, and every other rule keeps each task apart.
+
+    >>> from wakeful import rules
+    >>> learner = Learner(rules.AggregatingAlgorithm(), n_experts=2)
+    >>> round(learner.learn_one([0.0, 1.0]), 3)
+    0.38
+    >>> learner.weights().round(3)
+    array([0.731, 0.269])
+    """
+
+    _kind = "Learner"
 
     @property
     def rounds(self) -> int:
@@ -122,18 +138,6 @@ class Learner(Model):
 
     def __repr__(self) -> str:
         return f"Learner({self._rule}, n_experts={self.n_experts})"
-
-    def _describe(self) -> tuple[Description, bytes]:
-        prior = None if self._prior is None else self._prior.tolist()
-        description = {"rule": self._rule, "prior": prior, "tasks": list(self._tasks)}
-        return description, self._core.to_bytes()
-
-    def _restore(self, description: Description, state: bytes) -> None:
-        core, prior = _core.Learner.from_bytes(state), description["prior"]
-        masses = None if prior is None else as_masses(prior, "the prior", core.experts)
-        self._set_up(
-            _bayesian(description["rule"]), masses, core, Registry.of(description["tasks"])
-        )
 
 
 def _bayesian(rule: object) -> Bayesian:

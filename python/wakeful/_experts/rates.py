@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wakeful import _progress, rules
-from wakeful._experts.learner import Learner
+from wakeful._experts.learner import MixLossModel
 from wakeful._inputs.arrays import BadValue, Floats, as_vector, located, require_length, unmasked
 from wakeful._inputs.frames import is_frame, new_frame
 from wakeful._inputs.labels import Coded, Registry, cell_of, encode, plain
-from wakeful._saving.model import Description, Model
+from wakeful._settings import Rule
 from wakeful._summary import Draft, Summarised, Summary, Table, counted, figure
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _task_text(task: Hashable) -> str:
     return "all" if task is None else str(cell_of(task))
 
 
-class RateEstimator(Model):
+class RateEstimator(MixLossModel):
     """Estimates online the rate of a 0/1 outcome in each task, sharing strength among tasks.
 
     A task is a bucket of rows, and the experts are `n_experts` fixed rates. The default rule,
@@ -86,25 +86,25 @@ class RateEstimator(Model):
 
     _kind = "RateEstimator"
 
-    def __init__(self, rule: rules._Rule | None = None, n_experts: int = 128) -> None:
-        self._learner = Learner(rules.Multitask() if rule is None else rule, n_experts)
+    def __init__(self, rule: Rule | None = None, n_experts: int = 128) -> None:
+        super().__init__(rules.Multitask() if rule is None else rule, n_experts)
 
     @property
     def rates(self) -> dict[Hashable, float]:
         """The current rate of every task seen so far."""
         with self._lock:
-            core, tasks = self._learner._core, self._learner._tasks
+            core, tasks = self._core, self._tasks
             return {task: core.current_rate(number) for task, number in tasks.items()}
 
     def predict_one(self, task: Hashable = None) -> float:
         """The probability that the task's next outcome is 1."""
         with self._lock:
-            return self._learner._core.current_rate(self._learner._tasks.peek(task, "task"))
+            return self._core.current_rate(self._tasks.peek(task, "task"))
 
     def learn_one(self, outcome: float, task: Hashable = None) -> float:
         """Learn one outcome, and return its log loss."""
         with self._lock:
-            self._learner._tasks.peek(task, "task")
+            self._tasks.peek(task, "task")
             return float(self._play([outcome], [plain(task)], None)[1][0])
 
     def run(self, outcomes: Any, tasks: Any = None, *, progress: bool = False) -> RateResult:
@@ -119,7 +119,7 @@ class RateEstimator(Model):
             return RateResult(predictions, losses, self.rates, rows, events)
 
     def _play(self, outcomes: Any, tasks: Any, bar: _progress.Report) -> list[Floats]:
-        total, learner = len(outcomes), self._learner
+        total = len(outcomes)
         if hasattr(outcomes, "__array__"):
             outcomes = unmasked(outcomes)
         if tasks is not None:
@@ -127,41 +127,34 @@ class RateEstimator(Model):
             require_length("tasks", len(tasks), total, "outcomes")
         predictions, losses, counts = np.empty(total), np.empty(total), np.zeros((2, 0))
         # The core undoes a failed chunk, but not those before it.
-        before, start = learner._core.copy() if total > _CHUNK else learner._core, 0
+        before, start = self._core.copy() if total > _CHUNK else self._core, 0
         try:
-            with learner._tasks.undone_on_error():
+            with self._tasks.undone_on_error():
                 for start in range(0, total, _CHUNK):
                     part = slice(start, start + _CHUNK)
                     values = as_vector(outcomes[part], "outcomes")
-                    numbers = _numbered(learner._tasks, tasks, part, len(values))
+                    numbers = _numbered(self._tasks, tasks, part, len(values))
                     report = None if bar is None else lambda done, start=start: bar(start + done)
                     with located(None, "expert"):
-                        learner._core.estimate_rates(
+                        self._core.estimate_rates(
                             values, numbers, predictions[part], losses[part], report
                         )
-                    size, known = len(learner._tasks), ~np.isnan(values)
+                    size, known = len(self._tasks), ~np.isnan(values)
                     counts = np.pad(counts, [(0, 0), (0, size - counts.shape[1])])
                     counts += [np.bincount(numbers, w, size) for w in (known, values == 1)]
         except BaseException as error:
             if isinstance(error, Exception) and _progress.steps_done(error) is None:
-                learner._core = before
+                self._core = before
             else:
                 error.steps_done = start + (_progress.steps_done(error) or 0)  # type: ignore[attr-defined]
             if isinstance(error, BadValue) and error.row is not None:
                 raise BadValue(start + error.row, error.place, error.problem) from None
             raise
-        counts = np.pad(counts, [(0, 0), (0, len(learner._tasks) - counts.shape[1])])
+        counts = np.pad(counts, [(0, 0), (0, len(self._tasks) - counts.shape[1])])
         return [predictions, losses, *counts]
 
     def __repr__(self) -> str:
-        return f"RateEstimator({self._learner.rule}, n_experts={self._learner.n_experts})"
-
-    def _describe(self) -> tuple[Description, bytes]:
-        return self._learner._describe()
-
-    def _restore(self, description: Description, state: bytes) -> None:
-        self._learner = Learner.__new__(Learner)
-        self._learner._restore(description, state)
+        return f"RateEstimator({self.rule}, n_experts={self.n_experts})"
 
 
 def _sliceable(tasks: Any) -> Any:
