@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from wakeful import _core
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Line:
     ours: str
     peer: str = ""
     ratio: str = ""
+    with_avx2: str = ""
 
 
 def data_folder() -> Path:
@@ -27,9 +30,9 @@ def data_folder() -> Path:
 
 
 def timed(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
-    """The best time, and the result. Slow work is done only twice."""
+    """The best time, and the result. Slow work is done less often."""
     times, result = [], None
-    while len(times) < repeats and (len(times) < 2 or sum(times) < 5):
+    while len(times) < repeats and sum(times) < 4:
         result = None  # a large result is freed before the next is made
         start = time.perf_counter()
         result = work()
@@ -44,22 +47,40 @@ def duration(seconds: float) -> str:
     return f"{seconds / (scale or 1e-9):.3g} {unit}"
 
 
+def each_level() -> Iterator[str]:
+    """Puts in force the machine's best instruction set and then, if it is a lower one, AVX2."""
+    best, *lower = _core.simd_levels()
+    try:
+        for level in [best, *({"avx2"} & set(lower))]:
+            _core.choose_simd_level(level)
+            yield level
+    finally:
+        _core.choose_simd_level(best)
+
+
+def command() -> list[str]:
+    """The arguments with which Python runs `wakeful` on the instruction set now in force."""
+    choice = f"wakeful._core.choose_simd_level({_core.simd_level()!r})"
+    return ["-c", f"import runpy, wakeful; {choice}; runpy.run_module('wakeful', {{}}, '__main__')"]
+
+
 def race(
     job: str,
     ours: Callable[[], Any],
     peers: dict[str, Callable[[], Any]],
     agree: Callable[[Any, Any], bool] = lambda a, b: bool(np.allclose(a, b, rtol=1e-9, atol=1e-12)),
     per: int = 1,
+    ratio: Callable[[float, float], str] = lambda ours, theirs: f"{theirs / ours:.1f}x",
 ) -> Iterable[Line]:
-    """Times each side, and fails unless they give the same answer."""
+    """Times each side, ours on `each_level`, and fails unless they give the same answer."""
     time.sleep(0.3)  # lets the last peer's idle threads stop spinning
-    our_time, answer = timed(ours)
+    times, answers = zip(*(timed(ours) for _ in each_level()), strict=True)
     for name, peer in peers.items():
         peer_time, other = timed(peer)
-        if not agree(answer, other):
+        if not all(agree(answer, other) for answer in answers):
             raise AssertionError(f"{job}: {name} gives another answer")
-        ratio = f"{peer_time / our_time:.1f}x"
-        yield Line(job, duration(our_time / per), f"{name}, {duration(peer_time / per)}", ratio)
+        ratios = (ratio(our_time, peer_time) for our_time in times)
+        yield Line(job, duration(times[0] / per), f"{name}, {duration(peer_time / per)}", *ratios)
 
 
 def extra_memory(setup: str, work: str) -> tuple[float, float]:

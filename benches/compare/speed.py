@@ -1,12 +1,21 @@
-"""Prints the table of ratios. Name some of experts, conformal and command to run only those."""
+"""Prints the table of ratios."""
 
-import sys
+import argparse
 from dataclasses import astuple
 from importlib import import_module
+from pathlib import Path
 
 from harness import print_table
 
+PARTS = sorted(
+    path.stem.removeprefix("speed_") for path in Path(__file__).parent.glob("speed_*.py")
+)
+
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["experts", "conformal", "command"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
+    parts = parser.parse_args().parts or PARTS
+    if unknown := sorted(set(parts) - set(PARTS)):
+        parser.error(f"there is no part {unknown[0]!r}: choose from {', '.join(PARTS)}")
     lines = (line for part in parts for line in import_module(f"speed_{part}").lines())
-    print_table(["Job", "wakeful", "Peer", "Ratio"], map(astuple, lines))
+    print_table(["Job", "wakeful", "Peer", "Ratio", "With AVX2"], map(astuple, lines))

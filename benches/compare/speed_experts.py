@@ -11,7 +11,7 @@ import numpy as np
 from river import base, ensemble
 
 import wakeful
-from harness import Line, duration, extra_memory, race, timed
+from harness import Line, duration, each_level, race, timed
 from wakeful import rules
 
 LOSSES = 10**7
@@ -157,17 +157,6 @@ def lines() -> Iterable[Line]:
     )
     yield from _auto(random, uniform.reshape(-1, 100))
 
-    seconds, megabytes = extra_memory(
-        "random = np.random.default_rng(0); tasks = random.integers(449, size=16_572_647)\n"
-        "outcomes = random.random(len(tasks)) < random.uniform(0.0005, 0.01, 449)[tasks]",
-        "result = wakeful.RateEstimator().run(outcomes, tasks)",
-    )
-    beyond = megabytes - 16 * 16_572_647 / 1e6
-    yield Line(
-        "RateEstimator, 16,572,647 rounds",
-        f"{duration(seconds)}, {beyond:.0f} MB beyond its output",
-    )
-
 
 def _one_at_a_time(rows: list[Any]) -> Iterable[Line]:
     def ours() -> Any:
@@ -184,13 +173,16 @@ def _one_at_a_time(rows: list[Any]) -> Iterable[Line]:
 def _auto(random: np.random.Generator, losses: Any) -> Iterable[Line]:
     outcomes = random.normal(size=len(losses))
     forecasts = outcomes[:, None] + random.normal(size=losses.shape) * random.uniform(1, 2, 100)
-    ours = timed(lambda: wakeful.Combiner().run(forecasts, outcomes))[0] / len(losses)
+    ours = [
+        timed(lambda: wakeful.Combiner().run(forecasts, outcomes))[0] / len(losses)
+        for _ in each_level()
+    ]
     peer = timed(partial(numba_fixed_share, losses, 0.01))[0] / len(losses)
     yield Line(
         "Auto, 100 experts, a round",
-        duration(ours),
+        duration(ours[0]),
         f"numba Fixed Share, {duration(peer)}",
-        f"{ours / peer:.1f} of its rounds",
+        *(f"{time / peer:.1f} of its rounds" for time in ours),
     )
 
     model, done = wakeful.Combiner(interval=0.9), 0
