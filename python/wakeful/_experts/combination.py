@@ -3,8 +3,13 @@
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wakeful._experts.scorecard import scorecard
+from wakeful._experts.scorecard.accuracy import Comparison
 from wakeful._inputs.arrays import Floats
+from wakeful._scores import contributions, coverage, significance, skill
+from wakeful._scores.grouping import By
 from wakeful._scores.record import Record
 from wakeful._summary import Summarised, Summary
 
@@ -64,6 +69,46 @@ class Combination(Summarised):
     def summary(self) -> Summary:
         """The combined loss beside the plain average and the best experts, on the same rows."""
         return scorecard(self._record).finished()
+
+    def scores(self, by: By = None) -> Any:
+        """A frame of `forecaster`, `rows`, `loss` and `relative`, after the columns of `by`.
+
+        The forecasters are "combined", "average", "median" and each expert. `loss` is the printed
+        summary's measure on the forecaster's own rows: for several quantile levels, WIS. `relative`
+        is the geometric mean of its ratios to every forecaster, each on the rows that the two
+        share. Lower is better.
+
+        `by` is "horizon", "series", "group", a key column, a period such as "1mo" (whose column is
+        `period`), or a list of them.
+        """
+        return self._like(skill.scores(self._record, by))
+
+    def coverage(self, by: By = None) -> Any:
+        """A frame of `level` and `covered`, after the columns of `by`, which is as for `scores`.
+
+        `covered` is the share of outcomes at or below a quantile, or inside the interval. A result
+        with both also has the column `kind`, and one with neither gives no rows.
+        """
+        return self._like(coverage.coverage(self._record, by))
+
+    def compare(self, against: Hashable = "average") -> Comparison:
+        """Test whether the difference from the "average", the "median" or an expert is chance."""
+        return Comparison(**vars(significance.compare(self._record, against)))
+
+    def contributions(self, *, progress: bool = False) -> Any:
+        """A frame of `expert` and `change`: the relative rise in loss without that expert.
+
+        A new model runs on this result's rows once with all experts and once without each, on all
+        cores. A negative change means that the combination does better without the expert.
+        """
+        record = self._record
+        changes = contributions.contributions(record, record.table, progress=progress)
+        return self._like(
+            {"expert": np.array(list(map(str, self.experts)), str), "change": changes}
+        )
+
+    def _like(self, columns: dict[Any, Any]) -> Any:
+        return self._record.table.origin.frame.like(columns)
 
     def to_frame(self) -> Any:
         """The keys and the outcome, then `prediction` (and `quantile_0.1`, `lower`, `upper`).

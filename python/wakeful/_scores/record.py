@@ -34,6 +34,16 @@ class Scores:
         by_row, sums = core.score(specs, np.ascontiguousarray(predictions).reshape(-1))
         return cls(*by_row.reshape(-1, 3).T, *sums.reshape(-1, 5).T)
 
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.combined)))
+
+    @cached_property
+    def totals(self) -> list[float]:
+        """Those of the combination, the average and the median."""
+        with np.errstate(over="ignore"):
+            return [float(np.nansum(x)) for x in (self.combined, self.average, self.median)]
+
     def hardest_expert(self) -> tuple[int, float]:
         """The expert against which the regret is largest, and that regret."""
         with np.errstate(invalid="ignore"):
@@ -143,6 +153,17 @@ class Record:
         if self.calendar is None or issued is None or time is None:
             return None
         return self.calendar.horizons(wall_clock(issued), wall_clock(time))
+
+    @cached_property
+    def issue_numbers(self) -> Indices:
+        """For each row, the rank of its issue. Independent groups share their issues."""
+        if (issues := self.table.issues) is None or not len(issues):
+            return np.arange(len(self.table))
+        ordered = self.steps.of(issues)
+        if (ordered[1:] < ordered[:-1]).any():
+            return np.searchsorted(np.unique(issues), issues)
+        numbers: Any = np.r_[0, np.cumsum(ordered[1:] != ordered[:-1])]
+        return self.steps.restore(numbers)  # type: ignore[return-value]
 
     def columns(self) -> dict[str, Floats]:
         """What was issued, under the names that it has in a frame."""

@@ -1,0 +1,28 @@
+"""A combiner's run in words."""
+
+import numpy as np
+
+from wakeful._experts.scorecard import accuracy, calibration, run
+from wakeful._scores.record import Record
+from wakeful._summary import Draft, counted
+
+
+def scorecard(record: Record) -> Draft:
+    summary, rows, scored = Draft(), len(record.table), record.scores.count
+    accuracy.add_headline(summary, record)
+    if scored:
+        accuracy.add_experts(summary, record)
+        accuracy.add_horizons(summary, record)
+    run.add_trust(summary, record)
+    calibration.add_coverage(summary, record)
+    if scored:
+        run.add_guarantees(summary, record)
+    issued = int(np.count_nonzero(record.issued_rows))
+    for number, what in [
+        (issued - scored, "forecast but not learned, for lack of an outcome"),
+        (rows - issued, "not forecast, because no expert with weight was awake"),
+    ]:
+        if number:
+            summary.sentences.append(f"{counted(number, 'row was', 'rows were')} {what}.")
+    run.add_events(summary, record)
+    return summary

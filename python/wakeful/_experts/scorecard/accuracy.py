@@ -1,0 +1,189 @@
+"""How the combination did beside the baselines and the experts.
+
+Sentences and tables are in the `Measure` of the loss. Facts are in the loss's own, as released.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wakeful._scores import significance
+from wakeful._scores.measure import Measure, change
+from wakeful._scores.record import Record
+from wakeful._scores.significance import LEVEL, Difference
+from wakeful._scores.skill import BASELINES
+from wakeful._settings import traits
+from wakeful._summary import Draft, Table, counted, figure, percent, printable
+
+_EXPERTS, _HORIZONS = 10, 60
+_RIVALS = {"average": "the plain average", "median": "the median"}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Difference):
+    """A Diebold-Mariano test of the combination against a rival, on the rows that both have.
+
+    `ours` and `theirs` are their losses in `measure`, and `difference` is ours less theirs, with
+    the 95% interval `lower` to `upper`. `p_value` is two-sided. With too few `issues` to tell, or
+    an infinite loss, it is NaN and the interval is infinite.
+    """
+
+    def __repr__(self) -> str:
+        if not self.rows:
+            return printable(f"No row has an outcome and a forecast from {self.against}.")
+        text = f"{_lead(self)}. {chance(self)}"
+        if not math.isnan(self.p_value):
+            text += (
+                f" The difference is {figure(self.difference)}, with a 95% interval of "
+                f"{figure(self.lower)} to {figure(self.upper)}."
+            )
+        return printable(text)
+
+
+def verdict(ours: float, theirs: float) -> str:
+    if abs(share := change(ours, theirs)) < 0.0005:
+        return "level with"
+    size = percent(abs(share)) + " " if math.isfinite(share) else ""
+    return f"{size}{'better' if share < 0 else 'worse'} than"
+
+
+def _lead(test: Difference) -> str:
+    return (
+        f"The combined forecast is {verdict(test.ours, test.theirs)} "
+        f"{_RIVALS.get(test.against, test.against)}: "
+        f"{test.measure} {figure(test.ours)} against {figure(test.theirs)}"
+    )
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.{3 if p_value < 0.1 else 2}f}"
+
+
+def chance(test: Difference) -> str:
+    if not math.isfinite(test.ours + test.theirs):
+        return "An infinite loss leaves no way to tell whether that is chance."
+    if math.isnan(test.p_value):
+        issues = counted(test.issues, "issue time is", "issue times are")
+        return f"{issues} too few to tell whether that is chance."
+    finding = "is unlikely to be" if test.p_value < LEVEL else "could be"
+    return f"The difference {finding} chance ({p_text(test.p_value)})."
+
+
+def expert_names(record: Record) -> list[str]:
+    forecasts = record.table.forecasts
+    return [f"{'expert ' * (forecasts.names is None)}{name}" for name in forecasts.labels]
+
+
+def add_headline(summary: Draft, record: Record) -> None:
+    table, loss, count = record.table, traits(record.loss), record.scores.count
+    size = counted(len(table.forecasts.labels), "expert")
+    for column, noun, plural in [(table.series, "series", "series"), (table.groups, "group", None)]:
+        if column is not None:
+            size += f", {counted(len(column.labels), noun, plural)}"
+    summary.facts.update(rows=len(table), scored_rows=count, measure=loss.measure)
+    if not count:
+        nothing = f"No row has both a forecast and an outcome to score ({size})."
+        finished = not len(table) and record.events.learned_before
+        summary.sentences.append("There are no new rows." if finished else nothing)
+        return
+    measure, test = Measure.of(record.loss), significance.compare(record, "average")
+    means = dict(zip(BASELINES, (total / count for total in record.scores.totals), strict=True))
+    summary.facts.update({name: loss.reported(mean) for name, mean in means.items()})
+    if measure.name != loss.measure:
+        summary.facts["wis"] = {name: float(measure(mean)) for name, mean in means.items()}
+    summary.facts["issues"] = test.issues
+    if not math.isnan(test.p_value):
+        summary.facts["p_value"] = test.p_value
+    summary.sentences.append(
+        f"{_lead(test)}, and {figure(measure(means['median']))} for the median "
+        f"({counted(count, 'row')}, {size}). {chance(test)}"
+    )
+
+
+def add_experts(summary: Draft, record: Record) -> None:
+    scores, loss, measure = record.scores, traits(record.loss), Measure.of(record.loss)
+    present = np.flatnonzero(scores.expert_rows > 0).tolist()
+    sums = scores.expert_loss, scores.combined_loss, scores.average_loss
+    rows = scores.expert_rows.tolist()
+    means = {n: [float(total[n]) / rows[n] for total in sums] for n in present}
+    # An expert seen on a few easy rows is not one of the best.
+    enough = max(rows) / 4
+    present.sort(key=lambda n: (rows[n] < enough, change(means[n][0], means[n][2])))
+    summary.facts["experts"] = [
+        {
+            "name": record.table.forecasts.labels[n],
+            "rows": int(rows[n]) if rows[n].is_integer() else rows[n],  # partly awake counts less
+            **dict(zip(("own", "combined", "average"), map(loss.reported, means[n]), strict=True)),
+        }
+        for n in present
+    ]
+
+    def line(name: str, count: float, *losses: float) -> list[str]:
+        own, combined = map(measure, losses)
+        rise = percent(change(combined, own), "+")
+        return [name, f"{count:,.0f}", figure(own), figure(combined), rise]
+
+    combined, average, median = (total / scores.count for total in scores.totals)
+    names = expert_names(record)
+    lines = [
+        line("plain average", scores.count, average, combined),
+        line("median", scores.count, median, combined),
+        *(line(names[n], rows[n], *means[n][:2]) for n in present[:_EXPERTS]),
+    ]
+    which = "the" if len(present) <= _EXPERTS else f"the best {_EXPERTS} of {len(present):,}"
+    title = (
+        f"{measure.title} of the baselines and {which} experts, "
+        "beside the combination's on their rows"
+    )
+    summary.tables.append(Table(title, ["", "rows", "its own", "combined", "change"], lines))
+
+
+def grouped_means(record: Record, codes: Any) -> tuple[Any, Any, Any]:
+    """The groups with a scored row, their numbers of rows, and the three mean losses of each."""
+    scored = ~np.isnan(record.scores.combined)
+    sizes = np.bincount(codes := codes[scored])
+    groups = np.flatnonzero(sizes)
+    sums = [np.bincount(codes, getattr(record.scores, n)[scored])[groups] for n in BASELINES]
+    return groups, sizes[groups], np.transpose(sums) / sizes[groups, None]
+
+
+def grouped_table(title: str, key: str, labels: Any, sizes: Any, losses: Any) -> Table:
+    lines = [
+        [
+            label,
+            f"{size:,}",
+            *map(figure, three),
+            *(percent(change(three[0], x), "+") for x in three[1:]),
+        ]
+        for label, size, three in zip(labels, sizes.tolist(), losses.tolist(), strict=True)
+    ]
+    return Table(title, [key, "rows", *BASELINES, "vs average", "vs median"], lines)
+
+
+def add_horizons(summary: Draft, record: Record) -> None:
+    if (horizons := record.horizons) is None:
+        return
+    loss, measure = traits(record.loss), Measure.of(record.loss)
+    counts = np.unique(horizons.counts)
+    groups, sizes, means = grouped_means(record, np.searchsorted(counts, horizons.counts))
+    summary.facts["horizons"] = [
+        {
+            "horizon": count,
+            "rows": size,
+            **dict(zip(BASELINES, map(loss.reported, three), strict=True)),
+        }
+        for count, size, three in zip(
+            counts[groups].tolist(), sizes.tolist(), means.tolist(), strict=True
+        )
+    ]
+    summary.facts["horizon_unit"] = unit = horizons.unit
+    title = f"{measure.title} by horizon"
+    if unit is not None:
+        title += f", in {unit}s" if unit.isalpha() else f", in steps of {unit}"
+    title += f" (the first {_HORIZONS} of {len(groups):,})" * (len(groups) > _HORIZONS)
+    labels = [f"{count:g}" for count in counts[groups[:_HORIZONS]].tolist()]
+    summary.tables.append(
+        grouped_table(title, "horizon", labels, sizes[:_HORIZONS], measure(means[:_HORIZONS]))
+    )

@@ -1,0 +1,67 @@
+"""How often outcomes fell under each quantile, and inside the interval."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wakeful._inputs.arrays import Floats
+from wakeful._scores.grouping import By, Grouping
+from wakeful._scores.record import Record
+from wakeful.losses import Pinball
+
+
+class Band(NamedTuple):
+    """What should hold the share `level` of outcomes. A quantile has no lower end."""
+
+    level: float
+    lower: Floats | None
+    upper: Floats
+
+
+def issued_quantiles(record: Record) -> tuple[Sequence[float], Floats]:
+    """The levels, if there are any, and the quantiles as rows by levels."""
+    if record.levels is not None and record.quantiles is not None:
+        return record.levels, record.quantiles
+    if isinstance(record.loss, Pinball):
+        levels = np.atleast_1d(record.loss.level).tolist()
+        return levels, record.predictions.reshape(-1, len(levels))
+    return [], np.zeros((len(record.table), 0))
+
+
+def bands(record: Record) -> list[Band]:
+    levels, quantiles = issued_quantiles(record)
+    found = [Band(level, None, values) for level, values in zip(levels, quantiles.T, strict=True)]
+    if record.interval is not None and record.intervals is not None:
+        found.append(Band(record.interval, *record.intervals.T))
+    return found
+
+
+def main_band(record: Record) -> Band | None:
+    """The interval, or else all that lies between the outermost quantiles."""
+    if not (found := bands(record)):
+        return None
+    first, last = found[0], found[-1]
+    if last.lower is not None or len(found) == 1:
+        return last
+    return Band(last.level - first.level, first.upper, last.upper)
+
+
+def coverage(record: Record, by: By) -> dict[Any, Any]:
+    grouping, outcomes, found = Grouping.of(record, by), record.table.outcomes, bands(record)
+    rows, hits = np.zeros((2, grouping.count, len(found)))
+    known = ~np.isnan(outcomes)
+    for index, (_, lower, upper) in enumerate(found):
+        judged = known & np.isfinite(upper)
+        inside = judged & (outcomes <= upper) & (True if lower is None else lower <= outcomes)
+        rows[:, index] = np.bincount(grouping.codes[judged], minlength=grouping.count)
+        hits[:, index] = np.bincount(grouping.codes[inside], minlength=grouping.count)
+    groups, which = np.nonzero(rows)
+    columns = {
+        "level": np.array([band.level for band in found], float)[which],
+        "covered": hits[groups, which] / rows[groups, which],
+    }
+    kinds = ["quantile" if band.lower is None else "interval" for band in found]
+    if len(set(kinds)) > 1:
+        columns["kind"] = np.array(kinds)[which]
+    return grouping.beside(groups, columns)

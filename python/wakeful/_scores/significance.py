@@ -1,0 +1,128 @@
+"""The Diebold-Mariano test of whether two forecasts are equally good."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from wakeful import _checks
+from wakeful._inputs.arrays import Floats, Indices
+from wakeful._scores.measure import Measure
+from wakeful._scores.record import Record
+from wakeful._scores.skill import BASELINES, expert_losses, forecaster_names
+
+LEVEL = 0.05
+_FEWEST_WAVES, _USUAL_WAVES, _MOST_WAVES = 3, 8, 40
+_FEWEST_ISSUES, _MOST_BINS = 8, 4096
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Between the combination and a rival on the rows that both have, in the result's measure."""
+
+    against: str
+    measure: str
+    rows: int
+    issues: int
+    ours: float = math.nan
+    theirs: float = math.nan
+    difference: float = math.nan
+    lower: float = -math.inf
+    upper: float = math.inf
+    p_value: float = math.nan
+
+
+def compare(record: Record, against: Hashable) -> Difference:
+    names, measure = forecaster_names(record), Measure.of(record.loss)
+    if (name := str(against)) not in names[1:]:
+        raise ValueError(f"compare with one of {_checks.listing(names[1:], 30)}, not {against!r}")
+    ours, counts = record.scores.combined, np.ones(len(record.table))
+    if name in BASELINES:
+        theirs = getattr(record.scores, name)
+    else:
+        expert = names.index(name) - len(BASELINES)
+        theirs, counts = (
+            x[:, 0] for x in expert_losses(record, slice(None), slice(expert, expert + 1))
+        )
+    shared = ~np.isnan(ours) & (counts > 0)
+    if not (rows := int(np.count_nonzero(shared))):
+        return Difference(name, measure.name, 0, 0)
+    codes, counts = record.issue_numbers[shared], counts[shared]
+    sizes = np.bincount(codes, counts)
+    totals = [np.bincount(codes, counts * x[shared])[sizes > 0] for x in (ours, theirs)]
+    sizes = sizes[sizes > 0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        own, other = (float(measure(total.sum() / sizes.sum())) for total in totals)
+    found = name, measure.name, rows, len(sizes), own, other, own - other
+    if not math.isfinite(own + other):
+        return Difference(*found)
+    margin, p_value = diebold_mariano(totals[0] - totals[1], sizes, _overlap(record))
+    # A difference of roots is the difference of the squares over the sum of the roots.
+    margin *= 1 / (own + other or 1) if measure.rooted else measure.scale
+    return Difference(*found, own - other - margin, own - other + margin, p_value)
+
+
+def _overlap(record: Record) -> float:
+    """How many issues are typically made, from one issue up to the last time that it forecasts."""
+    table, codes = record.table, record.issue_numbers
+    if table.issued is None or table.time is None:
+        return 1
+    rows: Indices = np.zeros(codes.max() + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    issued, times = table.issued.instants[rows], table.time.instants
+    first, last = times[rows], times[rows]
+    plain = np.int64 if times.dtype.kind in "mM" else times.dtype
+    np.minimum.at(first.view(plain), codes, times.view(plain))
+    np.maximum.at(last.view(plain), codes, times.view(plain))
+    spans = np.searchsorted(issued, last) - np.searchsorted(issued, np.minimum(issued, first))
+    # The spans of the last issues are cut short by the end of the table.
+    return max(float(np.median(spans[: len(spans) // 2 + 1])), 1)
+
+
+def diebold_mariano(differences: Floats, sizes: Floats, overlap: float) -> tuple[float, float]:
+    """The 95% margin of the mean difference per row, and the two-sided p-value of its being 0.
+
+    Each issue has a sum of differences over `sizes` rows. The long-run variance is the mean square
+    of the slowest cosine waves in them, and then the ratio has Student's distribution, with a
+    degree of freedom for each wave. Waves must be slower than the dependence between issues.
+    """
+    issues, unit = len(sizes), float(np.abs(differences).max()) or 1.0
+    mean = float((differences / unit).sum() / sizes.sum())
+    residuals = differences / unit - mean * sizes
+    lagged, square = (residuals[1:] * residuals[:-1]).sum(), np.square(residuals).sum()
+    persistence = min(max(float(lagged / square), 0), 0.99) if square else 0
+    reach = max(overlap, (1 + persistence) / (1 - persistence))
+    waves = int(min(issues / reach, max(0.4 * issues ** (2 / 3), _USUAL_WAVES), _MOST_WAVES))
+    if issues < max(_FEWEST_ISSUES, _FEWEST_WAVES * overlap):
+        return math.inf, math.nan
+    waves = min(max(waves, _FEWEST_WAVES), issues - 1)
+    starts = np.arange(0, issues, -(-issues // _MOST_BINS))
+    middles = (starts + np.r_[starts[1:], issues]) / (2 * issues)
+    cosines = np.cos(np.pi * np.outer(np.arange(1, waves + 1), middles))
+    amplitudes = (cosines * np.add.reduceat(residuals, starts)).sum(axis=1)
+    error = math.sqrt(2 * np.square(amplitudes).mean()) / float(sizes.sum())
+    if not error:
+        return 0.0, float(mean == 0)
+    return _critical(waves) * error * unit, student_tails(mean / error, waves)
+
+
+def student_tails(ratio: float, freedom: int) -> float:
+    """P(|T| > |ratio|), by its finite series. SciPy takes longer to import than most runs take."""
+    angle, odd = math.atan(abs(ratio) / math.sqrt(freedom)), freedom % 2
+    term, total = math.cos(angle) ** odd, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    inside = math.sin(angle) * total
+    return max(1 - ((angle + inside) * 2 / math.pi if odd else inside), 0.0)
+
+
+@cache
+def _critical(freedom: int) -> float:
+    low, high = 1.0, 16.0
+    while high - low > 1e-12:
+        middle = (low + high) / 2
+        low, high = (middle, high) if student_tails(middle, freedom) > LEVEL else (low, middle)
+    return high
