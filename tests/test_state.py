@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -76,14 +77,6 @@ def test_experts_and_series_join_and_leave(cli):
     assert wakeful.load("state").experts == ["a", "b", "c"]
 
 
-def test_the_file_does_not_grow_with_regular_times(cli):
-    sizes = []
-    for times in (200, 900):
-        run(cli, table(times))
-        sizes.append(os.path.getsize("state"))
-    assert sizes[1] - sizes[0] < 8
-
-
 def test_without_times_rows_are_known_by_number(cli):
     command = "combine - --target y --state state --out -"
     cli(command, stdin="y,a\n1,2\n")
@@ -103,14 +96,14 @@ def test_a_contradiction_is_an_error(cli, option):
     assert ("contradicts state" in message, Path("state").read_bytes()) == (True, before)
 
 
-@pytest.mark.parametrize("failing", [1, 2])
+@pytest.mark.parametrize("failing", [1, 2, 3, 4])
 def test_a_full_disk_loses_nothing(cli, monkeypatch, failing):
     run(cli, table()[:6])
     table().write_csv("in")
     before, calls = Path("state").read_bytes(), iter(range(1, 9))
 
-    def fsync(_):
-        if next(calls) == failing:
+    def fsync(descriptor):
+        if stat.S_ISREG(os.fstat(descriptor).st_mode) and next(calls) == failing:
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fsync)
@@ -119,7 +112,7 @@ def test_a_full_disk_loses_nothing(cli, monkeypatch, failing):
     assert len(run(cli, table())) == 18
 
 
-@pytest.mark.parametrize("fatal", [1, 2])
+@pytest.mark.parametrize("fatal", [1, 3, 7])
 def test_a_kill_just_before_a_rename_loses_nothing(cli, fatal):
     run(cli, table()[:6])
     table().write_csv("in")

@@ -14,6 +14,7 @@ from wakeful._cluster import ClusterResult, is_dask
 from wakeful._experts.combination import Combination
 from wakeful._experts.engine import Engine
 from wakeful._experts.settings import Settings
+from wakeful._tables import nixtla
 from wakeful._tables.arrays import read_awake
 from wakeful._tables.layout import Layout
 from wakeful._tables.reading import read_table
@@ -50,6 +51,7 @@ def combine(
     value: Names = None,
     level: Hashable = None,
     outcomes: Any = None,
+    layout: str | None = None,
     ignore: Names = None,
     date_order: str | None = None,
     state: Path | None = None,
@@ -62,7 +64,7 @@ def combine(
 
     Parameters
     ----------
-    frame : a pandas, polars, Arrow or Dask dataframe, or a mapping of columns.
+    frame : a pandas, polars, Arrow or Dask dataframe, a mapping of columns, or a list of frames.
     time : the column, or columns, with the time that each row forecasts.
     series : the column, or columns, that tell series apart. They learn from each other. "hour" is
         the hour of the day, unless a column has that name.
@@ -77,6 +79,7 @@ def combine(
         of each forecaster's columns.
     level : for a table with a row for each quantile, the column of levels. It implies their loss.
     outcomes : a frame with the target, joined on the time and those series columns that it has.
+    layout : "nixtla", for the output of `cross_validation` and `forecast`. It names the columns.
     date_order : "dmy", "mdy" or "ymd", for text like 01/02/03.
     state : a file that keeps the model between runs. The result then has the rows that were not
         finished before. The model's options and the key columns are remembered.
@@ -101,23 +104,24 @@ def combine(
         "ignore": ignore,
         "value": value,
     }
-    layout = Layout(
+    roles = Layout(
         str(target) if isinstance(target, _Default) else target,
         known_after=known_after,
         every=every,
         experts=None if experts is None else _listed(experts),
         forecaster=forecaster,
         level=level,
+        layout=layout,
         **{role: _listed(names) for role, names in columns.items()},  # type: ignore[arg-type]
     )
-    if is_dask(frame) and layout.by:
-        if awake is not None or progress or state is not None or revise:
-            raise ValueError("a Dask frame takes none of awake, progress, state and revise")
-        return ClusterResult(frame, outcomes, layout, date_order, options, _combine_frame)
+    if is_dask(frame) and roles.by:
+        if awake is not None or progress or state is not None or revise or layout:
+            raise ValueError("a Dask frame takes none of awake, progress, state, revise and layout")
+        return ClusterResult(frame, outcomes, roles, date_order, options, _combine_frame)
     given = not isinstance(target, _Default)
     daily = {"state": state, "revise": revise, "target_given": given}
     return _combine_frame(
-        frame, outcomes, layout, date_order, options, awake=awake, progress=progress, **daily
+        frame, outcomes, roles, date_order, options, awake=awake, progress=progress, **daily
     )
 
 
@@ -166,8 +170,11 @@ def combining(
     """The result, and the columns that were left out. A state is saved when the block ends well."""
     if _checks.flag("revise", revise) and state is None:
         raise ValueError("revise= needs state=")
+    if layout.layout is not None:
+        _checks.choice("layout", layout.layout, ["nixtla"])
+        layout = nixtla.with_defaults(layout)
     with ExitStack() as stack:
-        kept = None
+        kept, calendar = None, None
         if state is not None:
             from wakeful._daily.state import State, locked
 
@@ -176,12 +183,14 @@ def combining(
             stack.enter_context(locked(state))
             kept = State(state)
             options, layout = kept.options(options), kept.layout(layout, target_given=target_given)
+            calendar = kept.calendar
         settings = Settings.checked(**options)
         table, loss = read_table(
             *open_tables(layout),
             layout,
             settings.loss if "loss" in options else None,
             settings.delay,
+            calendar,
         )
         settings = replace(settings, loss=loss)
         if awake is not None:

@@ -1,6 +1,8 @@
 """`wakeful combine`."""
 
+import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -11,18 +13,19 @@ from wakeful._cli import results, spelling
 from wakeful._cli.shared import Job, add_columns, split_names, with_job
 from wakeful._combine import combining
 from wakeful._files.sheet import Sheet
+from wakeful._files.stacked import StackedSource
 from wakeful._files.table_source import FileSource
 from wakeful._summary import Draft
 from wakeful._tables.layout import Layout
 from wakeful._tables.screening import OutOfOrder
+from wakeful._tables.source import Source
 
 _names = partial(click.option, metavar="A,B", multiple=True)
 
 
 @click.command()
-@click.option(
-    "--target", metavar="COLUMN", required=True, help="The outcomes. Empty means unknown."
-)
+@click.option("--target", metavar="COLUMN", help="The outcomes, by default y. Empty means unknown.")
+@click.option("--layout", type=click.Choice(["nixtla"]), help="Names the columns for you.")
 @_names("--time", help="The time that each row forecasts, in one column or several.")
 @_names("--issued", help="The time at which each forecast was made.")
 @click.option(
@@ -76,47 +79,65 @@ _names = partial(click.option, metavar="A,B", multiple=True)
     "--delay", metavar="N", type=int, help="Without --issued: outcomes come N times late."
 )
 @with_job
+@click.argument("more", nargs=-1, metavar="[FILE]...")
 def combine(
-    job: Job, state: str | None, outcomes: str | None, revise: bool, **options: Any
+    job: Job,
+    more: Sequence[str],
+    state: str | None,
+    outcomes: str | None,
+    revise: bool,
+    **options: Any,
 ) -> None:
     """Combine the forecasts in FILE into one better forecast.
 
-    FILE is CSV, Excel or Parquet, or - for standard input. An empty cell means that the forecaster
-    gave no forecast. A row is forecast only from the outcomes that were known when it was issued.
+    FILE is CSV, Excel or Parquet, or - for standard input; several are taken as one table. An empty
+    cell means that the forecaster gave no forecast. A row is forecast only from the outcomes that
+    were known when it was issued.
 
     \b
     Example:
       wakeful combine sales.csv --target y --issued made --time date --interval 0.9 --out all.csv
     """
+    named = options["target"] is not None
     layout = Layout(**{f.name: options.pop(f.name) for f in fields(Layout) if f.name in options})
-    layout = replace(layout, experts=layout.experts or None)
+    layout = replace(layout, target=layout.target if named else "y", experts=layout.experts or None)
     readers: dict[str, Any] = {"rule": spelling.rule, "loss": spelling.loss}
     readers |= {
         name: partial(spelling.numbers, option=f"--{name}") for name in ("quantiles", "limits")
     }
     given = {name: value for name, value in options.items() if value is not None}
     given |= {name: read(given[name]) for name, read in readers.items() if name in given}
-    job.check_paths(outcomes=outcomes, state=state)
-    if outcomes == job.file == "-":
-        raise ValueError("standard input can be only one of FILE and --outcomes")
+    jobs = [replace(job, file=file) for file in (job.file, *more)]
+    for each in jobs:
+        each.check_paths(outcomes=outcomes, state=state)
+        if os.path.isdir(os.path.join(each.file, "hub-config")):
+            raise ValueError(f"{each.file} is a hub's folder: give it to wakeful hub")
+    if [job.file, *more, outcomes].count("-") > 1:
+        raise ValueError("standard input can be only one of the FILEs and --outcomes")
     warnings.simplefilter("error", OutOfOrder)
     sheets: list[Sheet] = []
 
-    def open_tables(layout: Layout) -> tuple[FileSource, FileSource | None]:
-        keys = _wanted(*layout.time, *layout.series)
+    def open_tables(layout: Layout) -> tuple[Source, Source | None]:
+        keys, target = _wanted(*layout.time, *layout.series), _wanted(layout.target)
         others = _wanted(layout.forecaster, *layout.issued, *(layout.experts or ()))
-        sheets.append(job.open(keys + others + _wanted(None if outcomes else layout.target)))
-        if outcomes is not None:
-            dialect = job.dialect if outcomes == job.file else replace(job.dialect, sheet=None)
-            sheets.append(
-                replace(job, file=outcomes, dialect=dialect).open(keys + _wanted(layout.target))
-            )
-        forecasts, *truth = (FileSource(sheet, job.progress) for sheet in sheets)
-        return forecasts, truth[0] if truth else None
+        sheets.extend(each.open(keys + others + ([] if outcomes else target)) for each in jobs)
+        files = [FileSource(sheet, job.progress) for sheet in sheets]
+        forecasts = StackedSource(files) if more else files[0]
+        if outcomes is None:
+            return forecasts, None
+        dialect = job.dialect if outcomes == job.file else replace(job.dialect, sheet=None)
+        truth = replace(job, file=outcomes, dialect=dialect).open(keys + target)
+        return forecasts, FileSource(truth, job.progress)
 
     # Results come before the state: if the run dies in between, the next gives them again.
     with combining(
-        open_tables, layout, given, state=state, revise=revise, progress=job.progress
+        open_tables,
+        layout,
+        given,
+        state=state,
+        revise=revise,
+        target_given=named,
+        progress=job.progress,
     ) as (result, left_out):
         summary = Draft.of(result.summary())
         add_columns(summary, sheets[0], "experts", result.experts, left_out)
@@ -125,8 +146,6 @@ def combine(
 
 
 def _wanted(*names: Any) -> list[str]:
-    """The names by which a file's header is found. One can itself hold a comma."""
+    """The names by which a file's header is found."""
     given = [str(name) for name in names if name is not None]
-    return list(
-        dict.fromkeys(split_names(given) if all(", " not in name for name in given) else given)
-    )
+    return list(dict.fromkeys([*given, *split_names(given)]))

@@ -20,6 +20,7 @@ from wakeful._daily.book import Book
 from wakeful._daily.log import OUTCOME_KEY, Log
 from wakeful._experts.engine import Engine
 from wakeful._experts.settings import Settings
+from wakeful._inputs.clocks import Calendar
 from wakeful._inputs.times import is_duration, period
 from wakeful._saving import codec
 from wakeful._saving.contents import (
@@ -36,7 +37,7 @@ from wakeful._tables.table import ForecastTable
 Path = str | os.PathLike[str]
 
 _SECTION, _VERSION = "daily", 2
-_REMEMBERED = ("target", "time", "issued", "known_after", "every", "series")
+_REMEMBERED = ("target", "time", "issued", "known_after", "every", "series", "layout")
 
 
 @contextmanager
@@ -98,6 +99,10 @@ class State:
                 "known_after": None,
             }
 
+    @property
+    def calendar(self) -> Calendar | None:
+        return self.engine and self.engine.timeline and self.engine.timeline.calendar
+
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The saved model's options, which those given must not contradict."""
         if self.engine is None:
@@ -120,7 +125,7 @@ class State:
             return given
         missing = {}
         for name in _REMEMBERED:
-            value, saved = _plain(getattr(given, name)), self._columns[name]
+            value, saved = _plain(getattr(given, name)), self._columns.get(name)
             if value in (None, []) or (name == "target" and not target_given):
                 missing[name] = saved
             elif _spelling(name, value) != _spelling(name, saved):

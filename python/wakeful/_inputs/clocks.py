@@ -196,6 +196,26 @@ def _in_month(days: Keys) -> tuple[Any, Any]:
     return dates - month, (dates + 1).astype("M8[M]") != month
 
 
+def step_before(calendar: Calendar, local: Times) -> Times:
+    """The times one step earlier. Without a second time to judge by, a step is a day or 1."""
+    step, gap = calendar.step, calendar.least_gap if calendar.has_gap else None
+    if step == "number":
+        return np.asarray(
+            local - (np.timedelta64(int(gap or DAY), "us") if local.dtype.kind == "m" else gap or 1)
+        )
+    days = local.astype("M8[D]")
+    if step == "weekday":
+        return np.asarray(np.busday_offset(days, -1, roll="forward") + (local - days))
+    if step == "month":
+        (day, last), month = (
+            _in_month(days.view(np.int64)),
+            days.astype("M8[M]") - round((gap or 0) / (30.4 * DAY)),
+        )
+        end = (month + 1).astype("M8[D]") - 1
+        return np.asarray(np.where(last, end, np.minimum(month + day, end)) + (local - days))
+    return np.asarray(local - np.timedelta64(int(gap or DAY), "us"))
+
+
 def expiry(latest: int, kind: str, gap: float) -> int:
     """The key before which a forecast without an outcome is dropped.
 

@@ -29,6 +29,8 @@ class Layout:
     forecaster: Hashable = None
     value: Sequence[Hashable] = ()
     level: Hashable = None
+    # A library whose way of writing tables is meant.
+    layout: str | None = None
     # The table is part of a larger one, so a long one may lack some of `experts`.
     partial: bool = False
 

@@ -7,23 +7,56 @@ from typing import Any
 import numpy as np
 
 from wakeful import losses
-from wakeful._inputs.clocks import keys_of
+from wakeful._inputs.clocks import Calendar, keys_of
 from wakeful._inputs.labels import Coded, encode, together
 from wakeful._inputs.times import hour_of_day, is_duration, later, periods
 from wakeful._settings import Loss, traits
-from wakeful._tables import issues, long, screening
+from wakeful._tables import issues, long, nixtla, screening
 from wakeful._tables.forecasts import Forecasts, core_width
 from wakeful._tables.keys import first_repeat
 from wakeful._tables.layout import Layout, Roles, resolve
 from wakeful._tables.outcomes import class_numbers, known_moments, picked, read_observations
-from wakeful._tables.source import Cells, Source
+from wakeful._tables.source import Cells, Source, found_in
 from wakeful._tables.table import ForecastTable, Origin
 
 
 def read_table(
-    source: Source, outcomes: Source | None, layout: Layout, loss: Loss | None, delay: int = 0
+    source: Source,
+    outcomes: Source | None,
+    layout: Layout,
+    loss: Loss | None,
+    delay: int = 0,
+    calendar: Calendar | None = None,
 ) -> tuple[ForecastTable, Loss]:
     """The table, and its loss: the one given, or that which its levels imply, or square loss."""
+    if layout.layout is not None:
+        source = nixtla.NixtlaSource(source, layout, loss, calendar)
+        return _read(source, outcomes, source.layout, loss, delay)
+    hint = _known_layout(source, layout)
+    try:
+        found = _read(source, outcomes, layout, loss, delay)
+    except ValueError as error:
+        if hint is None:
+            raise
+        raise ValueError(f"{error}. {hint[0].upper()}{hint[1:]}") from None
+    if hint is not None:
+        warnings.warn(hint, stacklevel=1)
+    return found
+
+
+def _known_layout(source: Source, layout: Layout) -> str | None:
+    """Advice on a table that has an option or a command of its own."""
+    if nixtla.looks_like(source) and not layout.long and not (layout.issued and layout.experts):
+        plain = layout.issued and not any("-lo-" in str(name) for name in source.names)
+        return None if plain else "this looks like Nixtla's output: give layout='nixtla'"
+    if None not in found_in(source, ["output_type", "output_type_id"]) and layout.level is None:
+        return "this looks like a hub's file: give its folder to wakeful hub, or level='output_type_id'"
+    return None
+
+
+def _read(
+    source: Source, outcomes: Source | None, layout: Layout, loss: Loss | None, delay: int
+) -> tuple[ForecastTable, Loss]:
     roles = resolve(source, layout, outcomes)
     on_classes = loss is not None and traits(loss).on_classes
     named = on_classes and bool(roles.level or len(roles.parts) > 1)
@@ -59,6 +92,10 @@ def read_table(
     if layout.long:
         models = cells.coded(roles.forecaster[0]) if roles.forecaster else None
         table = long.widened(table, models, levels, source, layout, roles)
+    if table.forecasts.values.ndim == 2 and len(traits(loss).parts or ()) == 1:
+        table = replace(
+            table, forecasts=replace(table.forecasts, values=table.forecasts.values[:, :, None])
+        )
     try:
         core_width(table.forecasts.values.shape[2:], loss)
     except ValueError as error:

@@ -10,7 +10,7 @@ import numpy as np
 
 from wakeful import _checks
 from wakeful._inputs.arrays import BadValue, Floats, is_missing
-from wakeful._inputs.frames import Frame
+from wakeful._inputs.frames import Frame, is_frame
 from wakeful._inputs.labels import Coded, encode, together
 from wakeful._inputs.times import Stamps, read_stamps
 
@@ -133,7 +133,7 @@ def found_in(source: Source, names: Sequence[Any]) -> list[Any]:
 
 class FrameSource:
     def __init__(self, frame: Any, date_order: str | None = None, name: str = "") -> None:
-        self._frame, self._date_order, self._name = Frame(frame), date_order, name
+        self._frame, self._date_order, self._name = Frame(_stacked(frame)), date_order, name
         self.title, self.names = name or "the table", self._frame.names
         self.nameless = {n for n in self.names if re.fullmatch(r"Unnamed: \d+", str(n))}
 
@@ -182,6 +182,27 @@ class FrameSource:
             raise ValueError(f"column {target!r} must hold one number in each row")
         kept = frame.keep([*others, *([] if target is None else [target])])
         return Cells(matrix, outcomes, kept, places, self._date_order, _code)
+
+
+def _stacked(frames: Any) -> Any:
+    """A list of dataframes as one, with their columns matched by name."""
+    if not isinstance(frames, list | tuple) or not frames or not all(map(is_frame, frames)):
+        return frames
+    import narwhals as nw
+
+    parts = [nw.from_native(f.keep([*f.levels, *f.names]).as_given()) for f in map(Frame, frames)]
+    if len({part.implementation for part in parts}) > 1:
+        raise ValueError("the frames must all be of one library")
+    for name in dict.fromkeys(name for part in parts for name in part.columns):
+        types = {part.schema[name] for part in parts if name in part.columns}
+        if len(types) > 1 and not parts[0].implementation.is_pandas_like():
+            if not all(dtype.is_numeric() for dtype in types):
+                raise ValueError(f"column {name!r} has different types: {_checks.listing(types)}")
+            parts = [
+                p.with_columns(nw.col(name).cast(nw.Float64)) if name in p.columns else p
+                for p in parts
+            ]
+    return nw.maybe_reset_index(nw.concat(parts, how="diagonal")).to_native()
 
 
 def _code(column: Any) -> Coded:

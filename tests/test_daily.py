@@ -1,0 +1,267 @@
+"""A state from Python, with issue times, and its history and revisions."""
+
+import itertools
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wakeful
+from daily_cases import DAILY_CASES, TIMES
+from issued_tables import FLAGS, KEYS, as_of, issued_table, issues_of
+from support import close, same
+from wakeful import rules
+from wakeful._daily.ledger import Ledger
+
+ROW = list(KEYS.values())
+COUNTED = {"time": "for", "series": "shop"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def today(table, issue):
+    """Only the day's forecasts, and only the outcomes that have just come."""
+    truth = table.filter(pl.col("for") == issue).select("for", "shop", "y").unique()
+    return table.filter(pl.col("made") == issue).drop("y"), truth
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("calendar", ["weekday", "month end"])
+@pytest.mark.parametrize("style", ["growing", "apart", "chunks"])
+def test_week_by_week_equals_one_run(calendar, style):
+    table, options = issued_table(calendar), {"interval": 0.8, "quantiles": [0.2, 0.7]}
+    expected, found = wakeful.combine(table, **KEYS, **options), []
+    for issue in issues_of(table):
+        part, truth = as_of(table, issue), None
+        if style != "growing":
+            part, truth = (
+                today(table, issue) if style == "apart" else (table.filter(made=issue), None)
+            )
+        result = wakeful.combine(part, **KEYS, outcomes=truth, state="s", **options)
+        found.append(result.to_frame().filter(made=issue))
+        before = files()
+        wakeful.combine(part, outcomes=truth, state="s")
+        assert {n: x for n, x in files().items() if n.name != "s"} == {
+            n: x for n, x in before.items() if n.name != "s"
+        }
+    same(pl.concat(found)[:, 4:], expected.to_frame()[:, 4:])
+    history = wakeful.history("s")
+    in_order = expected.to_frame().sort("made", "shop", "for")
+    assert history.to_frame().drop("y").equals(in_order.drop("y"))
+    scored = history.to_frame()["y"].is_not_null()
+    assert scored.sum() == (84 if style == "chunks" else 72)
+    same(history.to_frame()["y"].filter(scored), in_order["y"].filter(scored))
+
+
+def test_the_command_and_python_share_a_state(cli):
+    table = issued_table(shops=(12, 3))
+    expected = wakeful.combine(table, **KEYS).to_frame().sort(ROW[0], ROW[2], ROW[1])
+    for n, issue in enumerate(issues_of(table)):
+        as_of(table, issue).write_csv("in")
+        cli("combine in --state s", FLAGS) if n % 3 else wakeful.combine(
+            as_of(table, issue), **KEYS, state="s"
+        )
+    close(
+        pl.read_csv(cli("history s --out -").stdout.encode())["prediction"], expected["prediction"]
+    )
+    assert json.loads(cli("history s --json").stdout)["scored_rows"] == 72
+    model, row = wakeful.load("s"), {"near": 1, "far": 9}
+    assert model.predict_one(row, 12) == model.predict_one(row, "12") != model.predict_one(row, 5)
+
+
+@pytest.mark.parametrize("rule", [rules.Auto(), rules.FixedShare()], ids=str)
+@pytest.mark.parametrize("apart", [False, True])
+def test_without_issue_times_late_outcomes_are_learned_as_issued(rule, apart):
+    """Outcomes that are always two days late make the run that `delay=2` does."""
+    table, found = issued_table("day", 20, (3,)), []
+    expected = wakeful.combine(table.drop("made"), **COUNTED, rule=rule, delay=2, interval=0.7)
+    for issue in issues_of(table):
+        part, truth = today(table, issue) if apart else (as_of(table, issue), None)
+        options = {
+            "outcomes": truth,
+            "rule": rule,
+            "interval": 0.7,
+            "experts": ["near", "far", "gappy"],
+        }
+        found.append(
+            wakeful.combine(part.drop("made"), **COUNTED, state="s", **options).to_frame()[-2:]
+        )
+    close(pl.concat(found)[:, 3:], expected.to_frame()[:, 3:], 1e-12)
+    close(
+        wakeful.history("s").to_frame().sort("for", "shop")["prediction"],
+        expected.to_frame().sort("for", "shop")["prediction"],
+        1e-12,
+    )
+
+
+@pytest.mark.parametrize("every", ["15min", "1h", "1d"])
+def test_no_row_of_a_repeated_autumn_hour_is_lost_or_merged(every):
+    times = pd.date_range("2024-10-27 01:00", periods=16, freq="15min", tz="Europe/Berlin")
+    table = pd.DataFrame({"t": times, "y": np.arange(16.0), "a": np.arange(16.0) + 1, "b": 7.0})
+    sizes = [
+        len(wakeful.combine(table[:rows], time="t", every=every, state="s").predictions)
+        for rows in (8, 12, 16, 16)
+    ]
+    assert sizes == [8, 4, 4, 0]
+    history = wakeful.history("s").to_frame()
+    assert (list(history.t), list(history.y)) == (list(times), list(range(16)))
+    if every != "1d":
+        same(history.prediction, wakeful.combine(table, time="t", every=every).predictions)
+
+
+def test_other_forecasts_are_a_new_issue_until_the_outcome_comes():
+    def run(a, y):
+        return wakeful.combine(
+            {"made": [1], "for": [2], "y": [y], "a": [a], "b": [4.0]},
+            issued="made",
+            time="for",
+            state="s",
+        )
+
+    assert [run(a, None).predictions[0] for a in (2.0, 2.0, 6.0)] == [3, 3, 5]
+    figures = (result := run(9.0, 9.0)).summary().to_dict()
+    assert (result.predictions[0], figures["changed_rows"], figures["average"]) == (5, 1, 4)
+    assert wakeful.history("s").to_frame().select("y", "prediction").rows() == [(9, 3), (9, 5)]
+
+
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("apart", [True, False])
+def test_revisions_and_kills_end_in_the_model_of_one_run(dated, apart, monkeypatch):
+    table, keys = issued_table("day", 24, (1, 2) if dated else (1,)), KEYS if dated else COUNTED
+    final, days, random, first = table, issues_of(table), np.random.default_rng(0), []
+    real_replace = os.replace
+
+    def run(day):
+        part, truth = as_of(final, day), None
+        if apart:
+            part, truth = (
+                today(final, day)[0],
+                part.select("for", "shop", "y").drop_nulls().unique(),
+            )
+        return wakeful.combine(
+            part.drop([] if dated else "made"), **keys, outcomes=truth, state="s", revise=True
+        )
+
+    def killed_at(fatal, calls):
+        def replace(*paths):
+            if next(calls) == fatal:
+                raise KeyboardInterrupt
+            real_replace(*paths)
+
+        return replace
+
+    for n, day in enumerate(days):
+        if revised := n % 5 == 4:
+            final = final.with_columns(pl.col("y") + 3 * (pl.col("for") == days[n - 3]))
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(os, "replace", killed_at(random.integers(2 + (n > 0)), itertools.count()))
+            run(day)
+        result = run(day)
+        assert result.summary().to_dict().get("revised_outcomes", 0) == 2 * revised
+        first.append(result.predictions[-len(today(table, day)[0]) :])
+        expected = wakeful.combine(as_of(final, day).drop([] if dated else "made"), **keys)
+        close(first[-1], expected.predictions[-len(first[-1]) :], 1e-12)
+    order = table.select(pl.arg_sort_by("made", "shop", "for")).to_series()
+    history = wakeful.history("s")
+    same(history.predictions, np.concatenate(first)[order])
+    same(history.to_frame()["y"], as_of(final, days[-1])["y"].gather(order))
+
+
+def test_a_changed_outcome_is_reported_and_not_learned_without_revise():
+    table = issued_table()
+    early, changed = (
+        issues_of(table)[6],
+        table.with_columns(pl.col("y") + 9 * (pl.col("for") == table["for"][0])),
+    )
+    wakeful.combine(as_of(table, early), **KEYS, state="s")
+    result = wakeful.combine(changed, state="s")
+    assert "2 outcomes have changed" in str(result.summary())
+    close(result.predictions[-6:], wakeful.combine(table, **KEYS).predictions[-6:])
+
+
+def test_a_state_without_its_log_forecasts_and_says_so():
+    table = issued_table()
+    wakeful.combine(as_of(table, issues_of(table)[6]), **KEYS, state="s")
+    shutil.copy("s", "copy")
+    with pytest.raises(ValueError, match="no history log"):
+        wakeful.history("copy")
+    with pytest.warns(UserWarning, match="no history log.*nor revised"):
+        result = wakeful.combine(table, state="copy", revise=True)
+    same(result.predictions, wakeful.combine(table, state="s").predictions)
+    assert len(wakeful.history("copy").predictions) == 42
+
+
+def test_an_old_state_starts_its_log_now_and_can_revise_from_there(cli):
+    case, old = (
+        DAILY_CASES["intervals"],
+        Path(__file__).parent / "fixtures/v1/daily-intervals.wakeful",
+    )
+    right = pl.read_csv(case.table(TIMES).encode(), schema_overrides={"s": pl.String})
+    wrong = right.with_columns(pl.col("y") + 50 * (pl.int_range(pl.len()) == 45))
+    for name, tables in {"s": [wrong[:50], right], "clean": [right]}.items():
+        shutil.copy(old, name)
+        last = [
+            wakeful.combine(table, state=name, revise=True).predictions[-10:] for table in tables
+        ][-1]
+        assert len(wakeful.history(name).predictions) == 22
+    same(wakeful.combine(right, state="s").predictions, last[-2:])
+
+
+def test_a_new_state_keeps_the_log_of_the_one_before_it():
+    table = issued_table()
+    for issue in issues_of(table)[:3]:
+        wakeful.combine(as_of(table, issue), **KEYS, state="s")
+    os.remove("s")
+    wakeful.combine(table[:6], **KEYS, state="s")
+    assert (len(wakeful.history("s").predictions), len(os.listdir("s.history.1"))) == (6, 5)
+
+
+def test_a_mistyped_year_is_refused_or_harmless(cli):
+    table = issued_table("day", 60, (1,), ("a",)).drop("made", "shop")
+    typo = table[[5]].with_columns(pl.col("for").dt.offset_by("1y"))
+    wakeful.combine(table[:5], time="for", state="s", delay=2)
+    before = files()
+    for bad in (
+        pl.concat([typo, table[6:8]]),
+        typo.with_columns(pl.col("for").dt.offset_by("17y")),
+    ):
+        with pytest.raises(ValueError, match="row 0, time: .* year mistyped"):
+            wakeful.combine(bad, state="s")
+    assert files() == before
+    wakeful.combine(typo, state="s")
+    wakeful.combine(table, state="s")
+    assert wakeful.load("s")._engine.pool.core.rows_learned == 59
+
+
+@pytest.mark.parametrize("calendar", ["day", "weekday", "month"])
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_state_is_as_large_on_day_1000_as_on_day_10(calendar, dated):
+    table, sizes = issued_table(calendar, 1000, (1, 2) if dated else (1,), range(9)), []
+    for day in (9, 999):
+        part = as_of(table, issues_of(table)[day]).drop([] if dated else "made")
+        wakeful.combine(part, **KEYS if dated else COUNTED, state="s")
+        sizes.append(os.path.getsize("s"))
+    assert sizes[1] < 1.05 * sizes[0]
+
+
+@given(st.lists(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 14)), max_size=8), max_size=6))
+def test_the_ledger_is_a_set_while_its_gaps_are_few(batches):
+    ledger, held = Ledger(), set()
+    for batch in batches:
+        ledger = Ledger.decoded(ledger.added(*np.array(batch, np.int64).reshape(-1, 2).T).encoded())
+        held.update(batch)
+    everything = list(itertools.product(range(-1, 4), range(-1, 16)))
+    assert ledger.has(*np.array(everything).T).tolist() == [pair in held for pair in everything]
