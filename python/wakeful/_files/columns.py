@@ -14,7 +14,7 @@ from wakeful import _checks
 from wakeful._inputs.arrays import BadValue, Floats
 from wakeful._inputs.labels import Coded, together
 from wakeful._inputs.text_codes import coded
-from wakeful._inputs.times import Stamps, Times, as_times, read_stamps
+from wakeful._inputs.times import Stamps, read_stamps
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,13 @@ class Columns:
     texts: dict[str, pl.Series]
     places: Places
     date_order: str | None
+    # The column that was asked for apart from the others.
+    apart: Floats | None = None
 
     def stamps(self, names: Sequence[str]) -> Stamps:
         with self.places.in_errors():
             columns = [self.texts[name] for name in names]
             return read_stamps(columns, order=self.date_order, names=names)
-
-    def times(self, name: str, *, wall_clock: bool = False) -> Times:
-        with self.places.in_errors():
-            return read_times(self.texts[name], self.date_order, wall_clock)
 
     def labels(self, names: Sequence[str]) -> Coded | None:
         with self.places.in_errors():
@@ -63,10 +61,6 @@ class Columns:
                 code(self.texts[name]).complete(f"value in column {name!r}") for name in names
             ]
         return together(columns) if columns else None
-
-
-def read_times(cells: pl.Series, order: str | None, wall_clock: bool = False) -> Times:
-    return as_times(cells, wall_clock=wall_clock, order=order)
 
 
 def code(cells: pl.Series) -> Coded:

@@ -74,13 +74,21 @@ class Sheet:
     def number_share(self, name: str) -> float | None:
         return self._numbers.share(self.cells(name))
 
-    def read(self, numbers: Sequence[str], texts: Sequence[str], bar: Report = None) -> Columns:
+    def read(
+        self,
+        numbers: Sequence[str],
+        texts: Sequence[str],
+        bar: Report = None,
+        *,
+        apart: str | None = None,
+    ) -> Columns:
+        """`apart` is a further column of numbers, which is kept out of the matrix."""
         for name in texts:
             if (dtype := self.cells(name).dtype).is_nested() or dtype == pl.Object:
                 raise ValueError(
                     f"{self.file}, column {name!r}: it holds {dtype}, not single values"
                 )
-        positions = {name: self._position[name] for name in numbers}
+        positions = {name: self._position[name] for name in [*numbers, *filter(None, [apart])]}
         typed = {name: at for name, at in positions.items() if name not in texts}
         # A repeated header is found by failing to parse, so some name must be no number.
         named = pl.Series([name for name in typed if name not in self.nameless], dtype=pl.String)
@@ -89,15 +97,18 @@ class Sheet:
         # Room that is never written to takes no memory.
         room = _limits.how_many_fit(int(1.1 * self._source.rows), 16 * len(numbers) + 1)
         matrix, kept, rows = np.empty((room, len(numbers))), [], 0
+        singles: list[Floats] = []
         for block in self._all_blocks():
             cells = dict(zip(block.columns, block.get_columns(), strict=True))
             with self._places(block).in_errors():
-                converted = self._numbers.convert({n: cells[at] for n, at in positions.items()})
+                series = self._numbers.convert({n: cells[at] for n, at in positions.items()})
+            converted = {n: values.to_numpy() for n, values in zip(positions, series, strict=True)}
             self._numbers.describe(typed, self._source.types)
             # Growing in place, the numbers are never in memory twice.
             if (end := rows + len(block)) > len(matrix):
                 matrix.resize((end, len(numbers)), refcheck=False)
-            fill_columns(matrix[rows:end], 0, [values.to_numpy() for values in converted])
+            fill_columns(matrix[rows:end], 0, [converted[name] for name in numbers])
+            singles += [converted[apart]] if apart else []
             kept.append(pl.DataFrame([cells[LINE], *(cells[self._position[n]] for n in texts)]))
             rows += len(block)
             what = f"the first {rows:,} rows of {self.file}"
@@ -110,12 +121,14 @@ class Sheet:
         whole = pl.concat(kept)
         columns = {name: _stripped(whole[self._position[name]]).alias(name) for name in texts}
         places = self._places(whole)
-        if self._dialect.skip_footer is None and _ends_in_sums(matrix):
+        single = np.concatenate(singles) if singles else None
+        every = [*matrix.T, *([] if single is None else [single])]
+        if self._dialect.skip_footer is None and rows >= 5 and _ends_in_sums(every):
             raise ValueError(
                 f"{self.file}, {places.of(rows - 1)}: it holds the totals of the rows above; "
                 + _FOOTER_HINT
             )
-        return Columns(matrix, columns, places, self._dialect.date_order)
+        return Columns(matrix, columns, places, self._dialect.date_order, single)
 
     def _all_blocks(self) -> Iterator[pl.DataFrame]:
         with self._named_in_errors():
@@ -228,12 +241,12 @@ def _column_names(header: list[str], number_repeats: bool) -> tuple[list[str], s
     return list(names), nameless
 
 
-def _ends_in_sums(matrix: Floats) -> bool:
-    if len(matrix) < 5 or (filled := np.flatnonzero(np.isfinite(matrix[-1]))).size < 2:
+def _ends_in_sums(columns: list[Floats]) -> bool:
+    if len(filled := [column for column in columns if np.isfinite(column[-1])]) < 2:
         return False
     with np.errstate(all="ignore"):
         for column in filled:
-            above, last = matrix[:-1, column], matrix[-1, column]
+            above, last = column[:-1], column[-1]
             if np.isnan(total := above.sum()):
                 total = np.nansum(above)
             if not abs(total - last) <= 1e-4 * abs(last) or (above == last).any():

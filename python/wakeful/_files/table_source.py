@@ -9,7 +9,6 @@ from wakeful import _progress
 from wakeful._files.columns import code
 from wakeful._files.sheet import Sheet
 from wakeful._files.source import name_key
-from wakeful._inputs.arrays import Floats
 from wakeful._inputs.frames import Frame
 from wakeful._tables.source import SAMPLE, Cells
 
@@ -43,19 +42,9 @@ class FileSource:
 
     def read(self, numbers: Sequence[Any], target: Any, others: Sequence[Any]) -> Cells:
         with _progress.tracked(self._progress, None, "rows read") as bar:
-            columns = self._sheet.read([*numbers, *([target] if target else [])], others, bar)
-        forecasts, outcomes = _split_off(columns.numbers, len(numbers))
+            columns = self._sheet.read(numbers, others, bar, apart=target)
+        forecasts, outcomes = columns.numbers, columns.apart
+        if outcomes is None:
+            outcomes = np.full(len(forecasts), np.nan)
         frame = Frame(columns.texts)
         return Cells(forecasts, outcomes, frame, columns.places, columns.date_order, code)
-
-
-def _split_off(numbers: Floats, width: int) -> tuple[Floats, Floats]:
-    """The first columns, packed in place since they are most of the memory, and the next."""
-    if numbers.shape[1] == width:
-        return numbers, np.full(len(numbers), np.nan)
-    last, packed = numbers[:, -1].copy(), numbers.reshape(-1)[: len(numbers) * width]
-    packed = packed.reshape(len(numbers), width)
-    step = 2**16 // (width + 1) + 1
-    for start in range(0, len(numbers), step):
-        packed[start : start + step] = numbers[start : start + step, :width].copy()
-    return packed, last

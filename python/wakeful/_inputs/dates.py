@@ -14,7 +14,6 @@ from wakeful._inputs.date_layout import FIELDS, layout_of
 from wakeful._inputs.stamps import DAY, HOUR, MINUTE, TICK, Stamps, Times, ending_rows
 from wakeful._inputs.text_codes import coded
 
-ORDERS = digits.ORDERS
 _ISO = re.compile(r"[0-9]{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
 _YEAR, _MONTH = r"(18|19|20)\d\d", "(0?[1-9]|1[0-2])"
 _GAPS = ["", "na", "n/a", "nan", "-nan", "nat", "<na>", "null", "none", "-", "#n/a"]

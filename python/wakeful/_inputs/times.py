@@ -15,8 +15,6 @@ __all__ = [
     "Stamps",
     "Times",
     "UnclearDates",
-    "as_times",
-    "floored",
     "hour_of_day",
     "is_duration",
     "later",
@@ -55,12 +53,3 @@ def settled_order(texts: Any) -> str | None:
             return None
         fitting = [pair for pair in fitting if pair[0] != "ymd" or (pair[1] == unaided).all()]
     return fitting[0][0] if len(fitting) == 1 else None
-
-
-def as_times(values: Any, *, wall_clock: bool = False, order: str | None = None) -> Times:
-    stamps = read_stamps([values], order=order)
-    return stamps.local if wall_clock else stamps.instants
-
-
-def floored(times: Times, every: Any) -> Times:
-    return periods(Stamps.plain(times), every)
