@@ -112,7 +112,7 @@ def test_a_full_disk_loses_nothing(cli, monkeypatch, failing):
     assert len(run(cli, table())) == 18
 
 
-@pytest.mark.parametrize("fatal", [1, 3, 7])
+@pytest.mark.parametrize("fatal", [1, 2, 4])
 def test_a_kill_just_before_a_rename_loses_nothing(cli, fatal):
     run(cli, table()[:6])
     table().write_csv("in")

@@ -7,7 +7,6 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
-import pyarrow as pa
 import pytest
 
 import wakeful
@@ -44,6 +43,7 @@ def both(cli, table, words="", outcomes=None, **options):
 def test_long_wide_and_joined_tables_agree(cli):
     expected = both(cli, issued_table())
     truth = issued_table().select("y", "shop", "for").unique().sort("y")
+    same(both(cli, issued_table(), "", truth)["prediction"], expected["prediction"])
     for table, outcomes in [
         (long_table(), None),
         (long_table().drop("y"), truth),
@@ -96,9 +96,8 @@ def test_a_long_frame_comes_back_in_its_kind(convert):
     table = convert(long_table())
     found = wakeful.combine(table, **KEYS, forecaster="model", experts=["near", "far"])
     expected = wakeful.combine(issued_table().drop("gappy"), **KEYS).to_frame()
-    assert isinstance(frame := found.to_frame(), pd.DataFrame | pa.Table) and type(frame) is type(
-        table
-    )
+    frame = found.to_frame()
+    assert type(frame) is type(table)
     assert nw.from_native(frame).columns == expected.columns
     close(frame["prediction"], expected["prediction"])
 

@@ -35,7 +35,7 @@ class ClusterResult:
         options: dict[str, Any],
         combine: Callable[..., Any],
     ) -> None:
-        from dask.dataframe.utils import make_meta
+        from dask.dataframe.dispatch import make_meta
 
         self._empty, self._settings = make_meta(frame), Settings.checked(**options)
         # Every worker is sent all the outcomes, which are few beside the forecasts.
@@ -57,7 +57,7 @@ class ClusterResult:
         self._frame = frame[
             [name for name in [*roles.taken, *roles.values] if name in frame.columns]
         ]
-        self._layout = replace(layout, partial=True, **chosen)  # type: ignore[arg-type]
+        self._layout = replace(layout, partial=True, **chosen)
         self._outcomes, self._date_order, self._options, self._combine = (
             outcomes,
             date_order,

@@ -83,8 +83,9 @@ class Pinball(_Loss):
         object.__setattr__(self, "level", levels)
 
     def _traits(self) -> _Traits:
-        parts = self.level if isinstance(self.level, Sequence) else None
-        return _Traits([{"Pinball": x} for x in parts or [self.level]], "pinball loss", parts=parts)
+        if isinstance(self.level, Sequence):
+            return _Traits([{"Pinball": x} for x in self.level], "pinball loss", parts=self.level)
+        return _Traits([{"Pinball": self.level}], "pinball loss")
 
 
 @savable

@@ -20,7 +20,7 @@ def is_known(time, known, issue, forecasts):
 
 
 def combine(new_rule, loss, forecasts, outcomes):
-    """`outcomes` maps (series, time) to a value and a moment. Each series and horizon has a rule."""
+    """`outcomes` maps (series, time) to a value and a moment."""
     rules, (_, slope) = defaultdict(new_rule), loss
     waiting, predictions = [], {}
 

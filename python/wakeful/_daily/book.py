@@ -140,7 +140,7 @@ class Book:
             labels, *keys = engine.open_rows()
             waiting = [self.series.find(labels, len(labels)), *keys]
             done[rows] = positions_in(waiting, [series[rows], times[rows], issued[rows]]) < 0
-        return done
+        return np.asarray(done)
 
     def count(
         self, table: ForecastTable, absent: Absent | None, clock: int, delay: int

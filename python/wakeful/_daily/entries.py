@@ -52,7 +52,7 @@ def forecast_entries(record: Record, book: Book) -> pl.DataFrame:
     arrays |= {"calibrated": record.calibrated} if record.calibrated.size else {}
     wild = np.zeros(table.forecasts.values.shape[:2], bool)
     wild[tuple(events.wild_forecasts.T)] = True
-    for column, name in enumerate(table.forecasts.labels):
+    for column, name in enumerate(map(str, table.forecasts.labels)):
         arrays[f"{_FORECAST}{name}"] = table.forecasts.values[:, column]
         arrays |= {} if table.awake is None else {f"{_AWAKE}{name}": table.awake[:, column]}
         arrays |= {f"{_WILD}{name}": wild[:, column]} if wild[:, column].any() else {}
@@ -173,7 +173,8 @@ def record_of(log: pl.DataFrame, table: ForecastTable, engine: Engine, library: 
         log.select(pl.struct("run", "issue").rle_id()).to_series().to_numpy(),
     )
     issued = Issued(
-        *(log[name].to_numpy().reshape(len(log), -1) for name in ("prediction", "offset")),
+        log["prediction"].to_numpy().reshape(len(log), -1),
+        log["offset"].to_numpy().reshape(len(log), -1),
         _stacked(log, _WEIGHT, names, 0.0).reshape(len(log), len(names), -1),
         log["calibrated"].to_numpy() if "calibrated" in log.columns else np.zeros((len(log), 0)),
     )
@@ -181,9 +182,8 @@ def record_of(log: pl.DataFrame, table: ForecastTable, engine: Engine, library: 
     if keys and library in ("pandas", "pyarrow") and importlib.util.find_spec(library):
         import narwhals as nw
 
-        frame = nw.from_dict(
-            {name: column.to_list() for name, column in keys.items()}, backend=library
-        )  # type: ignore[arg-type]
+        columns: Any = {name: column.to_list() for name, column in keys.items()}
+        frame = nw.from_dict(columns, backend=importlib.import_module(library))
         table = replace(table, origin=replace(table.origin, frame=Frame(frame.to_native())))
     events = Events(np.argwhere(_stacked(log, _WILD, names, 0.0)))
     return engine.record(

@@ -4,7 +4,9 @@ The state says how many runs the folder holds, and is written after them. So fil
 run left are never read, and the next run writes over them.
 """
 
+import io
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -14,7 +16,9 @@ import polars as pl
 
 from wakeful._saving.atomic import replacing
 
-_BASE = "base.wakeful"
+_BASE, _KINDS = "base.wakeful", ("forecasts", "outcomes")
+# In each file of outcomes, the latest time in all the files before it.
+_REACH, _NEVER = "latest_before", -(2**63)
 OUTCOME_KEY = ["series", "time", "tie"]
 _OUTCOMES = dict.fromkeys(OUTCOME_KEY, pl.Int64) | {"outcome": pl.Float64, "known": pl.Int64}
 
@@ -27,7 +31,7 @@ class Log:
     last: tuple[str, int] | None = None
     # Whether the model had learned something before the first run, which `base.wakeful` then holds.
     has_base: bool = False
-    latest_outcome: int | None = None
+    latest_outcome: int = _NEVER
     _unwritten: dict[str, pl.DataFrame | bytes] = field(default_factory=dict)
 
     @classmethod
@@ -48,88 +52,78 @@ class Log:
         ]
 
     def restart(self, base: bytes | None) -> None:
-        self.runs, self.last, self.latest_outcome, self.has_base = 0, None, None, base is not None
+        self.runs, self.last, self.latest_outcome, self.has_base = 0, None, _NEVER, base is not None
         self._unwritten = {} if base is None else {_BASE: base}
 
     def base(self) -> Path | None:
         return self.folder / _BASE if self.has_base else None
 
-    def _files(self, kind: str) -> list[str]:
-        names = os.listdir(self.folder) if self.runs else []
-        return sorted(
-            name for name in names if 0 < _run_of(name) <= self.runs and f".{kind}." in name
-        )
+    def _path(self, run: int, kind: str) -> Path:
+        return self.folder / _name(run, kind)
 
-    def _read(self, names: list[str]) -> list[pl.DataFrame]:
+    def _read(self, path: Path) -> pl.DataFrame:
         try:
-            return [pl.read_parquet(self.folder / name, glob=False) for name in names]
+            return pl.read_parquet(path, glob=False)
         except pl.exceptions.PolarsError as error:
-            raise ValueError(f"{self.folder}: a file of the history is damaged: {error}") from None
+            raise ValueError(f"{path}: this file of the history is damaged: {error}") from None
 
-    def forecasts(self, last: int | None = None) -> list[pl.DataFrame]:
-        """What each run issued; or each of the `last` runs that issued anything."""
-        names = self._files("forecasts")
-        if lost := set(range(1, self.runs + 1)) - set(
-            map(_run_of, names + self._files("outcomes"))
-        ):
-            raise ValueError(f"{self.folder}: the files of run {min(lost):,} are missing")
-        return self._read(names if last is None else names[-last:])
+    def _newest_first(self, kind: str) -> Iterator[pl.DataFrame]:
+        for run in range(self.runs, 0, -1):
+            if (path := self._path(run, kind)).exists():
+                yield self._read(path)
+            elif not any(self._path(run, other).exists() for other in _KINDS):
+                raise ValueError(f"{self.folder}: the history's files of run {run:,} are missing")
 
-    def outcomes(self, first: int | None = None, last: int | None = None) -> pl.DataFrame:
-        """The latest value of each outcome. Files wholly outside the given times are not read."""
-        names = []
-        if self.latest_outcome is not None and (first is None or first <= self.latest_outcome):
-            for name in self._files("outcomes"):
-                low, high = map(int, name.split(".")[2:4])
-                if first is None or last is None or (low <= last and first <= high):
-                    names.append(name)
-        whole = pl.concat([pl.DataFrame(schema=_OUTCOMES), *self._read(names)])
+    def forecasts(self) -> list[pl.DataFrame]:
+        """What each run issued."""
+        return list(self._newest_first("forecasts"))[::-1]
+
+    def outcomes(self, since: int = _NEVER + 1) -> pl.DataFrame:
+        """The latest value of each outcome. Runs that had only earlier times are not read."""
+        frames, files, reach = [], self._newest_first("outcomes"), self.latest_outcome
+        while reach >= since and (frame := next(files, None)) is not None:
+            frames.append(frame.drop(_REACH))
+            reach = frame[_REACH][0]
+        whole = pl.concat([pl.DataFrame(schema=_OUTCOMES), *frames[::-1]])
         return whole.unique(OUTCOME_KEY, keep="last", maintain_order=True)
 
     def add(self, forecasts: pl.DataFrame, outcomes: pl.DataFrame) -> None:
         """Takes one run's rows, which `write` then writes."""
-        run = f"{self.runs + 1:08}"
         if len(outcomes):
-            low, high = (
-                int(outcomes["time"].to_numpy().min()),
-                int(outcomes["time"].to_numpy().max()),
-            )
-            self._unwritten[f"{run}.outcomes.{low}.{high}.parquet"] = outcomes.cast(
-                pl.Schema(_OUTCOMES)
-            )
-            self.latest_outcome = (
-                high if self.latest_outcome is None else max(high, self.latest_outcome)
-            )
+            reach = pl.lit(self.latest_outcome, pl.Int64).alias(_REACH)
+            entries = outcomes.cast(pl.Schema(_OUTCOMES)).with_columns(reach)
+            self._unwritten[_name(self.runs + 1, "outcomes")] = entries
+            self.latest_outcome = int(outcomes["time"].to_numpy().max(initial=self.latest_outcome))
         if len(forecasts):
-            self._unwritten[f"{run}.forecasts.parquet"] = forecasts
+            self._unwritten[_name(self.runs + 1, "forecasts")] = forecasts
 
     def write(self) -> None:
-        if not any(map(_run_of, self._unwritten)):
+        if not self._unwritten.keys() - {_BASE}:
             return
         self._make_room()
         for name, content in self._unwritten.items():
             with replacing(self.folder / name) as file:
-                file.write(content) if isinstance(content, bytes) else content.write_parquet(
-                    file, compression="lz4"
-                )
+                if isinstance(content, bytes):
+                    file.write(content)
+                else:
+                    # In memory first, so that a full disk is reported as one.
+                    content.write_parquet(buffer := io.BytesIO(), compression="lz4")
+                    file.write(buffer.getbuffer())
             self.last = name, (self.folder / name).stat().st_size
         self.runs, self._unwritten = self.runs + 1, {}
 
     def _make_room(self) -> None:
         self.folder.mkdir(exist_ok=True)
-        names = os.listdir(self.folder)
         # More than a killed run can leave belongs to another state, or a later one, and is kept.
-        if any(_run_of(name) > self.runs + 1 for name in names):
+        if any(self._path(self.runs + 2, kind).exists() for kind in _KINDS):
             aside = next(p for n in count(1) if not (p := Path(f"{self.folder}.{n}")).exists())
             aside.mkdir()
-            for name in names:
-                if _run_of(name) > self.runs or not self.runs:
+            for name in sorted(os.listdir(self.folder), reverse=True):
+                if not self.runs or (name != _BASE and name >= _name(self.runs + 1, "")):
                     (self.folder / name).rename(aside / name)
-        for name in names:
-            if _run_of(name) > self.runs or name.endswith(".tmp"):
-                (self.folder / name).unlink(missing_ok=True)
+        for kind in _KINDS:
+            self._path(self.runs + 1, kind).unlink(missing_ok=True)
 
 
-def _run_of(name: str) -> int:
-    number = name.partition(".")[0]
-    return int(number) if name.endswith(".parquet") and number.isdecimal() else 0
+def _name(run: int, kind: str) -> str:
+    return f"{run:08}.{kind}.parquet"

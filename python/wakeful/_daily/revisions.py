@@ -20,7 +20,7 @@ def compare(table: ForecastTable, log: Log, book: Book) -> tuple[pl.DataFrame, F
     rows, found = np.flatnonzero(~np.isnan(table.outcomes)), table.observations
     times = keys_of(table.time.instants)[rows]
     given = times if found is None else np.r_[times, found.times]
-    logged = log.outcomes(int(given.min(initial=2**63 - 1)), int(given.max(initial=-(2**63))))
+    logged = log.outcomes(int(given.min(initial=2**63 - 1)))
     series, moments, ties, before, _ = (column.to_numpy() for column in logged)
     keys = [book.series.find(table.series, len(table))[rows], times, table.ties[rows]]
     now = picked(table.outcomes[rows], positions_in(keys, [series, moments, ties]), before)

@@ -101,7 +101,8 @@ class State:
 
     @property
     def calendar(self) -> Calendar | None:
-        return self.engine and self.engine.timeline and self.engine.timeline.calendar
+        timeline = None if self.engine is None else self.engine.timeline
+        return None if timeline is None else timeline.calendar
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The saved model's options, which those given must not contradict."""
@@ -123,7 +124,7 @@ class State:
             columns = {name: getattr(given, name) for name in _REMEMBERED}
             self._columns = {name: _plain(value) for name, value in columns.items()}
             return given
-        missing = {}
+        missing: dict[str, Any] = {}
         for name in _REMEMBERED:
             value, saved = _plain(getattr(given, name)), self._columns.get(name)
             if value in (None, []) or (name == "target" and not target_given):
@@ -175,8 +176,8 @@ class State:
     def _restart_log(self, existed: bool, revise: bool) -> None:
         if self.log.runs or (existed and revise):
             warnings.warn(
-                f"{self._path} has no history log at {self.log.folder}, so one starts now; "
-                "outcomes learned before can be neither checked for changes nor revised",
+                f"{self._path} has no history log at {self.log.folder}, so one starts "
+                "now; earlier outcomes can be neither checked for changes nor revised",
                 stacklevel=1,
             )
         self.log.restart(None)
@@ -204,12 +205,11 @@ class State:
             log, engine, self.book, self._columns, self._columns["known_after"] is not None
         )
 
-    def history(self, last: int | None = None) -> Record | None:
-        """All that was issued, or what the `last` runs did. None if the log holds nothing."""
-        if self.engine is None or not self.log.is_there or not (runs := self.log.forecasts(last)):
+    def history(self) -> Record | None:
+        """All that was issued, or None if the log holds nothing."""
+        if self.engine is None or not self.log.is_there or not (runs := self.log.forecasts()):
             return None
-        first = min(int(run["time"].to_numpy().min()) for run in runs)
-        log = entries.joined(runs, self.log.outcomes(first, 2**63 - 1))
+        log = entries.joined(runs, self.log.outcomes())
         return entries.record_of(
             log, self._table_of(log, self.engine), self.engine, self._notes.get("library", "")
         )

@@ -59,13 +59,9 @@ class Engine:
         Without `all_weights`, only the last issue's are kept. A model that is not `lasting` will be
         given no further table.
         """
-        steps, alone, before = table.arrange(), table.groups is None, self.pool.core
+        steps, before = table.arrange(), self.pool.core
         # Bounds are shown only for a whole run from the start, on a clock that counts times.
         untaught = before is None or (before.rows_learned == 0 and ticks is None)
-        fresh = alone and untaught and table.issued is None
-        given, _ = loss_table(
-            table.forecasts.values, table.outcomes, table.awake, self.settings.loss
-        )
         self._require_memory(table)
         with (
             table.places.in_errors(),
@@ -73,43 +69,51 @@ class Engine:
             self._undone_on_error(),
         ):
             plan = self._plan(table, steps, lasting, ticks, absent)
-            late = (
-                np.zeros(0, bool)
-                if self.timeline is None
-                else self.timeline.late(table, self.clock)
-            )
-            with self.pool.seated(table.forecasts, keep=alone) as (core, slots):
-                recalled = (
-                    None
-                    if plan.arrivals is None
-                    else Recalled.find(core, given, table, steps, plan, slots)
-                )
-                played = None if recalled is None else recalled.to_play(len(table))
-                count = len(table) if played is None else int(played.sum())
-                kept = count if all_weights or recalled else steps.last_issue(count) * alone
-                with _progress.tracked(progress, count, "rows", kept=alone) as bar:
-                    flat, wild = core.run(
-                        given, plan if played is None else plan.only(played), slots, kept, bar
-                    )
+            late = None if self.timeline is None else self.timeline.late(table, self.clock)
+            table, issued, events = self._run(table, steps, plan, progress, all_weights)
+        core, tasks = self.pool.core, plan.tasks
+        if self.timeline is not None and table.issued is not None and late is not None:
+            late[events.recalled] = False
+            oldest = self.timeline.advance(table.issued)
+            expired = core.expire(oldest) if core and lasting and oldest is not None else 0
+            events = replace(events, late=int(late.sum()), expired=expired)
+        whole = core is not None and list(table.forecasts.labels) == self.pool.experts
+        bounded, average_bound = (
+            whole and untaught and table.issued is None,
+            None if core is None else core.regret_bound,
+        )
+        if not lasting:
+            core = self.pool.core = None  # its waiting rows can take as much memory as the table
+        record = self.record(table, steps, issued, events)
+        return guarantee.with_bounds(record, self.pool, tasks, average_bound) if bounded else record
 
+    def _run(
+        self, table: ForecastTable, steps: Steps, plan: Plan, progress: bool, all_weights: bool
+    ) -> tuple[ForecastTable, Issued, Events]:
+        """Rows that wait from an earlier run are not played again, and come back as issued."""
+        given, _ = loss_table(
+            table.forecasts.values, table.outcomes, table.awake, self.settings.loss
+        )
+        alone, recalled, played = table.groups is None, None, None
+        with self.pool.seated(table.forecasts, keep=alone) as (core, slots):
+            if plan.arrivals is not None and (
+                recalled := Recalled.find(core, given, table, steps, plan, slots)
+            ):
+                plan = plan.only(played := recalled.to_play(len(table)))
+            count = len(plan.tasks)
+            kept = count if all_weights or recalled else steps.last_issue(count) * alone
+            with _progress.tracked(progress, count, "rows", kept=alone) as bar:
+                flat, wild = core.run(given, plan, slots, kept, bar)
         issued, events = (
             Issued.shaped(flat, core, len(slots)),
             self._wild(wild, table, steps, played, slots),
         )
-        if recalled is not None:
-            table, issued = recalled.merged(table, steps, issued, slots, self.pool.experts)
-            again = steps.rows(recalled.steps[recalled.standing | ~recalled.changed])
-            changed = steps.rows(recalled.steps[recalled.standing & recalled.changed])
-            events = replace(events, recalled=again, changed=changed)
-        if self.timeline is not None and table.issued is not None:
-            late[events.recalled] = False
-            events = replace(events, late=int(late.sum()))
-            if (oldest := self.timeline.advance(table.issued)) is not None and lasting:
-                events = replace(events, expired=core.expire(oldest))
-        record = self.record(table, steps, issued, events)
-        if not fresh or slots != list(range(core.experts)):
-            return record
-        return guarantee.with_bounds(record, self.pool, plan.tasks, core.regret_bound)
+        if recalled is None:
+            return table, issued, events
+        again = steps.rows(recalled.steps[recalled.standing | ~recalled.changed])
+        changed = steps.rows(recalled.steps[recalled.standing & recalled.changed])
+        table, issued = recalled.merged(table, steps, issued, slots, self.pool.experts)
+        return table, issued, replace(events, recalled=again, changed=changed)
 
     def record(self, table: ForecastTable, steps: Steps, issued: Issued, events: Events) -> Record:
         settings, form = self.settings, traits(self.settings.loss)
@@ -169,10 +173,10 @@ class Engine:
             plan = replace(plan, clock=(cutoffs, ticks.known), settle=ticks.settle, keys=keys)
         if plan.keys is None or plan.clock is None or self.pool.core is None:
             return plan
-        columns = [steps.restore(series), *plan.keys, table.outcomes, plan.clock[1]]  # type: ignore[arg-type]
+        columns: list[Any] = [steps.restore(series), *plan.keys, table.outcomes, plan.clock[1]]
         if absent is not None:
             numbers = self.tasks.series.find(absent.series, len(absent.times)).astype(np.uint32)
-            others = numbers, absent.times, absent.issued, absent.outcomes, absent.known
+            others: Any = numbers, absent.times, absent.issued, absent.outcomes, absent.known
             columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
         arrivals = Arrivals(*map(np.ascontiguousarray, columns))
         return replace(

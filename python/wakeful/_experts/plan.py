@@ -64,7 +64,7 @@ class Plan:
     def only(self, steps: Flags) -> "Plan":
         """Without the other steps, and the issues that have none left."""
         assert self.closes is not None and self.clock is not None
-        issue_of = (np.cumsum(self.closes) - self.closes)[steps]
+        issue_of: Any = (np.cumsum(self.closes) - self.closes)[steps]
         closes = np.r_[issue_of[1:] != issue_of[:-1], True][: len(issue_of)]
         order = np.arange(len(steps), dtype=np.uintp) if self.order is None else self.order
         clock = self.clock[0][issue_of[closes]], self.clock[1]

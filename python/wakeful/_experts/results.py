@@ -90,7 +90,7 @@ class Recalled:
         """The table and the results with the standing rows as they were issued."""
         played, old = self.to_play(len(table)), self.steps[self.standing]
         # An expert who was in such a row and has left the table gets its column back.
-        present = ~np.isnan(self.forecasts[:, :, 0]).all(axis=0)
+        present = np.asarray(~np.isnan(self.forecasts[:, :, 0]).all(axis=0))
         present[slots] = False
         columns = [*slots, *np.flatnonzero(present).tolist()]
         extra = [(0, 0), (0, len(columns) - len(slots))]

@@ -87,7 +87,8 @@ class Timeline:
 
     @classmethod
     def restored(cls, description: Description) -> "Timeline":
-        timeline = cls(**description | {"calendar": Calendar(**description["calendar"])})
+        fields: Description = description | {"calendar": Calendar(**description["calendar"])}
+        timeline = cls(**fields)
         timeline.calendar.horizons(*np.zeros((2, 1), np.int64))  # fails on a damaged one
         return timeline
 

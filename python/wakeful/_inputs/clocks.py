@@ -72,7 +72,7 @@ def count_steps(step: str | int, issued: Any, times: Any) -> Floats:
     """The horizons of times on the `wall_clock`. A step is a name, or a number of microseconds."""
     if step == "number":
         leads = np.round(times - issued, 9)
-        return np.where(times % 1 == 0, np.ceil(leads), leads) + 0.0
+        return np.asarray(np.where(times % 1 == 0, np.ceil(leads), leads) + 0.0)
     if isinstance(step, int):
         return np.asarray(-((issued - times) // step), np.float64)
     start, end = ((values // DAY).view("M8[D]") for values in (issued, times))
@@ -81,7 +81,7 @@ def count_steps(step: str | int, issued: Any, times: Any) -> Floats:
     if step == "weekday":
         return np.asarray(np.busday_count(start + 1, end + 1), np.float64)
     days = (end - start).astype(np.float64)
-    return np.ceil(days / 7) + 0.0 if step == "week" else days
+    return np.asarray(np.ceil(days / 7) + 0.0 if step == "week" else days)
 
 
 class Horizons(NamedTuple):
@@ -133,7 +133,7 @@ class Calendar:
         calendar, numbers, start = self, np.zeros(len(times), np.uint32), 0
         for stop, facts in self._stretches(issued, times):
             calendar = replace(calendar, **facts)
-            calendar, numbers[start:stop] = calendar._matched(issued[start:stop], times[start:stop])
+            calendar, numbers[start:stop] = calendar.matched(issued[start:stop], times[start:stop])
             start = stop
         return calendar, numbers
 
@@ -164,7 +164,8 @@ class Calendar:
             for end in ends[np.r_[news, True]].tolist()
         ]
 
-    def _matched(self, issued: Any, times: Any) -> tuple["Calendar", NDArray[np.uint32]]:
+    def matched(self, issued: Any, times: Any) -> tuple["Calendar", NDArray[np.uint32]]:
+        """The same at the step as it stands."""
         firsts, known = list(self.firsts), {}
         if firsts:
             counted = count_steps(self.step, *np.array(firsts, times.dtype).T).tolist()

@@ -91,20 +91,21 @@ def _stamps(values: Any, what: str, count: int) -> Stamps | None:
 
 
 def _with_issues(table: ForecastTable, known_after: Any) -> ForecastTable:
-    assert table.time is not None
+    time = table.time
+    assert time is not None
     if duration := is_duration(known_after):
-        table = replace(table, known=later(table.time, known_after))
+        table = replace(table, known=later(time, known_after))
     elif known_after is not None:
         column, rows = (
             Frame({"known_after": known_after}),
             np.flatnonzero(~np.isnan(table.outcomes)),
         )
         require_length("known_after", column.rows, len(table))
-        known = table.time.instants
+        known = time.instants
         if len(rows):
             with RowNumbers(rows).in_errors():
                 stamps = read_stamps([column.take(rows)["known_after"]])
-            known = placed_moments(stamps, rows, table.time)
+            known = placed_moments(stamps, rows, time)
         table = replace(table, known=known)
     table = issues.with_shared_outcomes(table)
     if repeat := first_repeat([table.issued, table.time, table.series]):

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wakeful._inputs.arrays import Flags, Floats, Indices, first
+from wakeful._inputs.arrays import Flags, Indices, first
 from wakeful._inputs.labels import Coded
 from wakeful._inputs.times import Stamps
 
@@ -84,7 +85,7 @@ class Steps:
             return values
         return values.take(self.order) if isinstance(values, Coded) else values[self.order]
 
-    def restore(self, values: Floats) -> Floats:
+    def restore(self, values: NDArray[Any]) -> NDArray[Any]:
         """The inverse of `of`."""
         if self.order is None:
             return values

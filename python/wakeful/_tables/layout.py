@@ -95,9 +95,12 @@ def resolve(source: Source, layout: Layout, outcomes: Source | None) -> Roles:
     _require_one_role(roles.taken)
     if roles.issued and roles.issued == roles.time:
         raise ValueError(f"column {roles.time[0]!r} is given two roles")
-    # Outcomes that come from elsewhere must not be taken for forecasts here.
-    shadowed = [] if outcomes is None else found_in(source, [layout.target, layout.known_after])
-    taken = [*roles.taken, *(name for name in shadowed if name is not None)]
+    # What comes from the outcomes' table is no forecast here. A wide table's column of the target's
+    # name may be one all the same, which only its values can tell.
+    shadows = [layout.known_after, *([layout.target] if layout.long else [])]
+    shadowed = [] if outcomes is None else found_in(source, shadows)
+    chosen = found_in(source, layout.value)
+    taken = [*roles.taken, *(name for name in shadowed if name is not None and name not in chosen)]
     choose = _wide_columns if layout.forecaster is None else _long_columns
     return Roles(**vars(roles) | choose(source, layout, taken))
 

@@ -89,7 +89,7 @@ class NixtlaSource:
             )
             raise ValueError(
                 f"{self.title}: no model has the quantiles {_checks.listing(levels, 30)}; the "
-                f"intervals give {offered or 'none'}. To make them from point forecasts, give quantiles="
+                f"intervals give {offered or 'none'}. Or make them from points with quantiles="
             )
         for model in whole:
             self._columns.pop(model, None)
@@ -156,7 +156,7 @@ class NixtlaSource:
         )
 
     def _cutoffs(self, cells: Cells, time: Stamps, name: Any, future: Any) -> Stamps:
-        """A future row is issued at its series' last outcome, or else a step before its first time."""
+        """A future row is issued at its series' last outcome, or a step before its first time."""
         series = cells.labels(self.find_all([*self._layout.series, *self._layout.by], "series"))
         codes = np.zeros(len(time), np.intp) if series is None else series.codes
         order = np.argsort(time.instants, kind="stable")

@@ -50,7 +50,7 @@ def _known_layout(source: Source, layout: Layout) -> str | None:
         plain = layout.issued and not any("-lo-" in str(name) for name in source.names)
         return None if plain else "this looks like Nixtla's output: give layout='nixtla'"
     if None not in found_in(source, ["output_type", "output_type_id"]) and layout.level is None:
-        return "this looks like a hub's file: give its folder to wakeful hub, or level='output_type_id'"
+        return "this is a hub's file: give wakeful hub its folder, or level='output_type_id'"
     return None
 
 
@@ -76,6 +76,8 @@ def _read(
     table = _keyed(cells, layout, roles, labels)
     if outcomes is not None:
         table = _joined(table, outcomes, layout, roles, labels, classes)
+        if layout.experts is None and not layout.long:
+            table = _without_copy(table, found_in(source, [layout.target])[0])
     if table.issued is not None:
         table = _with_issues(table, cells, layout, roles)
         if not layout.long and (
@@ -162,14 +164,28 @@ def _joined(
     )
 
 
+def _without_copy(table: ForecastTable, name: Any) -> ForecastTable:
+    """A column of the target's name is left out if it is empty, or mostly repeats the outcomes."""
+    names, values = table.forecasts.names or [], table.forecasts.values
+    if name not in names or values.ndim > 2 or len(names) < 2:
+        return table
+    column = values[:, names.index(name)]
+    both = ~np.isnan(column + table.outcomes)
+    if not np.isnan(column).all() and 2 * np.isclose(column, table.outcomes).sum() <= both.sum():
+        return table
+    others = Forecasts(
+        np.delete(values, names.index(name), axis=1), [n for n in names if n != name]
+    )
+    return replace(table, forecasts=others, left_out={**table.left_out, name: "the target"})
+
+
 def _with_issues(table: ForecastTable, cells: Cells, layout: Layout, roles: Roles) -> ForecastTable:
-    assert table.time is not None
+    time = table.time
+    assert time is not None
     if roles.known:
-        table = replace(
-            table, known=known_moments(cells, roles.known[0], table.outcomes, table.time)
-        )
+        table = replace(table, known=known_moments(cells, roles.known[0], table.outcomes, time))
     elif is_duration(layout.known_after):
-        table = replace(table, known=later(table.time, layout.known_after))
+        table = replace(table, known=later(time, layout.known_after))
     table = issues.with_shared_outcomes(table)
     issues.refuse_hindsight(table, every_row=is_duration(layout.known_after))
     return table
