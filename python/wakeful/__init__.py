@@ -19,6 +19,7 @@ from wakeful._combine import combine, history
 from wakeful._experts.combiner import Combiner
 from wakeful._experts.learner import Learner
 from wakeful._experts.rates import RateEstimator
+from wakeful._hubs.result import hub
 from wakeful._loading import load
 
 if _typing.TYPE_CHECKING:
@@ -39,6 +40,7 @@ __all__ = [
     "graph",
     "hindsight",
     "history",
+    "hub",
     "load",
     "losses",
     "metrics",

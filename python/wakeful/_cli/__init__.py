@@ -10,6 +10,7 @@ from wakeful._cli.classify import classify
 from wakeful._cli.combine import combine
 from wakeful._cli.demo import demo
 from wakeful._cli.history import history
+from wakeful._cli.hub import hub
 from wakeful._cli.rates import rates
 from wakeful._cli.shared import as_flags, warn
 from wakeful._summary import printable
@@ -38,7 +39,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, combine, history, classify, rates],
+    commands=[demo, combine, history, hub, classify, rates],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="wakeful")

@@ -1,0 +1,1 @@
+"""Hubverse folders: their configuration, forecasts and outcomes, and a round's ensemble."""
