@@ -201,7 +201,7 @@ def _tasks(task: dict[str, Any]) -> list[Task]:
     needs_samples = bool(samples.get("output_type_id_params", {}).get("is_required"))
     for labels in product(*(listed[name] for name in names)):
         keys = dict(zip(names, labels, strict=True))
-        about = next((about for own, about in described if own.items() <= keys.items()), {})
+        about: dict[str, Any] = next((x for own, x in described if own.items() <= keys.items()), {})
         name = " ".join(filter(None, labels)) or str(about.get("target_id", "target"))
         target = Target(
             name, tuple(keys.items()), str(about.get("target_id", name)), about.get("time_unit")

@@ -102,7 +102,8 @@ def gather(
         Fault(files[n].model, ids[round_of[n]], None, f"{files[n].path.name}: {problem}", None)
         for n, problem in rows.unreadable.items()
     ]
-    faults += [Fault(models[m], ids[r], *rest, count) for (m, r, *rest), count in counts.items()]  # type: ignore[call-arg]
+    for (model, position, target, problem), count in counts.items():
+        faults.append(Fault(models[model], ids[position], target, problem, count))
     faults.sort(key=lambda fault: (-ids.index(fault.round), fault.model, fault.problem))
     samples = np.bincount(round_of, rows.samples * is_member[model_of], len(ids)).astype(np.intp)
     return Forecasts(tasks, models, blocks, faults, samples, laid.unasked_rows)

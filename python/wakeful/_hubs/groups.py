@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from wakeful import _limits
 from wakeful._hubs.config import KINDS, Output
 from wakeful._hubs.forecasts import Block, Forecasts
 from wakeful._hubs.spelling import Label
-from wakeful._inputs.arrays import Floats, Indices
+from wakeful._inputs.arrays import Flags, Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def groups(
     )
 
 
-def _chosen_ids(output: Output, given: np.ndarray) -> tuple[Label, ...]:
+def _chosen_ids(output: Output, given: Any) -> tuple[Label, ...]:
     """The required ones, and those optional ones that cost few forecasts or none."""
     if output.kind == "pmf":
         wanted = given.any(axis=0)
@@ -100,7 +101,7 @@ def _stacked(
     forecasts: Forecasts,
     output: Output,
     blocks: list[Block],
-    is_member: np.ndarray,
+    is_member: Flags,
     against: str | None,
     unfit: int,
 ) -> Group:

@@ -86,10 +86,7 @@ def _read(config: Config, entry: Path, standard: bool) -> pl.DataFrame | None:
                 if standard and not frame.startswith("it has no rows"):
                     raise ValueError(f"{own[0]}: {frame}")
                 continue
-            folders = [
-                dict(map(unquote, part.split("=", 1)) for part in parts if "=" in part)  # type: ignore[misc]
-                for parts in (path.relative_to(entry).parts[:-1] for path in own)
-            ]
+            folders = [_partitions(path.relative_to(entry)) for path in own]
             for name in (n for n in others if any(n in folder for folder in folders)):
                 if name not in frame.columns:
                     labels = pl.Series(name, [folder.get(name) for folder in folders], pl.String)
@@ -100,6 +97,11 @@ def _read(config: Config, entry: Path, standard: bool) -> pl.DataFrame | None:
     if any(frame.schema != frames[0].schema for frame in frames):
         frames = [frame.with_columns(pl.exclude(NUMBER).cast(pl.String)) for frame in frames]
     return pl.concat(frames, how="diagonal")
+
+
+def _partitions(path: Path) -> dict[str, str]:
+    pairs = (part.split("=", 1) for part in path.parts[:-1] if "=" in part)
+    return {unquote(name): unquote(value) for name, value in pairs}
 
 
 def _source(config: Config, entry: Path, frame: pl.DataFrame) -> Source | None:

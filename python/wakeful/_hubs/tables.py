@@ -55,7 +55,8 @@ def batches(paths: Iterable[Path], wanted: Wanted) -> list[Batch]:
     made: list[Batch] = []
     filling: dict[object, tuple[Batch, int]] = {}
     for path in paths:
-        form, header, types, size = None, (), "", _BATCH_BYTES
+        header: tuple[str, ...] = ()
+        form, types, size = None, "", 0
         with suppress(*_FAILURES, ValueError, csv.Error):
             (form, header, types), size = _look(path), path.stat().st_size
         if NUMBER not in wanted.names_in(header) or len(set(header)) < len(header):
@@ -134,9 +135,9 @@ def _plain(batch: Batch, wanted: Wanted, typed: bool) -> pl.DataFrame:
     if frame[NUMBER].dtype.is_numeric():
         return frame.with_columns(pl.col(NUMBER).cast(pl.Float64))
     text = pl.col(NUMBER).cast(pl.String).str.strip_chars()
-    number = text.cast(pl.Float64, strict=False)
-    odd = number.is_null() & ~text.str.to_lowercase().is_in(GAPS)
-    return frame.with_columns(number, pl.when(odd).then(text).alias(TEXT))
+    parsed = text.cast(pl.Float64, strict=False)
+    odd = parsed.is_null() & ~text.str.to_lowercase().is_in(GAPS)
+    return frame.with_columns(parsed, pl.when(odd).then(text).alias(TEXT))
 
 
 def _careful(path: Path, wanted: Wanted) -> pl.DataFrame:

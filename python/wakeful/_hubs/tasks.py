@@ -129,7 +129,7 @@ def _ahead(days: Times, horizons: Any, steps: Any) -> Times:
     monthly = np.where((days + 1).astype("M8[M]") > month, last, monthly)
     later = [days + counts, days + 7 * counts, monthly]
     units = [(steps == unit) & (counts == horizons) for unit in ("day", "week", "month")]
-    return np.select(units, later, NO_DAY)
+    return np.asarray(np.select(units, later, NO_DAY))
 
 
 def _outvoted(
