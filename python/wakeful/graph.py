@@ -7,7 +7,7 @@ import numpy as np
 
 from wakeful import _checks, _core, _distances, _limits, _progress, metrics
 from wakeful._inputs.arrays import Floats, as_matrix, as_vector, first
-from wakeful._inputs.objects import checked_metric, read_objects
+from wakeful._objects import checked_metric, read_objects
 
 __all__ = ["geodesic_distances", "neighbor_graph", "shortest_paths"]
 

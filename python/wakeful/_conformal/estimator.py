@@ -14,7 +14,7 @@ from wakeful._conformal.predictor import Predictor
 from wakeful._conformal.settings import Settings, seed_of
 from wakeful._inputs.arrays import BadValue, Floats, require_length
 from wakeful._inputs.labels import Coded, encode
-from wakeful._inputs.objects import read_objects
+from wakeful._objects import read_objects
 from wakeful._saving.model import Description
 from wakeful._summary import counted
 

@@ -14,7 +14,7 @@ from wakeful._conformal.settings import Settings
 from wakeful._distances import metric_spec
 from wakeful._inputs.arrays import Flags, Floats
 from wakeful._inputs.labels import Coded, Registry, in_order, label_array
-from wakeful._inputs.objects import Objects, read_objects, require_width
+from wakeful._objects import Objects, read_objects, require_width
 from wakeful._saving.model import Description
 
 

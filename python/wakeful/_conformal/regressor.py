@@ -15,7 +15,7 @@ from wakeful._conformal.levels import exact, warn_of_too_few
 from wakeful._conformal.regression_record import RegressionRecord, regression_record
 from wakeful._inputs import values
 from wakeful._inputs.arrays import Floats, Indices, require_length
-from wakeful._inputs.objects import read_objects, require_width
+from wakeful._objects import read_objects, require_width
 from wakeful._saving.model import Description
 
 _T = TypeVar("_T")

@@ -12,7 +12,7 @@ from wakeful._conformal.examples import Taxonomy
 from wakeful._conformal.geodesic import GeodesicEngine
 from wakeful._conformal.neighbors import NeighborEngine
 from wakeful._conformal.refitting import RefittingEngine
-from wakeful._inputs.objects import checked_metric
+from wakeful._objects import checked_metric
 
 _OnGraph = metrics.Geodesic | metrics.Diffusion
 _ON_GRAPH = {"geodesic": metrics.Geodesic(), "diffusion": metrics.Diffusion()}
