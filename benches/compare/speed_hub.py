@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import wakeful
-from harness import Line, duration, print_table, timed
+from harness import Line, duration, timed
 
 LEVELS = [0.01, 0.025, *(round(0.05 * n, 2) for n in range(1, 20)), 0.975, 0.99]
 LOCATIONS = ["US", *(f"{n:02}" for n in range(1, 53))]
@@ -97,7 +97,3 @@ def lines() -> Iterable[Line]:
     for case in [("csv", False), ("csv", True), ("parquet", False)]:
         with tempfile.TemporaryDirectory() as folder:
             yield _measure(Path(folder), *case)
-
-
-if __name__ == "__main__":
-    print_table(["Job", "wakeful", "Peer", "Ratio"], (vars(line).values() for line in lines()))

@@ -67,12 +67,11 @@ def build(
 
 
 def _model(name: str, models: list[str], option: str) -> str:
-    spelling = Spelling(models)
-    if not spelling.is_listed(code := spelling.code(name)):
+    if (position := Spelling(models).positions([name])[0]) < 0:
         raise ValueError(
             f"{option}=: there is no model {name!r} among {_checks.listing(models, 30)}"
         )
-    return str(spelling.labels[code])
+    return models[int(position)]
 
 
 def _targets(one: Round, name: str | None) -> list[str]:

@@ -121,28 +121,39 @@ class _Laid:
         self._starts = np.empty(len(output_of), np.intp)
         self._starts[self._order] = np.cumsum(widths) - widths
 
-        # The last line is for tasks that are not asked for.
-        places = np.full((len(outputs) + 1, len(rows.ids.labels)), -1, np.int32)
-        for line, output in zip(places, outputs, strict=False):
-            line[:] = _places(output, rows.ids.labels)
-        run_outputs = output_of[forecast_of_run]
-        cells = np.repeat(run_outputs % len(places) * places.shape[1], rows.lengths)
-        cells += rows.ids.codes
-        within = places.reshape(-1).take(cells)
-        cells = np.repeat(self._starts[forecast_of_run], rows.lengths)
-        cells += within
         # Rows without a place go to a spare cell at the end.
-        lost = np.flatnonzero(within < 0)
-        cells[lost] = -1
         self._values = np.full(int(widths.sum()) + 1, np.nan)
-        self._values[cells] = rows.values
+        self._output_of, self.unasked_rows, placed_rows = output_of, 0, 0
+        for _, cells, values, asked in self._cells(rows, forecast_of_run):
+            self._values[cells] = values
+            placed_rows += (count := int(np.count_nonzero(cells >= 0)))
+            self.unasked_rows += asked - count
 
-        ends = np.cumsum(rows.lengths)
-        runs = np.searchsorted(ends, lost, "right")
-        self.unasked_rows = int(np.count_nonzero(run_outputs[runs] >= 0))
-        odd = np.flatnonzero((self._values.take(cells) != rows.values) & (within >= 0))
-        forecasts, gaps = forecast_of_run[np.searchsorted(ends, odd, "right")], rows.values[odd]
-        self._gaps, self._repeats = forecasts[np.isnan(gaps)], forecasts[~np.isnan(gaps)]
+        self._gaps, self._repeats = np.zeros((2, len(output_of)), bool)
+        if placed_rows > np.count_nonzero(~np.isnan(self._values[:-1])):
+            for forecasts, cells, values, _ in self._cells(rows, forecast_of_run):
+                self._gaps[forecasts[np.isnan(values) & (cells >= 0)]] = True
+                self._repeats[forecasts[(self._values[cells] != values) & (cells >= 0)]] = True
+
+    def _cells(
+        self, rows: Rows, forecast_of_run: Indices
+    ) -> Iterator[tuple[Indices, Indices, Floats, int]]:
+        """For each piece: each row's forecast, cell and value, and how many are of sound tasks."""
+        spellings, start = [Spelling(output.ids) for output in self._outputs], 0
+        for piece in rows.pieces:
+            own = forecast_of_run[start : (start := start + len(piece.lengths))]
+            outputs, labels = self._output_of[own], piece.ids.labels
+            # The last line is for tasks that are not asked for.
+            places = np.full((len(spellings) + 1, len(labels)), -1)
+            for n in np.unique(outputs[outputs >= 0]).tolist():
+                is_point = self._outputs[n].kind in POINTS
+                places[n] = 0 if is_point else spellings[n].positions(labels)
+            lines = np.repeat(outputs % len(places) * len(labels), piece.lengths)
+            within = places.reshape(-1).take(lines + piece.ids.codes)
+            forecasts = np.repeat(own, piece.lengths)
+            cells = self._starts.take(forecasts) + within
+            cells[within < 0] = -1
+            yield forecasts, cells, piece.values, int(piece.lengths[outputs >= 0].sum())
 
     def blocks(self) -> Iterator[tuple[Output, Indices, Floats]]:
         for number, output in enumerate(self._outputs):
@@ -153,17 +164,9 @@ class _Laid:
 
     def faults(self, forecasts: Indices) -> list[tuple[str, Any]]:
         return [
-            ("a value is missing or is no number", np.isin(forecasts, self._gaps)),
-            ("it is given twice, with different values", np.isin(forecasts, self._repeats)),
+            ("a value is missing or is no number", self._gaps[forecasts]),
+            ("it is given twice, with different values", self._repeats[forecasts]),
         ]
-
-
-def _places(output: Output, labels: list[Any]) -> list[int]:
-    if output.kind in POINTS:
-        return [0] * len(labels)
-    spelling = Spelling(output.ids)
-    codes = map(spelling.code, labels)
-    return [code - 1 if spelling.is_listed(code) else -1 for code in codes]
 
 
 def _faults(output: Output, values: Floats) -> Iterator[tuple[str, Any]]:

@@ -272,6 +272,5 @@ def _is_only_candidate(config: Config, output: Output, name: str) -> bool:
 
 
 def _positions(output: Output, labels: Sequence[Label]) -> Floats:
-    spelling = Spelling(output.ids)
-    codes = np.array(list(map(spelling.code, labels)), np.intp)
-    return np.where(spelling.is_listed(codes), codes - 1, np.nan)
+    places = Spelling(output.ids).positions(labels)
+    return np.where(places < 0, np.nan, places)

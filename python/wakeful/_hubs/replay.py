@@ -1,6 +1,7 @@
 """Running a group through the combiner, so that each round knows only what it could have."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -183,7 +184,7 @@ def _play_versions(
     revised after earlier rounds, which therefore come from a second run, on the first reports.
     """
 
-    def learning(values: Floats) -> Record:
+    def learning(values: Floats, progress: bool) -> Record:
         taught = replace(table, outcomes=values)
         engine = Engine(settings)
         return engine.play(taught, progress=progress, all_weights=all_weights, lasting=False)
@@ -191,9 +192,11 @@ def _play_versions(
     # A refit can be of some of the rows.
     rows = slice(None) if table.origin.rows is None else table.origin.rows
     first, then, now = versions.first[rows], versions.then[rows], versions.last[rows]
-    record = learning(then)
-    if (np.abs(first - then) > 0).any():
-        past = learning(first)
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(learning, first, False) if (np.abs(first - then) > 0).any() else None
+        record = learning(then, progress)
+    if second is not None:
+        past = second.result()
         for name in ("full_predictions", "offsets"):
             getattr(record, name)[~now] = getattr(past, name)[~now]
         if all_weights:

@@ -108,8 +108,10 @@ class Spelling:
         flags[[self._codes[label] for label in labels]] = True
         return flags
 
-    def is_listed(self, codes: Any) -> Any:
-        return (codes > 0) & (codes < self._listed)
+    def positions(self, texts: Iterable[Label]) -> Indices:
+        """Each one's place among the listed values, or -1."""
+        codes = np.array(list(map(self.code, texts)), np.intp)
+        return np.where(codes < self._listed, codes - 1, -1)
 
     def days(self) -> Times:
         return np.array(list(map(day_of, self.labels)), "M8[D]")

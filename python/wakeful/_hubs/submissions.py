@@ -29,17 +29,27 @@ class File(NamedTuple):
     round: int | None
 
 
+class Piece(NamedTuple):
+    """Some files' rows. The first three fields go by run, and the next two by row."""
+
+    lengths: Indices
+    files: Indices
+    keys: dict[str, Coded]
+    ids: Coded
+    values: Floats
+    # For each of the files.
+    samples: Indices
+
+
 @dataclass(frozen=True)
 class Rows:
     """The rows of all files but for samples. A run is neighbours with one task and output type."""
 
-    # For each run: its rows, its file, and the codes of its task columns and its output type.
-    lengths: Indices
+    # For each run: its file, and the codes of its task columns and its output type.
     files: Indices
     codes: dict[str, Indices]
-    # For each row.
-    ids: Coded
-    values: Floats
+    # The rows, in pieces that fit the cache.
+    pieces: list[Piece]
     # For each file: its sample rows, and why it could not be read.
     samples: Indices
     unreadable: dict[int, str]
@@ -86,18 +96,13 @@ def read(files: Sequence[File], spellings: dict[str, Spelling], progress: bool) 
             if bar is not None:
                 bar(done)
 
-    samples, labels = np.zeros(len(files), np.intp), dict[Any, int]()
-    ids = []
+    samples = np.zeros(len(files), np.intp)
     for own, piece in pieces:
         samples[own] = piece.samples
-        codes = [labels.setdefault(label, len(labels)) for label in piece.ids.labels]
-        ids.append(np.array(codes, np.intp)[piece.ids.codes])
     return Rows(
-        _joined(piece.lengths for _, piece in pieces),
         _joined(own[piece.files] for own, piece in pieces),
         {n: _joined(s.codes(piece.keys[n]) for _, piece in pieces) for n, s in spellings.items()},
-        Coded(_joined(ids), list(labels)),
-        np.concatenate([np.zeros(0), *(piece.values for _, piece in pieces)]),
+        [piece for _, piece in pieces],
         samples,
         unreadable,
     )
@@ -107,25 +112,16 @@ def _joined(parts: Iterable[Any]) -> Indices:
     return np.concatenate([np.zeros(0, np.intp), *parts])
 
 
-class _Piece(NamedTuple):
-    lengths: Indices
-    files: Indices
-    keys: dict[str, Coded]
-    ids: Coded
-    values: Floats
-    samples: Indices
-
-
 def _read_batch(
     batch: tables.Batch, wanted: tables.Wanted, keys: list[str]
-) -> list[tuple[list[Path], _Piece | str]]:
+) -> list[tuple[list[Path], Piece | str]]:
     return [
         (paths, frame if isinstance(frame, str) else _condensed(frame, keys, len(paths)))
         for paths, frame in tables.read(batch, wanted)
     ]
 
 
-def _condensed(frame: pl.DataFrame, keys: list[str], files: int) -> _Piece:
+def _condensed(frame: pl.DataFrame, keys: list[str], files: int) -> Piece:
     """Only the first row of a run needs its text looked up."""
     samples = np.zeros(files, np.intp)
     if KIND in frame.columns and frame[KIND].dtype in (pl.String, pl.Categorical, pl.Enum):
@@ -141,7 +137,7 @@ def _condensed(frame: pl.DataFrame, keys: list[str], files: int) -> _Piece:
         changes[1:] |= cells[1:].ne_missing(cells[:-1]).to_numpy()
     starts = np.flatnonzero(changes)
     runs = pl.DataFrame([frame[name].gather(starts) for name in present])
-    return _Piece(
+    return Piece(
         np.diff(starts, append=len(frame)),
         runs[FILE].to_numpy(),
         {name: tables.texts(runs, name) for name in keys},

@@ -44,52 +44,50 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Batch:
-    """Files of one format with the same columns. Without a format, one file that is not plain."""
+    """Files of one format and, likely, the same columns. Without a format, one is not plain."""
 
     paths: list[Path]
     format: str | None
-    header: tuple[str, ...]
+    # Only for CSV.
+    header: tuple[str, ...] = ()
 
 
 def batches(paths: Iterable[Path], wanted: Wanted) -> list[Batch]:
     made: list[Batch] = []
     filling: dict[object, tuple[Batch, int]] = {}
     for path in paths:
-        header: tuple[str, ...] = ()
-        form, types, size = None, "", 0
-        with suppress(*_FAILURES, ValueError, csv.Error):
-            (form, header, types), size = _look(path), path.stat().st_size
-        if NUMBER not in wanted.names_in(header) or len(set(header)) < len(header):
-            made.append(Batch([path], None, ()))
+        try:
+            form, header = _look(path)
+            size = path.stat().st_size * (8 if form == "parquet" else 1)
+        except (OSError, ValueError, csv.Error):
+            form, header, size = None, (), 0
+        plain = NUMBER in wanted.names_in(header) and len(set(header)) == len(header)
+        if form is None or (form == "csv" and not plain):
+            made.append(Batch([path], None))
             continue
-        batch, held = filling.get((form, header, types), (None, 0))
+        # A schema is slow to look up, and a team seldom changes its own.
+        key = form, header or path.parent
+        batch, held = filling.get(key, (None, 0))
         if batch is None or held >= _BATCH_BYTES:
             made.append(batch := Batch([], form, header))
             held = 0
         batch.paths.append(path)
-        filling[form, header, types] = batch, held + size * (8 if form == "parquet" else 1)
+        filling[key] = batch, held + size
     return made
 
 
-def _look(path: Path) -> tuple[str, tuple[str, ...], str]:
+def _look(path: Path) -> tuple[str | None, tuple[str, ...]]:
     with path.open("rb") as file:
         line = file.readline(2**16)
     if line.startswith((b"PAR1", b"ARROW1")):
-        form = "parquet" if line.startswith(b"PAR1") else "arrow"
-        schema = _scan(form, [path]).collect_schema()
-        return form, tuple(schema), str(schema)
-    return "csv", tuple(next(csv.reader([line.decode("utf-8-sig")], strict=True), ())), ""
-
-
-def _scan(form: str | None, paths: list[Path]) -> pl.LazyFrame:
-    scan = pl.scan_parquet if form == "parquet" else pl.scan_ipc
-    return scan(paths, glob=False, hive_partitioning=False, include_file_paths=FILE)
+        return "parquet" if line.startswith(b"PAR1") else "arrow", ()
+    return "csv", tuple(next(csv.reader([line.decode("utf-8-sig")], strict=True), ()))
 
 
 def read(batch: Batch, wanted: Wanted) -> Iterator[tuple[list[Path], pl.DataFrame | str]]:
     """Frames with the files that they hold, or for one file, why it cannot be read."""
     frame = None
-    for typed in (True, False) if batch.format else ():
+    for typed in {None: (), "csv": (True, False)}.get(batch.format, (True,)):
         with suppress(*_FAILURES):
             frame = _plain(batch, wanted, typed)
             break
@@ -113,9 +111,8 @@ def _is_odd(frame: pl.DataFrame) -> bool:
 
 
 def _plain(batch: Batch, wanted: Wanted, typed: bool) -> pl.DataFrame:
-    names = wanted.names_in(batch.header)
     if batch.format == "csv":
-        number = names[NUMBER]
+        number = wanted.names_in(batch.header)[NUMBER]
         scan = pl.scan_csv(
             batch.paths,
             schema={n: pl.Float64 if typed and n == number else pl.String for n in batch.header},
@@ -124,9 +121,11 @@ def _plain(batch: Batch, wanted: Wanted, typed: bool) -> pl.DataFrame:
             include_file_paths=FILE,
         )
     else:
-        scan = _scan(batch.format, batch.paths)
+        reader = pl.scan_parquet if batch.format == "parquet" else pl.scan_ipc
+        scan = reader(batch.paths, glob=False, hive_partitioning=False, include_file_paths=FILE)
     # All columns are parsed, or a row with too many cells would pass.
     whole = scan.collect()
+    names = wanted.names_in(whole.columns)
     runs = whole[FILE].rle().struct.unnest()
     positions = {str(path): n for n, path in enumerate(batch.paths)}
     files = np.array([positions[str(Path(path))] for path in runs["value"]], np.uint32)

@@ -108,7 +108,10 @@ def _problem(
     tasks = one.tasks
     keys = [name for task in tasks for name, _ in task.target.keys]
     for name in dict.fromkeys([*keys, *config.spellings]):
-        tasks = [task for task in tasks if _fits(config, task, name, codes[name][row], times[row])]
+        if name == config.time and name in config.derived and not np.isnat(times[row]):
+            tasks = [task for task in tasks if task.allowed.get(name, {None}) != {None}]
+        else:
+            tasks = [task for task in tasks if labels[name] in task.allowed.get(name, {None})]
         if not tasks:
             break
     else:
