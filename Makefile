@@ -4,16 +4,31 @@ export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 unexport CONDA_PREFIX
 BIN := $(VENV)/bin
+ARM_RUST := $(abspath target/arm-rust)
 RUST := Cargo.toml Cargo.lock $(shell find rust -type f)
 
-.PHONY: demo test lint bench wheel check-wheel
+.PHONY: demo test test-arm lint bench wheel check-wheel
 
 demo: $(VENV)/built
 	$(BIN)/wakeful demo
 
+# In the test profile the kernels take several times as long to compile.
 test: $(VENV)/built $(VENV)/group-test
-	cargo test --locked -p wakeful-core
+	cargo test --release --locked -p wakeful-core
 	$(BIN)/pytest -q -n 2
+
+# The core's tests on NEON, under emulation. This needs micromamba and, by Debian's names,
+# qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER := aarch64-linux-gnu-gcc
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER := qemu-aarch64 -L /usr/aarch64-linux-gnu
+test-arm: | $(ARM_RUST)/bin/cargo
+	PATH="$(ARM_RUST)/bin:$$PATH" cargo test --release --locked -p wakeful-core \
+		--target aarch64-unknown-linux-gnu --target-dir target/arm
+
+# Both are pinned: left free, the solver pairs a new compiler with an old standard library.
+$(ARM_RUST)/bin/cargo:
+	micromamba create -y -q -p $(ARM_RUST) -c conda-forge \
+		rust=1.94 rust-std-aarch64-unknown-linux-gnu=1.94
 
 lint: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
 	cargo fmt --all --check
@@ -25,9 +40,11 @@ lint: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest wakeful._core
 
+# `make bench PARTS="graphs rates"` runs only those.
 bench: $(VENV)/built $(VENV)/group-bench
-	$(BIN)/python benches/compare/speed.py
-	$(BIN)/python benches/compare/accuracy.py
+	$(BIN)/python benches/compare/speed.py $(PARTS)
+	$(if $(PARTS),,$(BIN)/python benches/compare/accuracy.py)
+	$(if $(PARTS),,$(BIN)/python benches/compare/set_sizes.py)
 
 # zig links against an old glibc, which gives a manylinux wheel without a container.
 wheel: $(VENV)/group-build $(VENV)/group-wheel
