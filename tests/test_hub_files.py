@@ -79,6 +79,15 @@ def test_typed_files_match_text(tmp_path, clean, suffix):
     assert_frame_equal(sound(write_hub(tmp_path, rows, suffix=suffix)), clean)
 
 
+def test_a_team_can_change_its_format(tmp_path, clean):
+    for n, path in enumerate(sorted(write_hub(tmp_path).glob("model-output/a-good/*"))):
+        frame = pl.read_csv(path, try_parse_dates=n % 2 == 0, infer_schema=n < 6)
+        write(frame[:, ::-1] if n == 2 else frame, path.with_suffix(".parquet"))
+        if n:
+            path.unlink()
+    assert_frame_equal(sound(tmp_path), clean)
+
+
 def test_a_point_forecasts_id_can_be_na_in_every_schema(tmp_path):
     rows, frames = forecasts(["mean"]), []
     for n, (listed, written) in enumerate([(None, None), (["NA"], "NA"), ([None], "")]):
@@ -221,6 +230,7 @@ def test_a_faulty_forecast_is_named_and_counts_as_absent(tmp_path, kind, spoil, 
     "content",
     [
         b"",
+        b"location,output_type,value\n",
         b"PAR1 cut short",
         b"version https://git-lfs.github.com/spec/v1\n",
         b"\x00\xff" * 50,
@@ -256,6 +266,8 @@ def test_doubtful_outcomes_are_left_out_and_counted(tmp_path):
     twice = pl.concat([frame, frame[6].with_columns(observation=pl.lit("1"))])
     result = wakeful.hub(write_hub(tmp_path / "odd", None, {"time-series.csv": twice}))
     assert "1 outcome given twice with different values; left out 1 outcome that" in str(result)
+    nowhere = write_hub(tmp_path / "nowhere", None, {"time-series.csv": frame.drop("location")})
+    assert "the outcomes do not say their location" in str(wakeful.hub(nowhere))
     rest = {"time-series.csv": frame[[n for n in range(len(frame)) if n not in (4, 6)]]}
     assert_frame_equal(result.to_frame(), sound(write_hub(tmp_path / "rest", None, rest)))
 

@@ -183,6 +183,17 @@ def test_no_round_of_the_summary_sees_a_later_revision(run):
     assert clean.to_frame()["observation"].min() == observations()[2:]["observation"].min()
 
 
+def test_a_combination_with_revisions_gives_its_evidence(run):
+    combination = run(None, series(vintages())).combinations["cases", "quantile"]
+    assert combination.scores(by="series").filter(forecaster="combined")["rows"].to_list() == [
+        16,
+        16,
+    ]
+    changes = dict(combination.contributions().rows())
+    without = run(None, series(vintages()), exclude="a-good").combinations["cases", "quantile"]
+    assert changes["a-good"] == pytest.approx(without.losses.mean() / combination.losses.mean() - 1)
+
+
 def test_a_seasonal_target_is_scored_but_never_learned_early(run):
     blank = {"horizon": None, "target_end_date": None}
     peak = forecasts(horizons=[0]).with_columns(target=pl.lit("peak"), **blank)

@@ -85,8 +85,8 @@ def _chosen_round(config: Config, files: list[File], name: str | None, target: s
     having = sorted({file.round for file in files if file.round is not None})
     if not having:
         raise ValueError(
-            f"{config.model_output} has no file named for a round of tasks.json, "
-            "like TEAM-MODEL/ROUND-TEAM-MODEL.csv"
+            f"{config.model_output} has no file named for a round of tasks.json, like "
+            f"TEAM-MODEL/{config.rounds[0].id if config.rounds else 'ROUND'}-TEAM-MODEL.csv"
         )
     fitting = [n for n in having if _targets(config.rounds[n], target)]
     if not fitting:

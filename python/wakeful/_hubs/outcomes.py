@@ -54,6 +54,8 @@ class Outcomes(NamedTuple):
     # Counts of outcomes that were left out: given twice with different values, or unreadable.
     disputed: int
     unreadable: int
+    # The tasks' columns that a table with disputed outcomes lacks.
+    lacking: list[str]
 
 
 def read_sources(config: Config) -> list[Source]:
@@ -158,7 +160,7 @@ def find(
     versioned = [entry for entry in usable if entry[0].as_of is not None]
     latest, first, then = (np.full(len(times), np.nan) for _ in range(3))
     reported = np.full(len(times), NO_DAY)
-    names, disputed, unreadable = [], 0, 0
+    names, disputed, unreadable, lacking = [], 0, 0, []
     for source, rows, values, unread in versioned[-1:] or usable:
         if (pairs := _shared_keys(config, source, rows, codes, times)) is None:
             continue
@@ -173,6 +175,10 @@ def find(
         kept = np.flatnonzero((keys >= 0) & ~np.isnan(values))
         keys, as_of, values, doubts = _versions(output, keys[kept], as_of[kept], values[kept])
         disputed += doubts
+        if doubts:
+            given = {*config.origins, config.time, config.horizon}
+            given |= {name for name, theirs in source.codes.items() if theirs[rows].any()}
+            lacking += [name for name, x in codes.items() if name not in given and np.ptp(x)]
         if not len(keys):
             continue
         found = _last(keys, values, len(times), np.nan)[key_of_task]
@@ -184,8 +190,8 @@ def find(
             first = _last(keys[::-1], values[::-1], len(times), np.nan)[key_of_task]
             reported = _last(keys[::-1], as_of[::-1], len(times), NO_DAY)[key_of_task]
     if not versioned:
-        return Outcomes(latest, None, latest, latest, names, disputed, unreadable)
-    return Outcomes(latest, reported, first, then, names, disputed, unreadable)
+        return Outcomes(latest, None, latest, latest, names, disputed, unreadable, lacking)
+    return Outcomes(latest, reported, first, then, names, disputed, unreadable, lacking)
 
 
 def _shared_keys(

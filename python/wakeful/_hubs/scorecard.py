@@ -181,6 +181,8 @@ def _notes(one: Replay, against: str | None) -> list[str]:
     ]:
         if count:
             notes.append(f"left out {counted(count, noun)} {rest}")
+    if found.lacking:
+        notes.append(f"the outcomes do not say their {_checks.listing(found.lacking)}")
     return [f"{one.output.target.name} ({one.output.kind}): {'; '.join(notes)}."] * bool(notes)
 
 

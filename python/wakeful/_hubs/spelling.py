@@ -125,6 +125,8 @@ class Spelling:
             return pl.Series(name, self.days()[codes])
         if self._types and self._types <= {int, float}:
             numbers = pl.Series(name, self.numbers()[codes], nan_to_null=True)
-            return numbers.cast(pl.Int64) if self._types == {int} else numbers
+            return (
+                numbers if (self.numbers()[1 : self._listed] % 1).any() else numbers.cast(pl.Int64)
+            )
         texts = pl.Series(name, ["NA" if self._lists_na else None, *self.labels[1:]], pl.String)
         return texts.gather(codes) == "true" if self._types == {bool} else texts.gather(codes)

@@ -99,8 +99,11 @@ def read(files: Sequence[File], spellings: dict[str, Spelling], progress: bool) 
     samples = np.zeros(len(files), np.intp)
     for own, piece in pieces:
         samples[own] = piece.samples
+    owners = _joined(own[piece.files] for own, piece in pieces)
+    for position in np.flatnonzero(samples + np.bincount(owners, minlength=len(files)) == 0):
+        unreadable.setdefault(int(position), "it has no rows")
     return Rows(
-        _joined(own[piece.files] for own, piece in pieces),
+        owners,
         {n: _joined(s.codes(piece.keys[n]) for _, piece in pieces) for n, s in spellings.items()},
         [piece for _, piece in pieces],
         samples,

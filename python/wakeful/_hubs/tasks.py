@@ -103,6 +103,9 @@ def _problem(
     row: int,
 ) -> str:
     labels = {name: spelling.labels[codes[name][row]] for name, spelling in spellings.items()}
+    for name, label in labels.items():
+        if label is not None and spellings[name].dated and np.isnat(day_of(label)):
+            return f"its {name}, {label!r}, is not a date written like 2024-01-31"
     if one.variable is not None and labels[one.variable] not in (one.id, None):
         return f"its {one.variable}, {labels[one.variable]!r}, is not that of the file's name"
     tasks = one.tasks
@@ -118,8 +121,6 @@ def _problem(
         name = KIND
     if labels[name] is None:
         return f"its {name} is missing"
-    if spellings[name].dated and np.isnat(day_of(labels[name])):
-        return f"its {name}, {labels[name]!r}, is not written like 2024-01-31"
     return f"tasks.json does not ask for the {name} {labels[name]!r}"
 
 
