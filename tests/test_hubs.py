@@ -126,6 +126,17 @@ def test_every_output_type_is_valid_and_learns(tmp_path):
     assert all(entry["combined"] < entry["average"] for entry in entries)
 
 
+def test_a_cdf_of_one_point_is_scored_as_an_event(run):
+    rows = forecasts(["cdf"]).filter(output_type_id="50")
+    seasons = [season(model_task(["cdf"], ids={"cdf": [50]}))]
+    for outcomes in (None, {"oracle-output.csv": oracle()}):
+        result = run(rows, outcomes, seasons).combinations["cases", "cdf"]
+        y = result.to_frame().drop("observation").cast(pl.String)
+        y = y.join(observations(), on=["target_end_date", "location"], maintain_order="left")
+        errors = result.predictions[:, 0] - (y["observation"] <= 50).to_numpy()
+        np.testing.assert_allclose(result.losses, errors**2, atol=1e-12)
+
+
 def test_a_time_series_teaches_what_the_oracle_does(run):
     rows, seasons = forecasts(KINDS), [season(model_task(KINDS))]
     named = Y.map_batches(lambda ys: pl.Series([CATEGORIES[category(y)] for y in ys]), pl.String)

@@ -242,11 +242,12 @@ def _reports(config: Config, source: Source, output: Output) -> tuple[Indices, F
     kinds = np.array([(kind or "").strip().lower() for kind in source.kinds.labels], str)
     plain = wanted & ~np.isin(kinds, ["pmf", "cdf"])[source.kinds.codes]
     rows = np.flatnonzero(wanted & (kinds == output.kind)[source.kinds.codes])
+    # An outcome beyond a cdf's last point counts as on it, unless that is its only one.
+    end = max(len(output.ids) - 1, 1)
     if output.kind in ("pmf", "cdf") and len(rows):
         places = _positions(output, source.ids.labels)[source.ids.codes[rows]]
         numbers = source.numbers[rows]
-        # An outcome beyond a cdf's last point counts as on it.
-        beyond = np.where((numbers == 0) & (output.kind == "cdf"), len(output.ids) - 1, np.nan)
+        beyond = np.where((numbers == 0) & (output.kind == "cdf"), end, np.nan)
         return rows, np.where(numbers == 1, places, beyond), (numbers != 0) & (numbers != 1)
     if not len(rows := np.flatnonzero(plain)):
         return None
@@ -256,7 +257,7 @@ def _reports(config: Config, source: Source, output: Output) -> tuple[Indices, F
         return rows, numbers, unread
     points = np.array(list(map(number_of, output.ids)))
     if output.kind == "cdf" and not np.isnan(points).any():
-        places = np.minimum(np.searchsorted(points, numbers), len(points) - 1)
+        places = np.minimum(np.searchsorted(points, numbers), end)
         return rows, np.where(np.isnan(numbers), np.nan, places), unread
     places = _positions(output, source.words.labels)[source.words.codes[rows]]
     for place, point in enumerate(points):

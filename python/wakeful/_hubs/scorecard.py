@@ -181,6 +181,9 @@ def _notes(one: Replay, against: str | None) -> list[str]:
     ]:
         if count:
             notes.append(f"left out {counted(count, noun)} {rest}")
+    if len(wild := one.record.events.wild_forecasts):
+        names = _checks.listing(table.forecasts.labels[n] for n in np.unique(wild[:, 1]).tolist())
+        notes.append(f"set aside {counted(len(wild), 'forecast')} as wild, of {names}")
     if found.lacking:
         notes.append(f"the outcomes do not say their {_checks.listing(found.lacking)}")
     return [f"{one.output.target.name} ({one.output.kind}): {'; '.join(notes)}."] * bool(notes)
