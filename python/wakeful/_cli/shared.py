@@ -58,7 +58,9 @@ def as_flags(message: str) -> str:
         valued = not match[2] and match[3] is not None and match[3] not in ",.;:)"
         return f"--{match[1].replace('_', '-')}{' ' * valued}"
 
-    flags = re.sub(r"(--every|--date-order) '(\w+)'", r"\1 \2", _KEYWORD.sub(flag, message))
+    flags = re.sub(
+        r"(--every|--date-order|--layout) '(\w+)'", r"\1 \2", _KEYWORD.sub(flag, message)
+    )
     return flags.replace("--gradient False", "--no-gradient")
 
 

@@ -1,6 +1,7 @@
 """The result of combining forecasts."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from wakeful._experts.scorecard import scorecard
 from wakeful._experts.scorecard.accuracy import Comparison
 from wakeful._inputs.arrays import Floats
 from wakeful._scores import contributions, coverage, significance, skill
+from wakeful._scores.alerts.found import Alerts
+from wakeful._scores.alerts.watch import watch
 from wakeful._scores.grouping import By
 from wakeful._scores.record import Record
 from wakeful._summary import Summarised, Summary
@@ -23,8 +26,12 @@ class Combination(Summarised):
     For point forecasts under a weighted mean, prediction = weights . forecasts + offset.
     """
 
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, record: Record, alerts: Alerts | None = None) -> None:
+        self._record, self._given_alerts = record, alerts
+
+    @cached_property
+    def _alerts(self) -> Alerts:
+        return self._given_alerts or watch(self._record)
 
     @property
     def predictions(self) -> Floats:
@@ -68,7 +75,7 @@ class Combination(Summarised):
 
     def summary(self) -> Summary:
         """The combined loss beside the plain average and the best experts, on the same rows."""
-        return scorecard(self._record).finished()
+        return scorecard(self._record, self._alerts).finished()
 
     def scores(self, by: By = None) -> Any:
         """A frame of `forecaster`, `rows`, `loss` and `relative`, after the columns of `by`.
@@ -106,6 +113,14 @@ class Combination(Summarised):
         return self._like(
             {"expert": np.array(list(map(str, self.experts)), str), "change": changes}
         )
+
+    def alerts(self) -> Any:
+        """A frame of the row's keys, `expert` (null for an outcome or a row), `kind` and `value`.
+
+        The kinds are "wild_forecast", "missing", "frozen", "renamed", "new_expert", "no_forecast",
+        "changed_forecast", "wild_outcome", "revised_outcome" and "coverage".
+        """
+        return self._alerts.frame(self._record)
 
     def _like(self, columns: dict[Any, Any]) -> Any:
         return self._record.table.origin.frame.like(columns)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wakeful._inputs.arrays import Floats
+from wakeful._inputs.arrays import Flags, Floats
 from wakeful._scores.grouping import By, Grouping
 from wakeful._scores.record import Record
 from wakeful.losses import Pinball
@@ -17,6 +17,14 @@ class Band(NamedTuple):
     level: float
     lower: Floats | None
     upper: Floats
+
+    def judge(self, outcomes: Floats) -> tuple[Flags, Flags]:
+        """The rows that have an outcome and finite ends, and those of them that are covered."""
+        judged = ~np.isnan(outcomes) & np.isfinite(self.upper)
+        if self.lower is None:
+            return judged, judged & (outcomes <= self.upper)
+        judged &= np.isfinite(self.lower)
+        return judged, judged & (self.lower <= outcomes) & (outcomes <= self.upper)
 
 
 def issued_quantiles(record: Record) -> tuple[Sequence[float], Floats]:
@@ -50,10 +58,8 @@ def main_band(record: Record) -> Band | None:
 def coverage(record: Record, by: By) -> dict[Any, Any]:
     grouping, outcomes, found = Grouping.of(record, by), record.table.outcomes, bands(record)
     rows, hits = np.zeros((2, grouping.count, len(found)))
-    known = ~np.isnan(outcomes)
-    for index, (_, lower, upper) in enumerate(found):
-        judged = known & np.isfinite(upper)
-        inside = judged & (outcomes <= upper) & (True if lower is None else lower <= outcomes)
+    for index, band in enumerate(found):
+        judged, inside = band.judge(outcomes)
         rows[:, index] = np.bincount(grouping.codes[judged], minlength=grouping.count)
         hits[:, index] = np.bincount(grouping.codes[inside], minlength=grouping.count)
     groups, which = np.nonzero(rows)

@@ -3,13 +3,16 @@
 import numpy as np
 
 from wakeful._experts.scorecard import accuracy, calibration, run
+from wakeful._experts.scorecard.alerts import add_alerts
+from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.record import Record
 from wakeful._summary import Draft, counted
 
 
-def scorecard(record: Record) -> Draft:
+def scorecard(record: Record, alerts: Alerts) -> Draft:
     summary, rows, scored = Draft(), len(record.table), record.scores.count
     accuracy.add_headline(summary, record)
+    add_alerts(summary, record, alerts)
     if scored:
         accuracy.add_experts(summary, record)
         accuracy.add_horizons(summary, record)

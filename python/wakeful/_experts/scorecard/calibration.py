@@ -10,15 +10,13 @@ from wakeful._summary import Draft, figure, percent
 def add_coverage(summary: Draft, record: Record) -> None:
     if (band := main_band(record)) is None:
         return
-    (level, lower, upper), outcomes = band, record.table.outcomes
-    judged = np.isfinite(upper) & ~np.isnan(outcomes)
+    (level, lower, upper), (judged, inside) = band, band.judge(record.table.outcomes)
     if not (count := np.count_nonzero(judged)):
         if record.interval is not None:
             summary.sentences.append(
                 "None of these rows has both a finite interval and an outcome."
             )
         return
-    inside = judged & (outcomes <= upper) & (True if lower is None else lower <= outcomes)
     covered = float(np.count_nonzero(inside) / count)
     if lower is None:
         sentence = f"The {level:g} quantile was at or above {percent(covered)} of outcomes."

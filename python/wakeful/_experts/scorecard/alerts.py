@@ -1,0 +1,143 @@
+"""Alerts in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from wakeful._checks import listing
+from wakeful._scores.alerts.found import NOBODY, Alerts, Found
+from wakeful._scores.record import Record
+from wakeful._summary import Draft, counted, figure, percent
+
+_SENTENCES, _LISTED = 8, 100
+
+
+def add_alerts(summary: Draft, record: Record, alerts: Alerts) -> None:
+    """A sentence for each alert in the newest rows, and a count of the others."""
+    newest = [found.take(flags) for found, flags in zip(alerts.found, alerts.newest, strict=True)]
+    told = list(sentences(record, alerts, newest))
+    summary.sentences += [f"Alert: {sentence}" for sentence in told[:_SENTENCES]]
+    if len(told) > _SENTENCES:
+        summary.sentences.append(f"There are {len(told) - _SENTENCES:,} more in the newest rows.")
+    counts = [
+        f"{found.kind.replace('_', ' ')} {others:,}"
+        for found, new in zip(alerts.found, newest, strict=True)
+        if (others := len(found.rows) - len(new.rows))
+    ]
+    if counts:
+        summary.sentences.append(f"Alerts in earlier rows: {', '.join(counts)}.")
+    summary.facts.update(
+        alert_counts={found.kind: len(found.rows) for found in alerts.found},
+        newest_alerts=alerts.newest_count,
+        alerts=latest(record, alerts, _LISTED),
+    )
+
+
+def latest(record: Record, alerts: Alerts, most: int) -> list[dict[str, Any]]:
+    """The last alerts, newest first."""
+    numbers = record.issue_numbers
+    if alerts.earlier:
+        numbers = np.r_[numbers, np.full(len(alerts.earlier), len(numbers))]
+    picks = [
+        (bool(flags[n]), int(numbers[found.rows[n]]), found, n)
+        for found, flags in zip(alerts.found, alerts.newest, strict=True)
+        for n in np.lexsort([-numbers[found.rows], ~flags])[:most].tolist()
+    ]
+    picks = sorted(picks, key=lambda pick: (not pick[0], -pick[1]))[:most]
+    rows = [int(found.rows[n]) for *_, found, n in picks]
+    return [
+        {
+            "row": place,
+            "expert": None if found.experts[n] == NOBODY else alerts.experts[found.experts[n]],
+            "kind": found.kind,
+            "value": None if np.isnan(found.values[n]) else float(found.values[n]),
+            "newest": newest,
+        }
+        for (newest, _, found, n), place in zip(picks, _places(record, alerts, rows), strict=True)
+    ]
+
+
+def sentences(record: Record, alerts: Alerts, batches: list[Found]) -> Iterator[str]:
+    """One for each kind and expert."""
+    followers = set(alerts.successors.values())
+    prefix = "expert " * (record.table.forecasts.names is None)
+    names = [f"{prefix}{name}" for name in alerts.experts]
+    for batch in batches:
+        if batch.kind == "new_expert":
+            if new := [names[n] for n in batch.experts.tolist() if n not in followers]:
+                yield f"{listing(new)} {'is a new expert' if len(new) == 1 else 'are new experts'}."
+            continue
+        for expert in np.unique(batch.experts).tolist():
+            found = batch.take(batch.experts == expert)
+            name, heir = (
+                names[n] if names else "" for n in (expert, alerts.successors.get(expert, 0))
+            )
+            yield _sentence(record, alerts, found, name, heir)
+
+
+def _sentence(record: Record, alerts: Alerts, found: Found, name: str, heir: str) -> str:
+    count, row, value = len(found.rows), int(found.rows[0]), float(found.values[0])
+    place, example = _places(record, alerts, [row])[0], ", such as" if count > 1 else ":"
+    weight = "" if np.isnan(value) else f", which had {value:.0%} of the weight,"
+    match found.kind:
+        case "wild_forecast":
+            return f"{name} gave {counted(count, 'wild forecast')}{example} {figure(value)} at {place}."
+        case "missing":
+            return f"{name}{weight} is missing at {place}."
+        case "frozen":
+            return f"{name} seems frozen: it repeats {figure(value)} at {place}."
+        case "renamed":
+            return f"{name}{weight} seems renamed to {heir}, which starts with no record."
+        case "no_forecast":
+            return f"{counted(count, 'row has', 'rows have')} no forecast{example} {place}."
+        case "changed_forecast":
+            rows = counted(count, "row")
+            return f"forecasts were changed after their issue in {rows}{example} {place}."
+        case "wild_outcome":
+            shown = "the one" if np.isnan(value) else figure(value)
+            return (
+                f"{counted(count, 'outcome is', 'outcomes are')} wild{example} {shown} at {place}."
+            )
+        case "revised_outcome":
+            before = alerts.earlier[row - len(record.table)].before
+            return (
+                f"{counted(count, 'outcome was', 'outcomes were')} revised{example} "
+                f"{before:.10g} to {value:.10g} at {place}."
+            )
+    return f"coverage has drifted down to {percent(value)} in the issues up to {place}."
+
+
+def moment_text(moment: Any) -> str:
+    if isinstance(moment, np.datetime64):
+        return str(np.datetime_as_string(moment, "auto")).replace("T", " ")
+    return f"{moment:.15g}" if isinstance(moment, float) else str(moment)
+
+
+def key_texts(record: Record, rows: Any) -> dict[str, list[str]]:
+    """The rows' keys as the user gave them, or else their places in the input."""
+    table = record.table
+    keys = {
+        str(name): [moment_text(x).removesuffix(" 00:00:00") for x in column]
+        for name, column in table.origin.take(rows).keys().items()
+    }
+    return keys or {"": [table.places.of(row) for row in rows.tolist()]}
+
+
+def _places(record: Record, alerts: Alerts, rows: list[int]) -> list[str]:
+    size = len(record.table)
+    here = np.array([row for row in rows if row < size], np.intp)
+    keys = key_texts(record, here) if len(here) else {}
+    texts = (
+        ", ".join(f"{name} {cell}".strip() for name, cell in zip(keys, cells, strict=True))
+        for cells in zip(*keys.values(), strict=True)
+    )
+    return [
+        next(texts) if row < size else _earlier_place(record, alerts, row - size) for row in rows
+    ]
+
+
+def _earlier_place(record: Record, alerts: Alerts, index: int) -> str:
+    series, time = alerts.earlier[index][:2]
+    zone = " UTC" * (record.table.time is not None and record.table.time.zoned)
+    return f"time {moment_text(time)}{zone}" + ("" if series is None else f", series {series}")
