@@ -34,12 +34,18 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
+    # The leading columns that name a row.
+    keys: int = 1
 
     def text(self) -> str:
         lines = [[printable(cell) for cell in line] for line in [self.columns, *self.rows]]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         aligned = (
-            [line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines
+            [
+                (str.ljust if n < self.keys else str.rjust)(cell, widths[n])
+                for n, cell in enumerate(line)
+            ]
+            for line in lines
         )
         return "\n".join([self.title, *("  " + "  ".join(line).rstrip() for line in aligned)])
 

@@ -25,7 +25,6 @@ from wakeful._inputs.times import ORDERS
 from wakeful._summary import Draft, printable
 from wakeful._tables import layout
 
-_NOT_HTML = ".pdf", ".png", ".docx", ".xlsx", ".csv"
 _OPTIONS = [
     click.argument("file"),
     click.option("--out", metavar="FILE", help="Write the table: .csv, .csv.gz, .parquet or -."),
@@ -104,16 +103,22 @@ class Job:
                     raise ValueError(f"{role} would overwrite {path}, which is also {earlier}")
                 if not os.path.isdir(os.path.dirname(real)):
                     raise ValueError(f"{role}: the folder of {path} does not exist")
-        if self.report == "-" or (self.report or "").lower().endswith(_NOT_HTML):
-            raise ValueError(f"--report needs the name of an HTML file, not {self.report}")
+        if self.report is not None:
+            _report.check_name(self.report, "--report")
         writing.check_format(self.out or "")
 
     def write(
-        self, summary: Draft, table: Callable[[], list[pl.Series]], pictures: _report.Pictures
+        self,
+        summary: Draft,
+        table: Callable[[], list[pl.Series]],
+        page: _report.Pictures | Callable[[], Sequence[_report.Section]],
     ) -> None:
+        """`page` is the pictures that follow the summary in a report, or makes all its sections."""
         summary.sentences[:] = map(as_flags, summary.sentences)
         if self.report is not None:
-            _report.write(self.report, os.path.basename(self.file), summary, pictures)
+            sections = page() if callable(page) else _report.plain(summary, page)
+            source = os.path.basename(os.path.normpath(self.file))
+            _report.write(self.report, source, summary.sentences[0], sections)
         if self.out is not None:
             writing.write_table(table(), self.out)
 

@@ -1,11 +1,13 @@
 """The result of combining forecasts."""
 
+import os
 from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wakeful import _report
 from wakeful._experts.scorecard import scorecard
 from wakeful._experts.scorecard.accuracy import Comparison
 from wakeful._inputs.arrays import Floats
@@ -14,7 +16,7 @@ from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.watch import watch
 from wakeful._scores.grouping import By
 from wakeful._scores.record import Record
-from wakeful._summary import Summarised, Summary
+from wakeful._summary import Draft, Summarised, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -133,13 +135,22 @@ class Combination(Summarised):
         table = self._record.table
         return table.origin.with_columns(self._record.columns(), table.outcomes)
 
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: the forecast now, alerts, and all the evidence."""
+        if not isinstance(path, str | os.PathLike):
+            raise ValueError(f"report needs the name of an HTML file, not {path!r}")
+        _report.check_name(name := os.fspath(path), "report")
+        summary = Draft.of(self.summary())
+        _report.write(name, None, summary.sentences[0], sections_of(self, summary))
+
     def plot(
         self, kind: str = "forecasts", *, series: Hashable = None, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the "forecasts", the "weights", the "regret" against the average, or the "bound".
+        """Draw the "forecasts", the latest as a "fan", the "weights", the "gain" over time, the
+        "coverage", the "regret" against the average, or the "bound".
 
         `series` picks one series. Without it, forecasts are those of the first series, weights
-        are averaged over each time, and regret is summed.
+        are averaged over each time, and the rest is over all rows.
         """
         from wakeful._plots import combination
 
@@ -148,3 +159,13 @@ class Combination(Summarised):
 
 def record_of(result: Combination) -> Record:
     return result._record
+
+
+def alerts_of(result: Combination) -> Alerts:
+    return result._alerts
+
+
+def sections_of(result: Combination, summary: Draft) -> list[_report.Section]:
+    from wakeful._experts.scorecard import page
+
+    return page.sections(record_of(result), alerts_of(result), summary)

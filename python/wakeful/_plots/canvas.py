@@ -5,6 +5,8 @@ from typing import Any
 import matplotlib.dates
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.ticker import FixedLocator
 
 from wakeful._summary import printable
 
@@ -33,6 +35,28 @@ def text(name: object, most: int = 28) -> str:
 def legend(ax: Axes) -> Axes:
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
+
+
+def narrowed(ax: Axes) -> None:
+    """For a small figure: the legend goes under the picture, and there are fewer ticks."""
+    if (old := ax.get_legend()) is not None:
+        old.remove()
+        ax.figure.legend(
+            *ax.get_legend_handles_labels(),
+            loc="outside lower left",
+            ncols=2,
+            frameon=False,
+            fontsize=9,
+        )
+    if isinstance(locator := ax.xaxis.get_major_locator(), matplotlib.dates.AutoDateLocator):
+        locator.minticks, locator.maxticks = 2, dict.fromkeys(locator.maxticks, 6)
+    elif isinstance(locator, FixedLocator) and len(ticks := ax.get_xticks()) > 2:
+        labels = ax.get_xticklabels()
+        ax.set_xticks(ticks[[0, -1]], [labels[0].get_text(), labels[-1].get_text()])
+
+
+def tint(colour: str, strength: float) -> tuple[float, ...]:
+    return tuple(1 - strength * (1 - channel) for channel in to_rgb(colour))
 
 
 def thinned(count: int) -> Any:

@@ -8,99 +8,60 @@ from matplotlib.axes import Axes
 
 from wakeful import _checks
 from wakeful._inputs.arrays import Indices
-from wakeful._plots import canvas, weights
-from wakeful._plots.canvas import BLUE, GREY, INK, ORANGE, axes, legend, text
+from wakeful._plots import canvas, evidence, forecasts, weights
+from wakeful._plots.canvas import BLUE, GREY, ORANGE, axes, legend, text
+from wakeful._scores.latest import separate_series
 from wakeful._scores.record import Record
 from wakeful._settings import traits
 from wakeful._tables.forecasts import loss_table
-from wakeful.losses import CRPS
 
-_LATEST = 200
+_KINDS = ["forecasts", "fan", "weights", "gain", "coverage", "regret", "bound"]
 
 
 def draw(record: Record, kind: str, series: Hashable, ax: Axes | None) -> Axes:
-    _checks.choice("kind", kind, ["forecasts", "weights", "regret", "bound"])
+    _checks.choice("kind", kind, _KINDS)
     table = record.table
     if not len(table):
         raise ValueError("there are no rows to draw")
     if kind == "bound":
         return _bound(record, series, ax)
     times = np.arange(len(table)) if table.time is None else table.time.local
-    rows = np.argsort(times, kind="stable")
-    columns = [column for column in (table.series, table.groups) if column is not None]
-    chosen: list[Hashable] = []
+    if kind == "weights" and table.issues is not None:
+        times = table.issues
+    rows, one_line = np.argsort(times, kind="stable"), kind in ("forecasts", "fan")
+    columns = separate_series(record) if one_line else []
     if series is not None:
-        if not columns or series not in columns[0].labels:
-            known = _checks.listing(columns[0].labels) if columns else "none"
+        given = [column for column in (table.series, table.groups) if column is not None]
+        # A group can be named where its series make one line.
+        if (named := next((x for x in columns[:1] + given if series in x.labels), None)) is None:
+            known = _checks.listing(given[0].labels) if given else "none"
             raise ValueError(f"there is no series {series!r}; the series are {known}")
-        rows = rows[columns[0].codes[rows] == columns[0].labels.index(series)]
-    for column in columns if kind == "forecasts" else columns[: series is not None]:
+        rows = rows[named.codes[rows] == named.labels.index(series)]
+        columns = [named, *(column for column in columns if column is not named)]
+    if not len(rows):
+        raise ValueError(f"there are no rows to draw for the series {series!r}")
+    chosen = []
+    for column in columns:
         code = column.codes[rows].min()
-        rows, chosen = rows[column.codes[rows] == code], [*chosen, column.labels[code]]
-    ax = {"forecasts": _forecasts, "weights": _weights, "regret": _regret}[kind](
-        record, rows, times, ax
-    )
-    if chosen:
-        ax.set_title(f"{ax.get_title('left')}, for {text(tuple(chosen))}", loc="left")
-    return ax
-
-
-def _forecasts(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
-    title = "Forecasts and outcomes" + (
-        f" in the last {_LATEST} rows" if len(rows) > _LATEST else ""
-    )
-    ax, rows = axes(ax, title), rows[-_LATEST:]
-    x, loss = times[rows], record.loss
-    predictions, outcomes = record.predictions[rows], record.table.outcomes[rows]
-    if len(np.unique(x)) < len(x):
-        x = np.arange(len(x))
-        ax.set_xlabel("row")
-    if predictions.ndim == 2 and traits(loss).on_classes:
-        _class_shares(ax, x, predictions, outcomes)
-    else:
-        middle, band, label = _middle_and_band(record, rows)
-        x, (middle, outcomes, *band) = _broken(x, [middle, outcomes, *band])
-        if band:
-            ax.fill_between(x, band[0], band[1], color=BLUE, alpha=0.18, linewidth=0, label=label)
-        ax.plot(
-            x, middle, ".-" if len(x) < 10 else "-", color=BLUE, linewidth=1.2, label="combined"
+        rows, label = rows[column.codes[rows] == code], column.labels[code]
+        worded = isinstance(label, tuple) or any(map(str.isalpha, str(label)))
+        chosen.append(
+            text(label)
+            if worded
+            else f"{'series' if column is table.series else 'group'} {text(label)}"
         )
-        ax.plot(x, outcomes, ".", color=INK, markersize=3, label="outcome")
-    canvas.tidy_dates(ax, x)
-    return legend(ax)
-
-
-def _class_shares(ax: Axes, x: Any, shares: Any, outcomes: Any) -> None:
-    """Each outcome is a dot in the band of its class."""
-    labels = [f"class {index}" for index in range(shares.shape[1])]
-    ax.stackplot(x, shares.T, labels=labels, alpha=0.5, step="mid")
-    known = np.flatnonzero(~np.isnan(outcomes))
-    middles = (shares.cumsum(axis=1) - shares / 2)[known, outcomes[known].astype(int)]
-    ax.plot(x[known], middles, ".", color=INK, markersize=3, label="outcome")
-
-
-def _middle_and_band(record: Record, rows: Indices) -> tuple[Any, list[Any], str]:
-    predictions = record.predictions[rows]
-    if record.interval is not None and record.intervals is not None:
-        return predictions, list(record.intervals[rows].T), f"{100 * record.interval:g}% interval"
-    if predictions.ndim == 1:
-        return predictions, [], ""
-    levels = np.array(traits(record.loss).parts)
-    if isinstance(record.loss, CRPS):
-        grid, levels = levels, np.array([0.05, 0.5, 0.95])
-        predictions = grid[
-            np.minimum((predictions[:, :, None] < levels).sum(axis=1), len(grid) - 1)
-        ]
-    middle = predictions[:, np.abs(levels - 0.5).argmin()]
-    return middle, list(predictions.T[[0, -1]]), f"quantiles {levels[0]:g} to {levels[-1]:g}"
-
-
-def _broken(x: Any, lines: list[Any]) -> tuple[Any, list[Any]]:
-    """Leaves a gap in the lines where no rows came for long, such as between seasons."""
-    steps = np.diff(x)
-    gaps = np.flatnonzero(steps > 6 * np.median(steps)) + 1 if len(steps) else np.zeros(0, int)
-    finite = (np.where(np.isfinite(line), line, np.nan) for line in lines)
-    return np.insert(x, gaps, x[gaps]), [np.insert(line, gaps, np.nan) for line in finite]
+    ax = {
+        "forecasts": forecasts.history,
+        "fan": forecasts.fan,
+        "weights": _weights,
+        "gain": evidence.gain,
+        "coverage": evidence.coverage,
+        "regret": _regret,
+    }[kind](record, rows, times, ax)
+    if chosen:
+        title = ax.get_title("left")
+        ax.set_title(f"{', '.join(chosen)}: {title[0].lower()}{title[1:]}", loc="left")
+    return ax
 
 
 def _weights(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
@@ -110,7 +71,6 @@ def _weights(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes
     awake = ~np.isnan(values if values.ndim == 2 else values[:, :, 0])
     if table.awake is not None:
         awake &= table.awake > 0
-    times = times if table.issues is None else table.issues
     return weights.draw(ax, times[rows], played[rows], awake[rows], table.forecasts.labels)
 
 

@@ -34,7 +34,7 @@ class Difference:
     p_value: float = math.nan
 
 
-def compare(record: Record, against: Hashable) -> Difference:
+def compare(record: Record, against: Hashable, first_issue: int = 0) -> Difference:
     names, measure = forecaster_names(record), Measure.of(record.loss)
     if (name := str(against)) not in names[1:]:
         raise ValueError(f"compare with one of {_checks.listing(names[1:], 30)}, not {against!r}")
@@ -46,7 +46,7 @@ def compare(record: Record, against: Hashable) -> Difference:
         theirs, counts = (
             x[:, 0] for x in expert_losses(record, slice(None), slice(expert, expert + 1))
         )
-    shared = ~np.isnan(ours) & (counts > 0)
+    shared = ~np.isnan(ours) & (counts > 0) & (record.issue_numbers >= first_issue)
     if not (rows := int(np.count_nonzero(shared))):
         return Difference(name, measure.name, 0, 0)
     codes, counts = record.issue_numbers[shared], counts[shared]

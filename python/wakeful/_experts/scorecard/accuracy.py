@@ -102,15 +102,22 @@ def add_headline(summary: Draft, record: Record) -> None:
     )
 
 
+def ranked_experts(record: Record) -> list[int]:
+    """Those with a scored row, the best against the average first."""
+    scores, rows = record.scores, record.scores.expert_rows
+    # An expert seen on a few easy rows is not one of the best.
+    rare = rows < rows.max() / 4
+    return sorted(
+        np.flatnonzero(rows > 0).tolist(),
+        key=lambda n: (rare[n], change(scores.expert_loss[n], scores.average_loss[n])),
+    )
+
+
 def add_experts(summary: Draft, record: Record) -> None:
     scores, loss, measure = record.scores, traits(record.loss), Measure.of(record.loss)
-    present = np.flatnonzero(scores.expert_rows > 0).tolist()
+    present, rows = ranked_experts(record), scores.expert_rows.tolist()
     sums = scores.expert_loss, scores.combined_loss, scores.average_loss
-    rows = scores.expert_rows.tolist()
     means = {n: [float(total[n]) / rows[n] for total in sums] for n in present}
-    # An expert seen on a few easy rows is not one of the best.
-    enough = max(rows) / 4
-    present.sort(key=lambda n: (rows[n] < enough, change(means[n][0], means[n][2])))
     summary.facts["experts"] = [
         {
             "name": record.table.forecasts.labels[n],
@@ -122,8 +129,8 @@ def add_experts(summary: Draft, record: Record) -> None:
 
     def line(name: str, count: float, *losses: float) -> list[str]:
         own, combined = map(measure, losses)
-        rise = percent(change(combined, own), "+")
-        return [name, f"{count:,.0f}", figure(own), figure(combined), rise]
+        gain = percent(-change(combined, own), "+")
+        return [name, f"{count:,.0f}", figure(own), figure(combined), gain]
 
     combined, average, median = (total / scores.count for total in scores.totals)
     names = expert_names(record)
@@ -137,7 +144,7 @@ def add_experts(summary: Draft, record: Record) -> None:
         f"{measure.title} of the baselines and {which} experts, "
         "beside the combination's on their rows"
     )
-    summary.tables.append(Table(title, ["", "rows", "its own", "combined", "change"], lines))
+    summary.tables.append(Table(title, ["", "rows", "its own", "combined", "gain"], lines))
 
 
 def grouped_means(record: Record, codes: Any) -> tuple[Any, Any, Any]:
@@ -155,11 +162,11 @@ def grouped_table(title: str, key: str, labels: Any, sizes: Any, losses: Any) ->
             label,
             f"{size:,}",
             *map(figure, three),
-            *(percent(change(three[0], x), "+") for x in three[1:]),
+            *(percent(-change(three[0], x), "+") for x in three[1:]),
         ]
         for label, size, three in zip(labels, sizes.tolist(), losses.tolist(), strict=True)
     ]
-    return Table(title, [key, "rows", *BASELINES, "vs average", "vs median"], lines)
+    return Table(title, [key, "rows", *BASELINES, "gain over average", "over median"], lines)
 
 
 def add_horizons(summary: Draft, record: Record) -> None:

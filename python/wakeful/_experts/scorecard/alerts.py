@@ -15,23 +15,26 @@ _SENTENCES, _LISTED = 8, 100
 
 def add_alerts(summary: Draft, record: Record, alerts: Alerts) -> None:
     """A sentence for each alert in the newest rows, and a count of the others."""
-    newest = [found.take(flags) for found, flags in zip(alerts.found, alerts.newest, strict=True)]
-    told = list(sentences(record, alerts, newest))
+    told = list(newest_sentences(record, alerts))
     summary.sentences += [f"Alert: {sentence}" for sentence in told[:_SENTENCES]]
     if len(told) > _SENTENCES:
-        summary.sentences.append(f"There are {len(told) - _SENTENCES:,} more in the newest rows.")
-    counts = [
-        f"{found.kind.replace('_', ' ')} {others:,}"
-        for found, new in zip(alerts.found, newest, strict=True)
-        if (others := len(found.rows) - len(new.rows))
-    ]
-    if counts:
-        summary.sentences.append(f"Alerts in earlier rows: {', '.join(counts)}.")
+        summary.sentences.append(f"The newest rows have {len(told) - _SENTENCES:,} more such.")
+    if earlier := earlier_counts(alerts):
+        summary.sentences.append(earlier)
     summary.facts.update(
         alert_counts={found.kind: len(found.rows) for found in alerts.found},
         newest_alerts=alerts.newest_count,
         alerts=latest(record, alerts, _LISTED),
     )
+
+
+def earlier_counts(alerts: Alerts) -> str:
+    counts = [
+        f"{found.kind.replace('_', ' ')} ({others:,})"
+        for found, newest in zip(alerts.found, alerts.newest, strict=True)
+        if (others := np.count_nonzero(~newest))
+    ]
+    return f"Other alerts: {', '.join(counts)}." if counts else ""
 
 
 def latest(record: Record, alerts: Alerts, most: int) -> list[dict[str, Any]]:
@@ -58,12 +61,12 @@ def latest(record: Record, alerts: Alerts, most: int) -> list[dict[str, Any]]:
     ]
 
 
-def sentences(record: Record, alerts: Alerts, batches: list[Found]) -> Iterator[str]:
+def newest_sentences(record: Record, alerts: Alerts) -> Iterator[str]:
     """One for each kind and expert."""
     followers = set(alerts.successors.values())
     prefix = "expert " * (record.table.forecasts.names is None)
     names = [f"{prefix}{name}" for name in alerts.experts]
-    for batch in batches:
+    for batch in map(Found.take, alerts.found, alerts.newest):
         if batch.kind == "new_expert":
             if new := [names[n] for n in batch.experts.tolist() if n not in followers]:
                 yield f"{listing(new)} {'is a new expert' if len(new) == 1 else 'are new experts'}."
@@ -88,7 +91,7 @@ def _sentence(record: Record, alerts: Alerts, found: Found, name: str, heir: str
         case "frozen":
             return f"{name} seems frozen: it repeats {figure(value)} at {place}."
         case "renamed":
-            return f"{name}{weight} seems renamed to {heir}, which starts with no record."
+            return f"{name}{weight} seems renamed to {heir}, which starts afresh."
         case "no_forecast":
             return f"{counted(count, 'row has', 'rows have')} no forecast{example} {place}."
         case "changed_forecast":

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from wakeful._scores.coverage import main_band
+from wakeful._scores.coverage import bands, main_band
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, figure, percent
+from wakeful._summary import Draft, Table, figure, percent
+
+_HORIZONS = 6
 
 
 def add_coverage(summary: Draft, record: Record) -> None:
@@ -34,3 +36,22 @@ def add_coverage(summary: Draft, record: Record) -> None:
             f"with a mean width of {figure(width)}."
         )
     summary.sentences.append(sentence)
+
+
+def coverage_table(record: Record) -> Table | None:
+    """A line for each level, over all rows and at a few horizons."""
+    columns = {"all rows": np.ones(len(record.table), bool)}
+    if (horizons := record.horizons) is not None and len(counts := np.unique(horizons.counts)) > 1:
+        picks = np.unique(np.linspace(0, len(counts) - 1, _HORIZONS).round().astype(int))
+        columns |= {f"horizon {x:g}": horizons.counts == x for x in counts[picks].tolist()}
+    lines = []
+    for band in bands(record):
+        judged, inside = band.judge(record.table.outcomes)
+        if judged.any():
+            shares = (
+                inside[rows].sum() / (judged[rows].sum() or np.nan) for rows in columns.values()
+            )
+            name = f"quantile {band.level:g}" if band.lower is None else "interval"
+            lines.append([name, percent(band.level), *map(percent, shares)])
+    title = "The share of outcomes at or below each quantile, or inside the interval"
+    return Table(title, ["", "should be", *columns], lines) if lines else None

@@ -33,7 +33,7 @@ class Window:
 
     @classmethod
     def of(cls, record: Record, series: Any, slots: Indices, experts: int) -> "Window":
-        rows, issues = _latest_rows(record), record.table.issues
+        rows, issues = checked_rows(record), record.table.issues
         values = np.full((len(rows), experts), np.nan)
         step = max(_BLOCK_VALUES // max(record.table.forecasts.values[:1].size, 1), 1)
         for top in range(0, len(rows), step):
@@ -66,7 +66,7 @@ def single_values(record: Record, rows: Any, experts: Any = slice(None)) -> Floa
     return values if table.awake is None else np.where(table.awake[rows, experts], values, np.nan)
 
 
-def _latest_rows(record: Record) -> Indices:
+def checked_rows(record: Record) -> Indices:
     numbers, values = record.issue_numbers, record.table.forecasts.values
     behind = np.cumsum(np.bincount(numbers)[::-1]) * max(values.shape[1], values[:1].size // 8)
     usual, most = np.searchsorted(behind, [FORECASTS, 8 * FORECASTS], "right")

@@ -1,0 +1,135 @@
+"""The report on a combination: the questions that a reader has, in their order."""
+
+import math
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+import numpy as np
+
+from wakeful._experts.scorecard import accuracy, alerts, breakdown, calibration, latest, run
+from wakeful._inputs.arrays import Indices
+from wakeful._plots import combination as plots
+from wakeful._report import Alarm, Folded, Panels, Part, Picture, Section
+from wakeful._scores.alerts.found import Alerts
+from wakeful._scores.alerts.window import checked_rows
+from wakeful._scores.coverage import bands
+from wakeful._scores.latest import latest_rows, separate_series
+from wakeful._scores.record import Record
+from wakeful._summary import Draft, Table, counted, figure
+
+_FANS, _OPEN, _LISTED = 6, 15, 500
+
+
+def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
+    """What `summary` says besides, such as a command's remarks on its input, comes last."""
+    told, scored = Draft(), record.scores.count > 0
+    trust, coverage, guarantees = Draft(), Draft(), Draft()
+    alerts.add_alerts(told, record, found)
+    run.add_trust(trust, record)
+    calibration.add_coverage(coverage, record)
+    if scored:
+        accuracy.add_experts(told, record)
+        accuracy.add_horizons(told, record)
+        run.add_guarantees(guarantees, record)
+    said = {line for draft in (told, trust, coverage, guarantees) for line in draft.sentences}
+    others: list[Part] = [line for line in summary.sentences[1:] if line not in said]
+    others += [
+        _fitted(table)
+        for table in summary.tables
+        if table not in told.tables and not table.title.startswith(latest.OPEN_ROWS)
+    ]
+    parts = {
+        "What is the forecast now?": _now(record),
+        "Is anything broken?": _broken(record, found),
+    }
+    if scored:
+        parts |= {
+            "Is it better?": iter([*breakdown.tests(record), _picture(record, "gain")]),
+            "Where is it better?": map(_fitted, [*told.tables[1:], *breakdown.by_group(record)]),
+            "Is it calibrated?": _calibrated(record, coverage),
+        }
+    if len(record.table):
+        parts["What does each expert add?"] = iter(
+            [*trust.sentences, *breakdown.experts(record), _picture(record, "weights")]
+        )
+    parts |= {"Guarantees": _guarantees(record, guarantees), "About this run": iter(others)}
+    return [Section(title, list(content)) for title, content in parts.items()]
+
+
+def _picture(record: Record, kind: str, series: Hashable = None) -> Picture:
+    return partial(plots.draw, record, kind, series)
+
+
+def _fitted(table: Table) -> Part:
+    return table if len(table.rows) <= 2 * _OPEN else Folded(table)
+
+
+def _now(record: Record) -> Iterator[Part]:
+    if not len(record.table):
+        return
+    rows = latest_rows(record, record.steps.rows(np.arange(len(record.table))))
+    chosen: list[Hashable] = [None]
+    if columns := separate_series(record):
+        codes = _largest(record, rows, columns[0].codes[rows])
+        chosen = [columns[0].labels[code] for code in codes[:_FANS]]
+        if len(codes) > _FANS:
+            yield f"These are the {_FANS} largest of its {len(codes):,} series."
+    if not np.isnan(record.table.outcomes[rows]).any():
+        yield "The outcomes of the latest forecast are known already."
+    yield Panels([_picture(record, "fan", series) for series in chosen])
+    size = counted(len(rows), "row")
+    size = f"the last {_LISTED} of {size}" if len(rows) > _LISTED else size
+    table = latest.forecast_table(record, rows[-_LISTED:], f"The latest forecast ({size})")
+    yield table if len(rows) <= _OPEN else Folded(table)
+
+
+def _largest(record: Record, rows: Indices, codes: Indices) -> list[int]:
+    sizes = np.abs(np.nan_to_num(record.predictions[rows].reshape(len(rows), -1))).max(axis=1)
+    return list(dict.fromkeys(codes[np.argsort(-sizes, kind="stable")].tolist()))
+
+
+def _broken(record: Record, found: Alerts) -> Iterator[Part]:
+    for sentence in (told := list(alerts.newest_sentences(record, found)))[:_OPEN]:
+        yield Alarm(sentence)
+    if not told:
+        yield "There is no alert in the newest rows."
+    if earlier := alerts.earlier_counts(found):
+        yield earlier
+    if (checked := len(checked_rows(record))) < len(record.table):
+        yield f"The feeds were checked in the latest {checked:,} rows."
+    if listed := alerts.latest(record, found, _LISTED):
+        title = f"All {counted(found.count, 'alert')}, newest first"
+        if found.count > _LISTED:
+            title = f"The newest {_LISTED} of {found.count:,} alerts"
+        lines = [
+            [
+                x["kind"].replace("_", " "),
+                "" if x["expert"] is None else str(x["expert"]),
+                x["row"],
+                figure(math.nan if x["value"] is None else x["value"]),
+            ]
+            for x in listed
+        ]
+        yield Folded(Table(title, ["kind", "expert", "row", "value"], lines, 3))
+
+
+def _calibrated(record: Record, coverage: Draft) -> Iterator[Part]:
+    yield from coverage.sentences
+    if (table := calibration.coverage_table(record)) is not None:
+        if len(bands(record)) > 2:
+            yield _picture(record, "coverage")
+        yield _fitted(table)
+
+
+def _guarantees(record: Record, guarantees: Draft) -> Iterator[Part]:
+    if not guarantees.sentences:
+        return
+    yield (
+        "Regret is the combination's total loss less a rival's. Its bound holds whatever the "
+        "outcomes are, and is usually far above what happens."
+    )
+    yield from guarantees.sentences
+    if record.average_bound is not None:
+        yield _picture(record, "regret")
+    if record.bound is not None:
+        yield _picture(record, "bound")
