@@ -94,3 +94,33 @@ def test_results_are_tables_in_a_notebook():
     ]:
         page = result._repr_html_()
         assert ("<table>" in page, "&lt;b&gt;" in page, "<b>" in page) == (True, True, False)
+
+
+def test_with_horizons_each_time_shows_its_last_forecast_and_the_fan_the_last_issue(ax):
+    issued, ahead = np.indices((30, 3)).reshape(2, -1)
+    time, forecasts = issued + ahead + 1, forecast_table(90)[0]
+    result = wakeful.Combiner(quantiles=[0.1, 0.25, 0.75, 0.9]).run(
+        forecasts, np.where(time < 30, time / 2, np.nan), time, issued=issued
+    )
+    close(lines(result.plot(ax=ax))["combined"], result.predictions[(ahead == 0) | (issued == 29)])
+    close(lines(fan := result.plot("fan"))["combined"], result.predictions[-3:])
+    outer, inner = (band.get_paths()[0].vertices[:, 1] for band in fan.collections)
+    close([outer.min(), inner.max()], [result.quantiles[-3:, 0].min(), result.quantiles[-3:, 2].max()])
+    close(lines(result.plot("coverage"))["quantiles"], result.coverage()["covered"])
+
+
+def test_hours_as_series_make_one_line(ax):
+    forecasts, outcomes = forecast_table(72)
+    time = np.datetime64("2024-01-01T00") + np.arange(72)
+    result = wakeful.Combiner().run(forecasts, outcomes, time, np.arange(72) % 24, every="1d")
+    close(lines(result.plot("fan", ax=ax))["combined"], result.predictions[-24:])
+    assert ax.get_title("left") == "The latest forecast"
+    assert result.plot(series=0).get_title("left") == "series 0: forecasts and outcomes"
+
+
+def test_the_gain_is_over_the_last_tenth_of_the_times(ax):
+    forecasts, outcomes = forecast_table(100)
+    result = wakeful.Combiner(loss="absolute").run(forecasts, outcomes)
+    median = np.abs(np.median(forecasts, axis=1) - outcomes)
+    gain = 1 - result.losses[-10:].sum() / median[-10:].sum()
+    close(lines(result.plot("gain", ax=ax))["over the median"][-1], gain)

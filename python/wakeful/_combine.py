@@ -11,7 +11,7 @@ from typing import Any
 
 from wakeful import _checks
 from wakeful._cluster import ClusterResult, is_dask
-from wakeful._experts.combination import Combination
+from wakeful._experts.combination import Combination, refuse_alerts
 from wakeful._experts.engine import Engine
 from wakeful._experts.settings import Settings
 from wakeful._tables import nixtla
@@ -56,6 +56,7 @@ def combine(
     date_order: str | None = None,
     state: Path | None = None,
     revise: bool = False,
+    strict: bool = False,
     awake: Any = None,
     progress: bool = False,
     **options: Any,
@@ -84,6 +85,7 @@ def combine(
     state : a file that keeps the model between runs. The result then has the rows that were not
         finished before. The model's options and the key columns are remembered.
     revise : with `state`, learn changed outcomes, by running the whole history again.
+    strict : on an alert in the newest rows, raise `AlertError`, a ValueError, and save nothing.
     every, awake, progress : as for `Combiner.run`.
     **options : those of `Combiner`.
 
@@ -115,11 +117,13 @@ def combine(
         **{role: _listed(names) for role, names in columns.items()},  # type: ignore[arg-type]
     )
     if is_dask(frame) and roles.by:
-        if awake is not None or progress or state is not None or revise or layout:
-            raise ValueError("a Dask frame takes none of awake, progress, state, revise and layout")
+        if awake is not None or progress or state is not None or revise or strict or layout:
+            raise ValueError(
+                "a Dask frame takes none of awake, progress, state, revise, strict and layout"
+            )
         return ClusterResult(frame, outcomes, roles, date_order, options, _combine_frame)
     given = not isinstance(target, _Default)
-    daily = {"state": state, "revise": revise, "target_given": given}
+    daily = {"state": state, "revise": revise, "strict": strict, "target_given": given}
     return _combine_frame(
         frame, outcomes, roles, date_order, options, awake=awake, progress=progress, **daily
     )
@@ -163,6 +167,7 @@ def combining(
     *,
     state: Path | None = None,
     revise: bool = False,
+    strict: bool = False,
     target_given: bool = True,
     awake: Any = None,
     progress: bool = False,
@@ -170,6 +175,7 @@ def combining(
     """The result, and the columns that were left out. A state is saved when the block ends well."""
     if _checks.flag("revise", revise) and state is None:
         raise ValueError("revise= needs state=")
+    _checks.flag("strict", strict)
     if layout.layout is not None:
         _checks.choice("layout", layout.layout, ["nixtla"])
         layout = nixtla.with_defaults(layout)
@@ -198,9 +204,12 @@ def combining(
         if kept is None:
             few = table.forecasts.values.size <= _MANY_WEIGHTS or awake is not None
             record = Engine(settings).play(table, progress=progress, all_weights=few, lasting=False)
+            result = Combination(record)
         else:
-            record = kept.run(table, settings, revise=revise, progress=progress)
-        yield Combination(record), dict(table.left_out)
+            result = Combination(*kept.run(table, settings, revise=revise, progress=progress))
+        if strict:
+            refuse_alerts(result)
+        yield result, dict(table.left_out)
         if kept is not None:
             kept.save()
 

@@ -70,7 +70,7 @@ class Draft:
 
     @staticmethod
     def of(summary: "Summary") -> "Draft":
-        return summary._draft
+        return summary._draft  # noqa: SLF001
 
     def finished(self) -> "Summary":
         return Summary(self)

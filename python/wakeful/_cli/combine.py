@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from wakeful._cli import results, spelling
-from wakeful._cli.shared import Job, add_columns, split_names, with_job
+from wakeful._cli.shared import Job, add_columns, split_names, stopped_by_alerts, with_job
 from wakeful._combine import combining
 from wakeful._files.sheet import Sheet
 from wakeful._files.stacked import StackedSource
@@ -44,6 +44,9 @@ _names = partial(click.option, metavar="A,B", multiple=True)
     "--state", metavar="FILE", help="Keep the model here, and take only rows not yet learned."
 )
 @click.option("--revise", is_flag=True, help="With --state, learn outcomes that have changed.")
+@click.option(
+    "--strict", is_flag=True, help="On an alert in the newest rows, write nothing; exit 3."
+)
 @click.option(
     "--quantiles", metavar="A,B", help="Make these quantiles from point forecasts: 0.1,0.5,0.9."
 )
@@ -86,6 +89,7 @@ def combine(
     state: str | None,
     outcomes: str | None,
     revise: bool,
+    strict: bool,
     **options: Any,
 ) -> None:
     """Combine the forecasts in FILE into one better forecast.
@@ -130,15 +134,19 @@ def combine(
         return forecasts, FileSource(truth, job.progress)
 
     # Results come before the state: if the run dies in between, the next gives them again.
-    with combining(
-        open_tables,
-        layout,
-        given,
-        state=state,
-        revise=revise,
-        target_given=named,
-        progress=job.progress,
-    ) as (result, left_out):
+    with (
+        stopped_by_alerts(),
+        combining(
+            open_tables,
+            layout,
+            given,
+            state=state,
+            revise=revise,
+            strict=strict,
+            target_given=named,
+            progress=job.progress,
+        ) as (result, left_out),
+    ):
         summary = Draft.of(result.summary())
         add_columns(summary, sheets[0], "experts", result.experts, left_out)
         results.write(job, result, summary)

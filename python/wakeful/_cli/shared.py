@@ -7,8 +7,8 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,12 +16,14 @@ import click
 import polars as pl
 
 from wakeful import _checks, _progress, _report
+from wakeful._experts.combination import AlertError
 from wakeful._files import writing
 from wakeful._files.columns import Columns
 from wakeful._files.sheet import Sheet
 from wakeful._files.source import Dialect
 from wakeful._files.table_source import FileSource
 from wakeful._inputs.times import ORDERS
+from wakeful._saving.atomic import descriptor_of
 from wakeful._summary import Draft, printable
 from wakeful._tables import layout
 
@@ -61,6 +63,18 @@ def as_flags(message: str) -> str:
         r"(--every|--date-order|--layout) '(\w+)'", r"\1 \2", _KEYWORD.sub(flag, message)
     )
     return flags.replace("--gradient False", "--no-gradient")
+
+
+class _Stopped(click.ClickException):
+    exit_code = 3
+
+
+@contextmanager
+def stopped_by_alerts() -> Iterator[None]:
+    try:
+        yield
+    except AlertError as error:
+        raise _Stopped(printable(as_flags(str(error)))) from None
 
 
 def warn(message: str) -> None:
@@ -126,7 +140,9 @@ class Job:
         text = (
             json.dumps(_jsonable(summary.facts), indent=2) if self.as_json else summary.finished()
         )
-        click.echo(text, err=self.out == "-")
+        click.echo(
+            text, err=self.out is not None and (self.out == "-" or descriptor_of(self.out) == 1)
+        )
 
 
 def with_job(command: Callable[..., None]) -> Callable[..., None]:

@@ -127,6 +127,12 @@ def _stacked(log: pl.DataFrame, prefix: str, names: Sequence[Hashable], absent: 
     return np.stack([values(name) for name in names], axis=1)
 
 
+def keys_in(log: pl.DataFrame) -> dict[str, pl.Series]:
+    """The columns that name the rows, as the user gave them."""
+    names = (name.removeprefix(_KEY) for name in log.columns if name.startswith(_KEY))
+    return {name: log[_KEY + name].alias(name) for name in names}
+
+
 def table_of(
     log: pl.DataFrame, engine: Engine, book: Book, columns: dict[str, Any], stated: bool
 ) -> ForecastTable:
@@ -144,11 +150,7 @@ def table_of(
         used, codes = np.unique(log["series"].to_numpy(), return_inverse=True)
         labels = list(book.series.registry)
         series = in_order(codes, [labels[number] for number in used.tolist()])
-    keys = {
-        name.removeprefix(_KEY): log[name].alias(name.removeprefix(_KEY))
-        for name in log.columns
-        if name.startswith(_KEY)
-    }
+    keys = keys_in(log)
     table = ForecastTable(
         Forecasts(_stacked(log, _FORECAST, names, np.nan), names),
         log["outcome"].fill_null(np.nan).to_numpy().copy(),

@@ -67,7 +67,7 @@ class Log:
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"{path}: this file of the history is damaged: {error}") from None
 
-    def _newest_first(self, kind: str) -> Iterator[pl.DataFrame]:
+    def newest_first(self, kind: str) -> Iterator[pl.DataFrame]:
         for run in range(self.runs, 0, -1):
             if (path := self._path(run, kind)).exists():
                 yield self._read(path)
@@ -76,11 +76,11 @@ class Log:
 
     def forecasts(self) -> list[pl.DataFrame]:
         """What each run issued."""
-        return list(self._newest_first("forecasts"))[::-1]
+        return list(self.newest_first("forecasts"))[::-1]
 
     def outcomes(self, since: int = _NEVER + 1) -> pl.DataFrame:
         """The latest value of each outcome. Runs that had only earlier times are not read."""
-        frames, files, reach = [], self._newest_first("outcomes"), self.latest_outcome
+        frames, files, reach = [], self.newest_first("outcomes"), self.latest_outcome
         while reach >= since and (frame := next(files, None)) is not None:
             frames.append(frame.drop(_REACH))
             reach = frame[_REACH][0]

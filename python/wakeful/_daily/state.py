@@ -14,7 +14,7 @@ import filelock
 import numpy as np
 import polars as pl
 
-from wakeful._daily import entries, revisions
+from wakeful._daily import entries, revisions, watching
 from wakeful._daily.advance import advance
 from wakeful._daily.book import Book
 from wakeful._daily.log import OUTCOME_KEY, Log
@@ -30,6 +30,8 @@ from wakeful._saving.contents import (
     require_plain,
     require_version,
 )
+from wakeful._scores.alerts.found import Alerts
+from wakeful._scores.alerts.memory import Memory
 from wakeful._scores.record import Record
 from wakeful._tables.layout import Layout
 from wakeful._tables.table import ForecastTable
@@ -87,6 +89,11 @@ class State:
             self.book = Book.decoded(self._notes["book"]) if self._version == _VERSION else Book()
             self.log = Log.beside(path, self._notes.get("log"))
             self._columns: dict[str, Any] = dict(self._notes.get("columns", {}))
+            self._memory = (
+                Memory.decoded(self._notes["alerts"])
+                if "alerts" in self._notes
+                else Memory.knowing([] if self.engine is None else self.engine.pool.experts)
+            )
         if self._version == 1:
             time = self._columns["time"]
             series = [
@@ -145,7 +152,7 @@ class State:
 
     def run(
         self, table: ForecastTable, settings: Settings, *, revise: bool, progress: bool
-    ) -> Record:
+    ) -> tuple[Record, Alerts]:
         existed = self.engine is not None
         engine = self.engine = self.engine or Engine(settings)
         if self._version == 1:
@@ -171,7 +178,10 @@ class State:
         events = replace(
             record.events, revised=revisions.described(changed, self.book), replayed=replayed
         )
-        return replace(record, events=events)
+        record = replace(record, events=events)
+        return record, watching.alerts(
+            record, absent, self._memory, self.book, self.log, first=not existed
+        )
 
     def _restart_log(self, existed: bool, revise: bool) -> None:
         if self.log.runs or (existed and revise):
@@ -185,7 +195,7 @@ class State:
             self.log.restart(self._contents().as_bytes())
 
     def _replay(self, engine: Engine, changed: pl.DataFrame) -> Engine:
-        """Builds the model again as one run on all that was issued, with the outcomes as revised."""
+        """Builds the model again as one run on all that was issued, with outcomes as revised."""
         outcomes = pl.concat([self.log.outcomes(), changed.drop("before")]).unique(
             OUTCOME_KEY, keep="last"
         )
@@ -217,6 +227,7 @@ class State:
     def _contents(self) -> Contents:
         assert self.engine is not None
         notes = {"columns": self._columns, "book": self.book.encoded(), "log": self.log.encoded()}
+        notes["alerts"] = self._memory.encoded()
         foreign: list[Any] = []
         text = codec.dumps(notes | {"library": self._notes.get("library", "")}, foreign)
         require_plain(foreign)

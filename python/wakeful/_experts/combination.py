@@ -10,6 +10,7 @@ import numpy as np
 from wakeful import _report
 from wakeful._experts.scorecard import scorecard
 from wakeful._experts.scorecard.accuracy import Comparison
+from wakeful._experts.scorecard.alerts import newest_sentences
 from wakeful._inputs.arrays import Floats
 from wakeful._scores import contributions, coverage, significance, skill
 from wakeful._scores.alerts.found import Alerts
@@ -157,12 +158,32 @@ class Combination(Summarised):
         return combination.draw(self._record, kind, series, ax)
 
 
+class AlertError(ValueError):
+    """What `strict=True` raises. `result` is the combination that was refused."""
+
+    result: Combination
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args
+
+
+def refuse_alerts(result: Combination) -> None:
+    if told := list(newest_sentences(record_of(result), alerts_of(result))):
+        more = f" There are {len(told) - 5:,} more alerts." * (len(told) > 5)
+        alerts = " ".join(f"Alert: {sentence}" for sentence in told[:5])
+        error = AlertError(
+            f"nothing was saved. {alerts}{more} To accept this, run once without strict=True."
+        )
+        error.result = result
+        raise error
+
+
 def record_of(result: Combination) -> Record:
-    return result._record
+    return result._record  # noqa: SLF001
 
 
 def alerts_of(result: Combination) -> Alerts:
-    return result._alerts
+    return result._alerts  # noqa: SLF001
 
 
 def sections_of(result: Combination, summary: Draft) -> list[_report.Section]:

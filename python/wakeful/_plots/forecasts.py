@@ -14,7 +14,7 @@ from wakeful._scores.record import Record
 from wakeful._settings import traits
 from wakeful.losses import CRPS
 
-_LATEST, _FEWEST_BEFORE, _BANDS = 200, 20, 3
+_LATEST, _FEWEST_BEFORE, _BANDS = 200, 12, 3
 Band = tuple[str, Any, Any]
 
 
@@ -51,7 +51,8 @@ def fan(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
     if traits(record.loss).on_classes:
         return history(record, rows, times, ax)
     ahead, before = latest_rows(record, rows)[-5 * _LATEST :], last_for_each_time(record, rows)
-    before = before[(times[before] < times[ahead[0]])][-max(_FEWEST_BEFORE, 3 * len(ahead)) :]
+    context = max(_FEWEST_BEFORE, 3 * len(ahead)) if len(ahead) > 1 else 3 * _FEWEST_BEFORE
+    before = before[times[before] < times[ahead[0]]][-context:]
     ax, shown = axes(ax, "The latest forecast"), np.r_[before, ahead]
     x = _distinct(ax, times[shown])
     middle, bands = _middle_and_bands(record, ahead)

@@ -85,7 +85,8 @@ def _sentence(record: Record, alerts: Alerts, found: Found, name: str, heir: str
     weight = "" if np.isnan(value) else f", which had {value:.0%} of the weight,"
     match found.kind:
         case "wild_forecast":
-            return f"{name} gave {counted(count, 'wild forecast')}{example} {figure(value)} at {place}."
+            wild = counted(count, "wild forecast")
+            return f"{name} gave {wild}{example} {figure(value)} at {place}."
         case "missing":
             return f"{name}{weight} is missing at {place}."
         case "frozen":
@@ -121,10 +122,15 @@ def key_texts(record: Record, rows: Any) -> dict[str, list[str]]:
     """The rows' keys as the user gave them, or else their places in the input."""
     table = record.table
     keys = {
-        str(name): [moment_text(x).removesuffix(" 00:00:00") for x in column]
+        str(name): _without_midnight(list(map(moment_text, column)))
         for name, column in table.origin.take(rows).keys().items()
     }
     return keys or {"": [table.places.of(row) for row in rows.tolist()]}
+
+
+def _without_midnight(texts: list[str]) -> list[str]:
+    days = [text.removesuffix(" 00:00:00") for text in texts]
+    return texts if any(map(str.__eq__, days, texts)) else days
 
 
 def _places(record: Record, alerts: Alerts, rows: list[int]) -> list[str]:

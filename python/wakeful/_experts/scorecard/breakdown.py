@@ -107,7 +107,7 @@ def experts(record: Record) -> Iterator[str | Table]:
         if (place := places.get(labels[n])) is not None:
             rows, loss, relative = (scores[x][place] for x in ("rows", "loss", "relative"))
             cells = [f"{rows:,.0f}", figure(loss), f"{relative:.3f}"]
-        weight = "-" if weights is None else percent(weights[n])
+        weight = "-" if weights is None or not weights[n] else percent(weights[n])
         lines.append([names[n], percent(changes[n], "+"), weight, *cells])
     measure = Measure.of(record.loss).name
     columns = [
