@@ -98,19 +98,24 @@ def test_results_are_tables_in_a_notebook():
 
 def test_with_horizons_each_time_shows_its_last_forecast_and_the_fan_the_last_issue(ax):
     issued, ahead = np.indices((30, 3)).reshape(2, -1)
-    time, forecasts = issued + ahead + 1, forecast_table(90)[0]
-    result = wakeful.Combiner(quantiles=[0.1, 0.25, 0.75, 0.9]).run(
+    time, forecasts = issued + ahead + 1, forecast_table(rows=90)[0][:, :, None] + [-2, -1, 0, 1, 2]
+    result = wakeful.Combiner(loss=losses.Pinball([0.1, 0.25, 0.5, 0.75, 0.9])).run(
         forecasts, np.where(time < 30, time / 2, np.nan), time, issued=issued
     )
-    close(lines(result.plot(ax=ax))["combined"], result.predictions[(ahead == 0) | (issued == 29)])
-    close(lines(fan := result.plot("fan"))["combined"], result.predictions[-3:])
+    close(
+        lines(result.plot(ax=ax))["combined"], result.predictions[(ahead == 0) | (issued == 29), 2]
+    )
+    close(lines(fan := result.plot("fan"))["combined"], result.predictions[-3:, 2])
     outer, inner = (band.get_paths()[0].vertices[:, 1] for band in fan.collections)
-    close([outer.min(), inner.max()], [result.quantiles[-3:, 0].min(), result.quantiles[-3:, 2].max()])
+    close(
+        [outer.min(), inner.max()],
+        [result.predictions[-3:, 0].min(), result.predictions[-3:, 3].max()],
+    )
     close(lines(result.plot("coverage"))["quantiles"], result.coverage()["covered"])
 
 
 def test_hours_as_series_make_one_line(ax):
-    forecasts, outcomes = forecast_table(72)
+    forecasts, outcomes = forecast_table(rows=72)
     time = np.datetime64("2024-01-01T00") + np.arange(72)
     result = wakeful.Combiner().run(forecasts, outcomes, time, np.arange(72) % 24, every="1d")
     close(lines(result.plot("fan", ax=ax))["combined"], result.predictions[-24:])
@@ -119,7 +124,7 @@ def test_hours_as_series_make_one_line(ax):
 
 
 def test_the_gain_is_over_the_last_tenth_of_the_times(ax):
-    forecasts, outcomes = forecast_table(100)
+    forecasts, outcomes = forecast_table(rows=100)
     result = wakeful.Combiner(loss="absolute").run(forecasts, outcomes)
     median = np.abs(np.median(forecasts, axis=1) - outcomes)
     gain = 1 - result.losses[-10:].sum() / median[-10:].sum()

@@ -29,8 +29,8 @@ def alerts(
         series = book.series.enrol(absent.series, len(absent.times))
         ties = absent.issued * (table.issued is None)
         arrived = Arrived(np.c_[series, absent.times, ties], absent.outcomes)
-    series = book.series.enrol(table.series, len(table))
-    daily = Daily(memory, series, list(book.series.registry), book.time_kind, arrived, first)
+    numbers = book.series.enrol(table.series, len(table)).astype(np.intp)
+    daily = Daily(memory, numbers, list(book.series.registry), book.time_kind, arrived, first)
     return replace(watch(record, daily), earlier_keys=partial(_logged_keys, log, book))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks
-from wakeful._inputs.arrays import Indices
+from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.labels import Coded, cell_of, encode, label_array
 from wakeful._inputs.times import is_duration, periods
 from wakeful._scores.record import Record
@@ -45,6 +45,25 @@ class Grouping:
         if clash := [name for name in columns if name in self.keys]:
             raise ValueError(f"rename the column {clash[0]!r}: the result has one of that name")
         return {name: values[groups] for name, values in self.keys.items()} | columns
+
+
+def sums_by(codes: Indices, counted: Flags, columns: list[Any]) -> tuple[Indices, list[Floats]]:
+    """The groups that have a counted row, and each column's sums over those rows."""
+    if not (codes[1:] >= codes[:-1]).all():
+        # Rows that do not count go to a group of their own, since their values may be NaN.
+        codes = np.where(counted, codes + 1, 0)
+        groups = np.flatnonzero(np.bincount(codes)[1:])
+        return groups, [np.bincount(codes, column)[groups + 1].astype(float) for column in columns]
+    edges = (codes[1:] != codes[:-1]) | (counted[1:] != counted[:-1])
+    starts = np.flatnonzero(np.r_[True, edges][: len(codes)])
+    kept = counted[starts]
+    codes = codes[starts[kept]]
+    firsts = np.flatnonzero(np.diff(codes, prepend=-1))
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = [np.add.reduceat(column, starts, dtype=float)[kept] for column in columns]
+        if len(firsts) < len(codes):
+            sums = [np.add.reduceat(pieces, firsts) for pieces in sums]
+    return codes[firsts], sums
 
 
 def _values(column: Any, rows: Indices) -> Any:

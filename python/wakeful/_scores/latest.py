@@ -19,7 +19,7 @@ def latest_rows(record: Record, rows: Indices) -> Indices:
         first = min(
             first, numbers.max(initial=-1, where=~np.isnan(record.table.outcomes[rows])) + 1
         )
-    return rows[numbers >= first]
+    return np.asarray(rows[numbers >= first])
 
 
 def last_for_each_time(record: Record, rows: Indices) -> Indices:

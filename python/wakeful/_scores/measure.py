@@ -31,7 +31,7 @@ class Measure:
             return np.sqrt(mean_loss) if self.rooted else self.scale * mean_loss
 
 
-def change(new: float, old: float) -> float:
+def change(new: Any, old: Any) -> float:
     """How much larger one loss is than another, as a share of it."""
     if new == old:
         return 0.0

@@ -41,8 +41,9 @@ class Scores:
     @cached_property
     def totals(self) -> list[float]:
         """Those of the combination, the average and the median."""
+        scored = ~np.isnan(self.combined)
         with np.errstate(over="ignore"):
-            return [float(np.nansum(x)) for x in (self.combined, self.average, self.median)]
+            return [float(x.sum(where=scored)) for x in (self.combined, self.average, self.median)]
 
     def hardest_expert(self) -> tuple[int, float]:
         """The expert against which the regret is largest, and that regret."""
@@ -159,11 +160,12 @@ class Record:
         """For each row, the rank of its issue. Independent groups share their issues."""
         if (issues := self.table.issues) is None or not len(issues):
             return np.arange(len(self.table))
-        ordered = self.steps.of(issues)
+        ordered = self.steps.of(issues.view(np.int64) if issues.dtype.kind in "mM" else issues)
         if (ordered[1:] < ordered[:-1]).any():
             return np.searchsorted(np.unique(issues), issues)
-        numbers: Any = np.r_[0, np.cumsum(ordered[1:] != ordered[:-1])]
-        return self.steps.restore(numbers)  # type: ignore[return-value]
+        edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+        numbers: Any = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+        return self.steps.restore(numbers)
 
     def columns(self) -> dict[str, Floats]:
         """What was issued, under the names that it has in a frame."""

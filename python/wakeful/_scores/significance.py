@@ -4,11 +4,13 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from wakeful import _checks
 from wakeful._inputs.arrays import Floats, Indices
+from wakeful._scores.grouping import sums_by
 from wakeful._scores.measure import Measure
 from wakeful._scores.record import Record
 from wakeful._scores.skill import BASELINES, expert_losses, forecaster_names
@@ -38,21 +40,19 @@ def compare(record: Record, against: Hashable, first_issue: int = 0) -> Differen
     names, measure = forecaster_names(record), Measure.of(record.loss)
     if (name := str(against)) not in names[1:]:
         raise ValueError(f"compare with one of {_checks.listing(names[1:], 30)}, not {against!r}")
-    ours, counts = record.scores.combined, np.ones(len(record.table))
+    ours, codes = record.scores.combined, record.issue_numbers
+    counts: Any = ~np.isnan(ours) & (codes >= first_issue)
     if name in BASELINES:
-        theirs = getattr(record.scores, name)
+        losses = [counts, ours, getattr(record.scores, name)]
     else:
         expert = names.index(name) - len(BASELINES)
-        theirs, counts = (
-            x[:, 0] for x in expert_losses(record, slice(None), slice(expert, expert + 1))
-        )
-    shared = ~np.isnan(ours) & (counts > 0) & (record.issue_numbers >= first_issue)
-    if not (rows := int(np.count_nonzero(shared))):
+        theirs, awake = expert_losses(record, slice(None), slice(expert, expert + 1))
+        counts = counts * awake[:, 0]
+        with np.errstate(invalid="ignore"):
+            losses = [counts, counts * ours, counts * theirs[:, 0]]
+    if not (rows := int(np.count_nonzero(counts))):
         return Difference(name, measure.name, 0, 0)
-    codes, counts = record.issue_numbers[shared], counts[shared]
-    sizes = np.bincount(codes, counts)
-    totals = [np.bincount(codes, counts * x[shared])[sizes > 0] for x in (ours, theirs)]
-    sizes = sizes[sizes > 0]
+    sizes, *totals = sums_by(codes, counts > 0, losses)[1]
     with np.errstate(over="ignore", invalid="ignore"):
         own, other = (float(measure(total.sum() / sizes.sum())) for total in totals)
     found = name, measure.name, rows, len(sizes), own, other, own - other

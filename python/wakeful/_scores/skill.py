@@ -61,7 +61,7 @@ def scores(record: Record, by: By) -> dict[Any, Any]:
     return grouping.beside(groups.astype(np.intp), columns)
 
 
-def _added(first: tuple[Floats, ...], second: tuple[Floats, ...]) -> tuple[Floats, ...]:
+def _added(first: Any, second: Any) -> Any:
     return tuple(a + b for a, b in zip(first, second, strict=True))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wakeful._scores import significance
+from wakeful._scores.grouping import sums_by
 from wakeful._scores.measure import Measure, change
 from wakeful._scores.record import Record
 from wakeful._scores.significance import LEVEL, Difference
@@ -150,10 +151,9 @@ def add_experts(summary: Draft, record: Record) -> None:
 def grouped_means(record: Record, codes: Any) -> tuple[Any, Any, Any]:
     """The groups with a scored row, their numbers of rows, and the three mean losses of each."""
     scored = ~np.isnan(record.scores.combined)
-    sizes = np.bincount(codes := codes[scored])
-    groups = np.flatnonzero(sizes)
-    sums = [np.bincount(codes, getattr(record.scores, n)[scored])[groups] for n in BASELINES]
-    return groups, sizes[groups], np.transpose(sums) / sizes[groups, None]
+    losses = [getattr(record.scores, name) for name in BASELINES]
+    groups, (sizes, *sums) = sums_by(codes, scored, [scored, *losses])
+    return groups, sizes.astype(np.int64), np.transpose(sums) / sizes[:, None]
 
 
 def grouped_table(title: str, key: str, labels: Any, sizes: Any, losses: Any) -> Table:
@@ -173,8 +173,12 @@ def add_horizons(summary: Draft, record: Record) -> None:
     if (horizons := record.horizons) is None:
         return
     loss, measure = traits(record.loss), Measure.of(record.loss)
-    counts = np.unique(horizons.counts)
-    groups, sizes, means = grouped_means(record, np.searchsorted(counts, horizons.counts))
+    low, high = horizons.counts.min(), horizons.counts.max()
+    if horizons.counts.dtype.kind == "i" and high - low < len(horizons.counts):
+        counts, codes = np.arange(low, high + 1), horizons.counts - low
+    else:
+        counts, codes = np.unique(horizons.counts, return_inverse=True)
+    groups, sizes, means = grouped_means(record, codes)
     summary.facts["horizons"] = [
         {
             "horizon": count,

@@ -7,13 +7,13 @@ import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._scores.alerts.found import Found
-from wakeful._scores.alerts.memory import Memory
+from wakeful._scores.alerts.memory import FEED_ISSUES, Memory
 from wakeful._scores.alerts.window import Window, starts_of
 
 # What an expert gave in an issue: the share of the rows, its mean weight, a number that changes
 # with any of its values, how many of them tell nothing new, and whether they could be chance.
 _SHARE, _WEIGHT, _PRINT, _STALE, _PLAUSIBLE = range(5)
-_REMEMBERED, _TRUST_ISSUES, _GAP_EVERY = 32, 8, 12
+_TRUST_ISSUES, _GAP_EVERY = 8, 12
 # An expert is trusted from this part of an equal share of the weight on, and this part of all.
 _TRUSTED, _LEAST_WEIGHT = 1 / 3, 0.04
 # A repeat is an alert once its chance is below this, unless so many came lately.
@@ -66,8 +66,8 @@ class Feeds:
         memory, stale = self._memory, self._figures[self._old :, :, _STALE] > 0
         memory.tallies += np.c_[self._present[self._old :].sum(axis=0), stale.sum(axis=0)]
         memory.issues, memory.feeds = (
-            self._issues[-_REMEMBERED:],
-            self._figures[-_REMEMBERED:].copy(),
+            self._issues[-FEED_ISSUES:],
+            self._figures[-FEED_ISSUES:].copy(),
         )
 
     def comings_and_goings(self, earlier: Flags) -> tuple[list[Found], dict[int, int]]:
@@ -124,7 +124,7 @@ class Feeds:
         if not len(issues):
             return Found.of("frozen", [])
         # Looking back from each: the run of repeats, and what the expert did before it.
-        back = issues[:, None] - np.arange(_REMEMBERED + 1)
+        back = issues[:, None] - np.arange(FEED_ISSUES + 1)
         cells = np.maximum(back, 0), experts[:, None]
         repeats, present = stale[cells] & (back >= 0), self._present[cells] & (back >= 0)
         run = np.logical_and.accumulate(repeats, axis=1)
@@ -183,7 +183,7 @@ class Feeds:
 def _lately(flags: Flags) -> Any:
     """For each issue, in how many of those remembered before it the flag was set."""
     sums = np.cumsum(flags, axis=0, dtype=np.int32) - flags
-    sums[_REMEMBERED - 1 :] -= sums[: 1 - _REMEMBERED].copy()
+    sums[FEED_ISSUES - 1 :] -= sums[: 1 - FEED_ISSUES].copy()
     return sums
 
 

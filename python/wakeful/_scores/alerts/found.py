@@ -62,7 +62,7 @@ class Alerts:
 
     @property
     def newest_count(self) -> int:
-        return sum(map(np.count_nonzero, self.newest))  # type: ignore[arg-type]
+        return sum(int(flags.sum()) for flags in self.newest)
 
     def frame(self, record: Record) -> Any:
         """In the order of issue, after those of earlier runs' rows."""

@@ -1,6 +1,7 @@
 """What the checks know of earlier rows. Its size does not grow with their number."""
 
 import base64
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -12,6 +13,9 @@ from wakeful._inputs.labels import Registry
 
 # The columns of `Memory.usual` that come before those of the experts' distances from the centre.
 ERROR, SIZE, MOVE, FIRST_EXPERT = range(4)
+# How many issues are remembered: of the feeds, and of coverage.
+FEED_ISSUES, COVERAGE_ISSUES = 32, 80
+_ROOM = {"issues": FEED_ISSUES, "feeds": FEED_ISSUES, "misses": COVERAGE_ISSUES}
 
 
 class Memory:
@@ -58,7 +62,7 @@ class Memory:
 
     def encoded(self) -> dict[str, Any]:
         return {
-            name: x if name == "experts" else [list(x.shape), _text(x)]
+            name: x if name == "experts" else [list(x.shape), _text(x, _ROOM.get(name, 0))]
             for name, x in vars(self).items()
         }
 
@@ -70,8 +74,8 @@ class Memory:
             if name != "experts":
                 shape, text = saved[name]
                 values = np.frombuffer(base64.b64decode(text), empty.dtype.newbyteorder("<"))
-                setattr(memory, name, values.astype(empty.dtype).reshape(shape))
-        experts, series, waiting = map(len, (memory.experts, memory.centres, memory.open_keys))
+                setattr(memory, name, values[: math.prod(shape)].astype(empty.dtype).reshape(shape))
+        experts, series, waiting = len(memory.experts), len(memory.centres), len(memory.open_keys)
         shapes = {
             "tallies": (experts, 2),
             "feeds": (len(memory.issues), experts, 5),
@@ -85,5 +89,7 @@ class Memory:
         return memory
 
 
-def _text(values: Any) -> str:
+def _text(values: Any, room: int) -> str:
+    """Rows that are not filled yet take their room too, so a state has its size from the start."""
+    values = np.r_[values, np.zeros((max(room - len(values), 0), *values.shape[1:]), values.dtype)]
     return base64.b64encode(values.astype(values.dtype.newbyteorder("<")).tobytes()).decode()

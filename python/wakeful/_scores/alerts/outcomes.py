@@ -7,7 +7,7 @@ import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.clocks import Keys, keys_of
-from wakeful._scores.alerts.memory import Memory
+from wakeful._scores.alerts.memory import COVERAGE_ISSUES, Memory
 from wakeful._scores.alerts.window import Window, starts_of
 from wakeful._scores.coverage import main_band
 from wakeful._scores.record import Record
@@ -16,7 +16,7 @@ from wakeful._tables.keys import distinct, positions_in
 # The rows that wait are kept for so many issues.
 _OPEN_ISSUES = 64
 # Coverage is judged over so many issues, against this log likelihood ratio.
-_SPANS, _EVIDENCE = (12, 40), 12
+_SPANS, _EVIDENCE = (12, COVERAGE_ISSUES // 2), 12
 
 
 class Arrived(NamedTuple):
@@ -89,7 +89,7 @@ def drifted(seen: Judged, counted: Flags, level: float, memory: Memory) -> tuple
     ends = np.r_[starts[1:], len(lines)] - 1
     lines = np.c_[lines[starts, 0], np.add.reduceat(lines[:, 1:], starts)]
     was_low = old and _low(memory.misses, 1 - level)[0][-1]
-    memory.misses = lines[-2 * max(_SPANS) :]
+    memory.misses = lines[-COVERAGE_ISSUES:]
     low, covered = _low(lines, 1 - level)
     onsets = low & (_trailing(low, max(_SPANS)) == 1) & (ends >= old)
     if was_low:

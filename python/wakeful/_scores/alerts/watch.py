@@ -75,7 +75,7 @@ class _Watch:
     def _of_forecasts(self) -> list[Found]:
         record, window = self.record, self.window
         window = window.take(self.fresh[window.rows] & (window.awake > 0))
-        cells, found = record.events.wild_forecasts, []
+        cells, found = record.events.wild_forecasts, list[Found]()
         if len(window.rows):
             feeds = Feeds(window, self._weights(window), self.memory)
             found, self.successors = feeds.comings_and_goings(self._known_earlier(window))
@@ -96,7 +96,7 @@ class _Watch:
     def _weights(self, window: Window) -> Floats:
         """NaN where the run did not keep them."""
         record, kept = self.record, self.record.last_weights
-        steps: Any = record.steps.restore(np.arange(len(record.table)))  # type: ignore[arg-type]
+        steps: Any = record.steps.restore(np.arange(len(record.table)))
         steps = steps[window.rows] - (len(record.table) - len(kept))
         weights, held = np.zeros(window.values.shape), np.flatnonzero(steps >= 0)
         weights[steps < 0] = np.nan
@@ -118,7 +118,9 @@ class _Watch:
 
     def _of_outcomes(self) -> list[Found]:
         record, memory, daily = self.record, self.memory, self.daily
-        seen = outcomes.judged(record, self.window, memory, daily and daily.arrived)
+        seen = outcomes.judged(
+            record, self.window, memory, None if daily is None else daily.arrived
+        )
         odd = np.zeros(len(seen.rows), bool)
         if len(odd) and self.on_scale:
             odd = wild.wild_outcomes(

@@ -17,7 +17,7 @@ _VERY_FAR, _MULTIPLE = 60, 4
 _HUGE = 200
 # A running mean counts from this many values on, and rests on at most so many.
 _FEWEST, _MOST = 5, 64
-_SINGLE_ISSUES, _BLOCKS = 16, 48
+_SINGLE_ISSUES, _BLOCKS = 12, 24
 
 
 def wild_forecasts(window: Window, memory: Memory) -> Flags:
