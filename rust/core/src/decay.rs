@@ -2,13 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable, Serialize, Deserialize,
+)]
+#[repr(C)]
 pub(crate) struct DecayingMean {
     sum: f64,
     weight: f64,
 }
 
 impl DecayingMean {
+    pub fn from_parts(sum: f64, weight: f64) -> Self {
+        Self { sum, weight }
+    }
+
     /// Adds `value`, after multiplying the weight of the past by `keep`.
     #[inline(always)]
     pub fn add(&mut self, value: f64, keep: f64) {

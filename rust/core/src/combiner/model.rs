@@ -141,8 +141,11 @@ impl Combiner {
 
     /// A bound on the total regret against the plain average, if the rule has one.
     pub fn regret_bound(&self) -> Option<f64> {
-        let prompt = self.delay == 0 && !self.dated;
-        self.blends.iter().map(Blend::regret_bound).sum::<Option<f64>>().filter(|_| prompt)
+        // An outcome beyond stated limits makes them cost what the rule cannot see.
+        let ends = [f64::NEG_INFINITY, f64::INFINITY];
+        let unlimited = ends.iter().all(|&end| self.limits.apply(end, true) == end);
+        let holds = self.delay == 0 && !self.dated && unlimited;
+        self.blends.iter().map(Blend::regret_bound).sum::<Option<f64>>().filter(|_| holds)
     }
 
     pub fn set_scheme(&mut self, scheme: Scheme) {
@@ -206,6 +209,10 @@ impl Combiner {
                 &mut out.offsets[offsets],
             )?;
             std::mem::swap(&mut row.memos[index], &mut self.scratch.memo);
+        }
+        if blends > 1 {
+            self.scratch.wild_experts.sort_unstable();
+            self.scratch.wild_experts.dedup();
         }
         row.prediction.clear();
         row.prediction.extend_from_slice(out.prediction);

@@ -2,19 +2,34 @@
 
 use super::limits::Limits;
 use super::model::Combiner;
-use super::row::Row;
+use super::row::{Row, components_of};
 use super::waiting::{Entry, Waiting};
 use crate::Result;
 use crate::calibration::Calibration;
 use crate::error::intact;
-use crate::experts::Scratch;
-use crate::snapshot::{Count, Saved, format1, renewed};
+use crate::experts::{Blend, Scratch};
+use crate::snapshot::{Count, Saved, format1};
 
 impl Combiner {
     pub fn from_format1(bytes: &[u8]) -> Result<Self> {
         let old: format1::Combiner = format1::read(bytes)?;
         let tick = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
-        let (mut waiting, issued) = (Waiting::default(), Count(old.waiting.len() as u64));
+        let mut model = Self {
+            experts: old.experts,
+            width: old.width,
+            delay: old.delay,
+            blends: old.blends.iter().map(Blend::from_format1).collect::<Result<_>>()?,
+            calibration: Calibration::from_format1(old.intervals.as_ref())?,
+            // The file does not say which series have had negative values.
+            limits: Limits::none(),
+            dated: false,
+            clock: tick(old.clock.0),
+            issued: Count(old.waiting.len() as u64),
+            learned: Count(old.learned.0),
+            waiting: Waiting::default(),
+            scratch: Scratch::default(),
+        };
+        model.check()?;
         for (serial, row) in (0..).zip(old.waiting) {
             intact(
                 u32::try_from(row.series).is_ok() && row.components.len() == old.width,
@@ -24,25 +39,25 @@ impl Combiner {
             let entry =
                 Entry { serial, outcome: row.outcome, task: series, series, ..Entry::default() };
             let known = tick(row.time.0.saturating_add(old.delay).saturating_add(1));
-            waiting.due_at(known).push(entry, |values| row_of(row).pack(values));
+            let row = model.with_todays_memos(Row { cell: entry.cell(), ..row_of(row) })?;
+            model.waiting.due_at(known).push(entry, |values| row.pack(values));
         }
-        let model = Self {
-            experts: old.experts,
-            width: old.width,
-            delay: old.delay,
-            blends: renewed(&old.blends)?,
-            calibration: Calibration::from_format1(old.intervals.as_ref())?,
-            // The file does not say which series have had negative values.
-            limits: Limits::none(),
-            dated: false,
-            clock: tick(old.clock.0),
-            issued,
-            learned: Count(old.learned.0),
-            waiting,
-            scratch: Scratch::default(),
-        };
         model.check()?;
         Ok(model)
+    }
+
+    fn with_todays_memos(&mut self, mut row: Row) -> Result<Row> {
+        // Unpacking makes room for the experts that have joined since.
+        let (mut values, blends) = (Vec::new(), self.blends.len());
+        row.pack(&mut values);
+        let rest = row.unpack(&values, self.shape());
+        intact(rest.is_some_and(<[f64]>::is_empty) && row.is_finite(), "waiting row")?;
+        let mut memos = std::mem::take(&mut row.memos);
+        for (index, (blend, memo)) in self.blends.iter_mut().zip(&mut memos).enumerate() {
+            let forecasts = row.forecasts(components_of(index, blends, self.width));
+            blend.renew_memo(row.cell, forecasts, memo)?;
+        }
+        Ok(Row { memos, ..row })
     }
 }
 

@@ -6,11 +6,12 @@ use super::bayes::Losses;
 use super::loss::{Forecasts, Loss};
 use super::roster::Roster;
 use super::rule::{Cell, Feedback, Round, Rule, Scratch, Turn};
-use super::rules::RuleSpec;
+use super::rules::{Auto, RuleSpec};
 use super::substitution::substitute;
 use crate::Result;
 use crate::error::ensure;
 use crate::simd::*;
+use crate::snapshot::{format1, renewed};
 
 /// How weights become a forecast, and an outcome becomes losses.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -41,12 +42,41 @@ pub(crate) struct Blend {
 
 impl Blend {
     pub fn new(rule: RuleSpec, loss: Loss, update: Update, prior: &[f64]) -> Result<Self> {
-        let (squared_regrets, weights, losses, prediction, slopes) = Default::default();
-        let roster = Roster::new(rule, prior)?;
-        let blend =
-            Self { loss, update, roster, squared_regrets, weights, losses, prediction, slopes };
+        let blend = Self::of(loss, update, Roster::new(rule, prior)?, Vec::new());
         ensure!(blend.parts_agree(), "this rule cannot play this loss in this way");
         Ok(blend)
+    }
+
+    fn of(loss: Loss, update: Update, roster: Roster, squared_regrets: Vec<f64>) -> Self {
+        let (weights, losses, prediction, slopes) = Default::default();
+        Self { loss, update, roster, squared_regrets, weights, losses, prediction, slopes }
+    }
+
+    pub fn from_format1(old: &format1::Blend) -> Result<Self> {
+        let (loss, update) = (renewed(&old.loss)?, renewed(&old.update)?);
+        Ok(Self::of(loss, update, Roster::from_format1(&old.roster)?, old.squared_regrets.clone()))
+    }
+
+    /// Brings up to date the memo of a row that waited in a file of format 1. Only `Auto` wrote any.
+    pub fn renew_memo(
+        &mut self,
+        cell: Cell,
+        forecasts: Forecasts,
+        memo: &mut Vec<f64>,
+    ) -> Result<()> {
+        if memo.is_empty() {
+            return Ok(());
+        }
+        let (mut scratch, round) = (Scratch::default(), Round::at(cell, forecasts, &self.loss));
+        scratch.fit(forecasts.awake.len());
+        self.weights.fit(forecasts.awake.len());
+        let (rule, weights) = (self.roster.for_weights(cell.task), &mut self.weights);
+        dispatch!(simd => rule.weights(simd, &round, &mut scratch, weights))?;
+        if !scratch.memo.is_empty() {
+            Auto::renew_memo(&round, memo, &mut scratch.memo)?;
+        }
+        *memo = scratch.memo;
+        Ok(())
     }
 
     fn parts_agree(&self) -> bool {

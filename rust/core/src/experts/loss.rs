@@ -191,7 +191,7 @@ impl Loss {
             for chunk in losses.chunks() {
                 let d = forecasts.beyond_noise(values.get(simd, chunk) - term.target);
                 let loss =
-                    d * d * term.square + (d * term.over).max(d * -term.under) + term.constant;
+                    d * term.square * d + (d * term.over).max(d * -term.under) + term.constant;
                 losses.set(chunk, losses.get(simd, chunk) + loss);
             }
         }

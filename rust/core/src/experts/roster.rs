@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::rule::Rule;
-use super::rules::{AnyRule, RuleSpec};
+use super::rules::{AnyRule, Auto, RuleSpec, Tuning};
 use crate::Result;
 use crate::error::ensure;
+use crate::snapshot::{format1, renewed};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Roster {
@@ -26,6 +27,12 @@ impl Roster {
         let common = spec.build(&prior.iter().map(|mass| mass / total).collect::<Vec<_>>());
         ensure!(common.is_valid(prior.len()), "the rule's settings are out of range");
         Ok(Self { spec, common, own: Vec::new() })
+    }
+
+    pub fn from_format1(old: &format1::Roster) -> Result<Self> {
+        let format1::AnyRule::Auto(auto) = &old.common else { return renewed(old) };
+        let common = AnyRule::Auto(Auto::from_format1(auto)?.into());
+        Ok(Self { spec: RuleSpec::Auto(Tuning::default()), common, own: Vec::new() })
     }
 
     #[inline(always)]

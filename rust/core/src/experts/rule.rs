@@ -67,9 +67,7 @@ pub(crate) struct Cell {
 pub(crate) struct Round<'a> {
     /// As in [`Cell`].
     pub task: usize,
-    #[allow(dead_code)]
     pub series: usize,
-    #[allow(dead_code)]
     pub horizon: usize,
     /// Has no components in the mix-loss game.
     pub forecasts: Forecasts<'a>,

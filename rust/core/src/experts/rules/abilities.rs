@@ -79,6 +79,8 @@ impl RuleSpec {
             Self::Auto(_) => Abilities {
                 shares_tasks: true,
                 scores_itself: true,
+                joins_levels: true,
+                takes_any_size: true,
                 gradient: GradientUse::Always,
                 ..BY_REGRET
             },

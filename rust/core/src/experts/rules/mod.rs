@@ -19,6 +19,7 @@ use super::rule::{Feedback, Round, Rule, Scratch};
 use crate::Result;
 use crate::simd::*;
 pub use abilities::Abilities;
+pub(super) use auto::Auto;
 pub use auto::Tuning;
 pub use markov::Chain;
 pub(crate) use multitask::{Bernoulli, Block};

@@ -1,315 +1,311 @@
-//! Seven ways of weighting the experts, and MLpol over them.
+//! Seven ways of weighting the experts, learned from every series, horizon and level together.
 //!
-//! Pooled members learn from every series, each in its own unit, so that a large series does not
-//! drown the rest. They forget by the time, not by the row.
+//! Each row counts in units of its task's typical loss, so a large series does not drown the rest.
 
 use serde::{Deserialize, Serialize};
 
-use super::Tuning;
-use super::members::{Record, Switching, median};
-use crate::decay::DecayingMean;
-use crate::experts::loss::Forecasts;
-use crate::experts::rule::{Feedback, Round, admit};
-use crate::experts::rules::mlpol::Potential;
+use super::learning::Lesson;
+use super::members::{Record, Scope};
+use super::memo::Issued;
+use super::order::{Masses, Ranked};
+use super::screen::{View, WILD};
+use super::unit::Unit;
+use super::{CROWD, KEEP_LOCAL, Tuning, grown};
+use crate::experts::loss::{Forecasts, Loss};
+use crate::experts::rule::Round;
 use crate::simd::*;
+use crate::snapshot::packed;
 
-pub const MEMBERS: usize = 7;
+/// One number for the plain average and then one for each member: the interquartile means under
+/// weightings 1 to 3, and the means under weightings 3 to 6.
+pub type Members = [f64; WIDTH];
 pub const AVERAGE: usize = 0;
-const MEDIAN: usize = 1;
-const POOLED_QUICK_RECORD: usize = 2;
-const POOLED_SLOW_RECORD: usize = 3;
-const POOLED_SWITCHING: usize = 4;
-const OWN_RECORD: usize = 5;
-const OWN_SWITCHING: usize = 6;
 
-/// The recent root mean square of some quantity in one series.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Unit(DecayingMean);
+/// The weightings: the average's, then trust times the skill to the powers 0, 1, 2 and 8, then
+/// trust times the switching weights of the horizon and of the series.
+const WEIGHTINGS: usize = 7;
+const TRIMMED: [usize; 3] = [1, 2, 3];
+const WEIGHTING_OF: [usize; WIDTH] = [0, 1, 2, 3, 3, 4, 5, 6];
+const HORIZON_MEMBER: usize = 6;
+const SERIES_MEMBER: usize = 7;
 
-impl Unit {
-    /// Counts one more square, and returns one over the unit, or 0 if there is none yet.
-    #[inline(always)]
-    fn inverse_after(&mut self, square: f64) -> f64 {
-        self.0.add(square, 0.95);
-        if self.0.mean() > 1e-290 { self.0.mean().sqrt().recip() } else { 0.0 }
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Series {
-    record: Record,
-    switching: Switching,
-    loss_unit: Unit,
-    pooled_unit: Unit,
-    own_unit: Unit,
-    member_unit: Unit,
-}
+/// What the pooled record and each horizon's record keep at every turn.
+const KEEP_QUICK: f64 = 0.9;
+const KEEP_SLOW: f64 = 0.99;
+/// An expert's loss counts as at most this many times the sum of the median's and the typical one.
+const WORST: f64 = 3.0;
 
 #[derive(Clone, Default)]
 struct Work {
-    members: [Vector; MEMBERS],
-    excess: Vector,
-    sorted: Vec<f64>,
-    prediction: Vec<f64>,
-    /// These four have one entry for each member.
-    enrolled: Vector,
-    shares: Vector,
-    member_excess: Vector,
-    member_forecasts: Vec<Vector>,
+    weightings: [Vector; WEIGHTINGS],
+    /// The trimmed weightings, for each expert present.
+    masses: Vec<Masses>,
+    trims: bool,
+    losses: Vector,
+    awake: Vector,
+    forecast: Vec<f64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bank {
-    prior: Vector,
-    quick_record: Record,
-    slow_record: Record,
-    switching: Switching,
-    newcomer: Series,
-    series: Vec<Series>,
-    over_members: Potential,
+    pub quick: Record,
+    pub horizons: Vec<Scope>,
+    pub series: Vec<Scope>,
+    newcomer: Scope,
+    /// The median expert's typical loss in each task.
+    #[serde(with = "packed")]
+    pub losses: Vec<Unit>,
+    /// The mean square gradients of the two switching members.
+    pub gradients: [Unit; 2],
     #[serde(skip)]
     work: Work,
 }
 
-impl Work {
-    /// Sets the average member's weights, which every other member starts from.
-    #[inline(always)]
-    fn begin<S: Simd>(&mut self, simd: S, prior: &Vector, round: &Round, tuning: &Tuning) -> bool {
-        if self.excess.len() != prior.len() {
-            self.members
-                .iter_mut()
-                .chain([&mut self.excess])
-                .for_each(|vector| vector.fit(prior.len()));
-            (self.shares, self.member_excess) = (Vector::zeros(MEMBERS), Vector::zeros(MEMBERS));
-            self.enrolled = (0..MEMBERS)
-                .map(|member| f64::from(!tuning.dropped >> member & 1))
-                .collect::<Vec<_>>()
-                .into();
-        }
-        self.prediction.resize(round.forecasts.components.len(), 0.0);
-        self.members[AVERAGE].distribute(
-            simd,
-            #[inline(always)]
-            |chunk| prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk),
-        )
-    }
+/// What a row's losses are multiplied by.
+#[derive(Clone, Copy)]
+pub struct Scales {
+    /// Below 1 for a row far worse than is typical, and 0 for the first of a task.
+    pub damping: f64,
+    /// Brings them to units of the typical loss, damped.
+    pub typical: f64,
+}
 
-    /// Sets one member's weights by `play`, or to the average's if that gives none.
-    #[inline(always)]
-    fn set(&mut self, member: usize, play: impl FnOnce(&Vector, &mut Vector) -> bool) {
-        let (average, others) = self.members.split_at_mut(1);
-        if !play(&average[0], &mut others[member - 1]) {
-            others[member - 1].copy_from_slice(&average[0]);
-        }
-    }
-
-    /// Sets `excess` to the linearised losses against one member, and returns their mean square.
-    #[inline(always)]
-    fn charge<S: Simd>(&mut self, simd: S, member: usize, round: &Round, outcome: f64) -> f64 {
-        let forecasts = round.forecasts;
-        forecasts.mean(simd, &self.members[member], &mut self.prediction);
-        round.loss.linear_excess(simd, forecasts, &self.prediction, outcome, &mut self.excess);
-        dot(simd, &self.excess, &self.excess) / dot(simd, forecasts.awake, forecasts.awake)
-    }
-
-    /// Until some member has done better than their mixture, all goes to the average.
-    #[inline(always)]
-    fn share_out<S: Simd>(&mut self, simd: S, over_members: &Potential) {
-        if !over_members.play(simd, &self.enrolled, &mut self.shares) {
-            self.shares.fill(0.0);
-            self.shares[AVERAGE] = 1.0;
-        }
-    }
+/// A loss's growth when all errors are `times` as large.
+#[inline(always)]
+fn growth(loss: &Loss, times: f64) -> f64 {
+    if let Loss::Square { .. } = loss { times * times } else { times }
 }
 
 impl Bank {
-    pub fn new(prior: &[f64]) -> Self {
-        let experts = prior.len();
-        let (record, switching, unit) =
-            (Record::new(experts), Switching::new(experts), Unit::default());
+    pub fn new(experts: usize) -> Self {
         Self {
-            prior: prior.into(),
-            quick_record: record.clone(),
-            slow_record: record.clone(),
-            switching: switching.clone(),
-            newcomer: Series {
-                record,
-                switching,
-                loss_unit: unit,
-                pooled_unit: unit,
-                own_unit: unit,
-                member_unit: unit,
-            },
+            quick: Record::new(experts),
+            horizons: Vec::new(),
             series: Vec::new(),
-            over_members: Potential::new(MEMBERS),
+            newcomer: Scope::new(experts),
+            losses: Vec::new(),
+            gradients: Default::default(),
             work: Work::default(),
         }
     }
 
-    /// Sets the weights of the members that learn from their own regret.
+    /// Sets the weightings for a row.
     #[inline(always)]
-    fn play_gradient_members<S: Simd>(&mut self, simd: S, task: usize) {
-        let (work, series) = (&mut self.work, self.series.get(task).unwrap_or(&self.newcomer));
-        work.set(
-            POOLED_SWITCHING,
-            #[inline(always)]
-            |presence, weights| self.switching.play(simd, presence, weights),
-        );
-        work.set(
-            OWN_SWITCHING,
-            #[inline(always)]
-            |presence, weights| series.switching.play(simd, presence, weights),
-        );
+    pub fn play<S: Simd>(&mut self, simd: S, round: &Round, view: &View, tuning: &Tuning) {
+        let work = &mut self.work;
+        let horizon = self.horizons.get(round.horizon).unwrap_or(&self.newcomer);
+        let series = self.series.get(round.series).unwrap_or(&self.newcomer);
+        work.weightings.iter_mut().for_each(|weights| weights.fit(view.base.len()));
+        let zero = splat(simd, 0.0);
+        let mut totals = [zero; WEIGHTINGS];
+        for chunk in view.base.chunks() {
+            let (mut peers, mut own) = (splat(simd, 1.0), splat(simd, 1.0));
+            for record in [&self.quick, &horizon.record, &series.record] {
+                peers *= record.peers.get(simd, chunk) + tuning.doubt;
+                own *= record.own.get(simd, chunk) + tuning.doubt;
+            }
+            let ratio = (peers / own).min(1e30).max(1e-30);
+            let skill = if let Loss::Square { .. } = round.loss { ratio.sqrt() } else { ratio };
+            let (base, squared) = (view.base.get(simd, chunk), skill * skill);
+            let masses = [
+                base.simd_gt(0.0).select(view.presence.get(simd, chunk), zero),
+                base,
+                base * skill,
+                base * squared,
+                base * (squared * squared) * (squared * squared),
+                base * horizon.switching.active.get(simd, chunk),
+                base * series.switching.active.get(simd, chunk),
+            ];
+            for index in 0..WEIGHTINGS {
+                work.weightings[index].set(chunk, masses[index]);
+                totals[index] += masses[index];
+            }
+        }
+        for (weights, total) in work.weightings.iter_mut().zip(totals) {
+            let inverse = total.reduce_sum().recip();
+            for chunk in weights.chunks() {
+                weights.set(chunk, weights.get(simd, chunk) * inverse);
+            }
+        }
+        // Probabilities that were trimmed one by one would not sum to 1.
+        work.trims = !round.loss.is_on_probabilities() && view.counted >= CROWD;
+        if work.trims {
+            let [even, mild, firm] = TRIMMED.map(|index| work.weightings[index].padded());
+            work.masses.clear();
+            work.masses.extend(view.present.iter().map(|&expert| {
+                let expert = expert as usize;
+                [even[expert], mild[expert], firm[expert], 0.0]
+            }));
+        }
     }
 
-    /// Each member's weights over the experts, and the members' shares.
+    /// Writes the members' forecasts, and the experts' weights in their mix by `shares`. Trimming
+    /// gives each quantile level its own weights, of which these are the mean.
     #[inline(always)]
-    pub fn play<S: Simd>(
-        &mut self,
+    pub fn forecast<S: Simd>(
+        &self,
         simd: S,
         round: &Round,
-        tuning: &Tuning,
-    ) -> Option<(&[Vector], [f64; MEMBERS])> {
-        if !self.work.begin(simd, &self.prior, round, tuning) {
-            return None;
-        }
-        self.play_gradient_members(simd, round.task);
-        let (work, series) =
-            (&mut self.work, self.series.get(round.task).unwrap_or(&self.newcomer));
-        for (member, record) in [
-            (POOLED_QUICK_RECORD, &self.quick_record),
-            (POOLED_SLOW_RECORD, &self.slow_record),
-            (OWN_RECORD, &series.record),
-        ] {
-            work.set(
-                member,
-                #[inline(always)]
-                |presence, weights| record.play(simd, presence, tuning.sharpness, weights),
-            );
-        }
-        let mut sorted = std::mem::take(&mut work.sorted);
-        work.set(
-            MEDIAN,
-            #[inline(always)]
-            |presence, weights| {
-                let &[values] = &round.forecasts.components else { return false };
-                median(simd, presence, values, &mut sorted, weights);
-                true
-            },
-        );
-        work.sorted = sorted;
-        work.share_out(simd, &self.over_members);
-        Some((&work.members, std::array::from_fn(|member| work.shares[member])))
-    }
-
-    /// `issued` gives the members' forecasts for this row, a component at a time.
-    #[inline(always)]
-    pub fn learn<'a, S: Simd>(
-        &mut self,
-        simd: S,
-        round: &Round,
-        feedback: &Feedback,
-        issued: impl Iterator<Item = &'a [f64; MEMBERS]>,
-        tuning: &Tuning,
+        view: &View,
+        ranked: &mut Ranked,
+        (shares, weights): (&Members, &mut Vector),
+        issued: &mut [Issued],
     ) {
-        if round.task >= self.series.len() {
-            self.series.resize(round.task + 1, self.newcomer.clone());
+        let (work, components) = (&self.work, round.forecasts.components);
+        weights.assign(
+            #[inline(always)]
+            |_| splat(simd, 0.0),
+        );
+        for member in (0..WIDTH).filter(|member| !(work.trims && TRIMMED.contains(member))) {
+            let weighting = &work.weightings[WEIGHTING_OF[member]];
+            for (issued, values) in issued.iter_mut().zip(components) {
+                issued.members[member] = dot(simd, weighting, values);
+            }
+            for chunk in weights.chunks() {
+                let sum = weights.get(simd, chunk);
+                weights.set(chunk, weighting.get(simd, chunk).mul_add(shares[member], sum));
+            }
         }
-        let anyone = self.work.begin(simd, &self.prior, round, tuning);
-        // A lone expert says nothing about who is better.
-        if !anyone || self.work.members[AVERAGE].contains(&1.0) {
+        if !work.trims {
             return;
         }
-        self.play_gradient_members(simd, round.task);
-        let (work, series) = (&mut self.work, &mut self.series[round.task]);
-        let (outcome, awake, pace) =
-            (feedback.outcome, round.forecasts.awake, 1.0 / feedback.turn.rows as f64);
-
-        round.loss.finite_of_experts(simd, round.forecasts, outcome, &mut work.excess);
-        let mean = dot(simd, &work.members[AVERAGE], &work.excess);
-        let scale = series.loss_unit.inverse_after(mean * mean);
-        for chunk in awake.chunks() {
-            let loss = work.excess.get(simd, chunk) * scale;
-            work.excess
-                .set(chunk, awake.get(simd, chunk).simd_gt(0.0).select(loss, splat(simd, 0.0)));
+        let [even, mild, firm] = TRIMMED.map(|member| shares[member] / components.len() as f64);
+        let weights = weights.padded_mut();
+        for (issued, values) in issued.iter_mut().zip(components) {
+            ranked.gather(simd, values, &view.present, None);
+            let means = ranked.trim(
+                &work.masses,
+                #[inline(always)]
+                |index, kept| {
+                    weights[view.present[index] as usize] +=
+                        kept[0] * even + kept[1] * mild + kept[2] * firm;
+                },
+            );
+            issued.members[1..4].copy_from_slice(&means[..3]);
         }
-        self.quick_record.learn(
-            simd,
-            awake,
-            &work.excess,
-            mean * scale,
-            1.0 - tuning.forgetting * pace,
-        );
-        self.slow_record.learn(
-            simd,
-            awake,
-            &work.excess,
-            mean * scale,
-            1.0 - tuning.forgetting * pace / 10.0,
-        );
-        series.record.learn(simd, awake, &work.excess, mean * scale, 1.0 - tuning.forgetting);
+    }
 
-        let eta = tuning.eta
-            * series.pooled_unit.inverse_after(work.charge(simd, POOLED_SWITCHING, round, outcome));
-        self.switching.learn(
-            simd,
-            &work.members[POOLED_SWITCHING],
-            &mut work.excess,
-            eta,
-            tuning.share,
-            pace,
-        );
-        let eta = tuning.eta / 5.0
-            * series.own_unit.inverse_after(work.charge(simd, OWN_SWITCHING, round, outcome));
-        series.switching.learn(
-            simd,
-            &work.members[OWN_SWITCHING],
-            &mut work.excess,
-            eta,
-            tuning.share,
-            1.0,
-        );
-
-        work.member_forecasts.resize_with(work.prediction.len(), || Vector::zeros(MEMBERS));
-        for (forecasts, issued) in work.member_forecasts.iter_mut().zip(issued) {
-            forecasts.copy_from_slice(issued);
+    /// How far the experts' middles disagree: their variance under the mild weighting.
+    #[inline(always)]
+    pub fn disagreement<S: Simd>(&self, simd: S, view: &View) -> f64 {
+        let weights = &self.work.weightings[2];
+        let mean = dot(simd, weights, view.middles());
+        let mut variance = splat(simd, 0.0);
+        for chunk in weights.chunks() {
+            let (weight, distance) =
+                (weights.get(simd, chunk), view.middles().get(simd, chunk) - mean);
+            variance += weight.simd_gt(0.0).select(weight * distance * distance, splat(simd, 0.0));
         }
-        work.share_out(simd, &self.over_members);
-        let members = Forecasts {
-            awake: &work.enrolled,
-            components: &work.member_forecasts,
-            noise: round.forecasts.noise,
-        };
-        members.mean(simd, &work.shares, &mut work.prediction);
-        round.loss.linear_excess(simd, members, &work.prediction, outcome, &mut work.member_excess);
-        let scale =
-            series.member_unit.inverse_after(dot(simd, &work.member_excess, &work.member_excess));
-        self.over_members.observe(
-            simd,
-            #[inline(always)]
-            |chunk| work.member_excess.get(simd, chunk) * -scale,
-        );
+        variance.reduce_sum()
+    }
+
+    #[inline(always)]
+    pub fn learn<S: Simd>(
+        &mut self,
+        simd: S,
+        lesson: &Lesson,
+        ranked: &mut Ranked,
+        tuning: &Tuning,
+    ) -> Scales {
+        let Lesson { round, view, .. } = *lesson;
+        let median = self.score(simd, lesson, ranked);
+        let unit = grown(&mut self.losses, round.task, Unit::default);
+        let known = unit.size > 0.0;
+        let damping = unit.see(median, KEEP_LOCAL, growth(round.loss, WILD));
+        let typical = if unit.size > 0.0 { damping / unit.size } else { 0.0 };
+        // A lone expert says nothing about who is better.
+        if typical > 0.0 && view.present.len() > 1 {
+            self.learn_records(simd, lesson, median * typical, typical);
+            self.learn_switching(simd, lesson, typical, tuning.eta);
+        }
+        Scales { damping: if known { damping } else { 0.0 }, typical }
+    }
+
+    /// Sets every expert's loss, and returns their median.
+    #[inline(always)]
+    fn score<S: Simd>(&mut self, simd: S, lesson: &Lesson, ranked: &mut Ranked) -> f64 {
+        let (Lesson { round, view, outcome, .. }, losses) = (*lesson, &mut self.work.losses);
+        losses.fit(view.base.len());
+        let forecasts = Forecasts { noise: view.noise, ..round.forecasts };
+        round.loss.finite_of_experts(simd, forecasts, outcome, losses);
+        for chunk in losses.chunks() {
+            // A wild forecast's loss can overflow, even to NaN.
+            let loss = losses.get(simd, chunk);
+            losses.set(chunk, loss.simd_lt(1e300).select(loss, splat(simd, 1e300)));
+        }
+        ranked.gather(simd, losses, &view.present, None);
+        // Half of the experts may be exactly right, or wild.
+        let mean = dot(simd, &view.base, losses);
+        ranked.median(simd).max(mean / 8.0).min(2.0 * mean)
+    }
+
+    #[inline(always)]
+    fn learn_records<S: Simd>(&mut self, simd: S, lesson: &Lesson, median: f64, scale: f64) {
+        let (Lesson { round, view, turn, .. }, work) = (*lesson, &mut self.work);
+        let worst = growth(round.loss, WORST) * (median + 1.0);
+        work.awake.fit(view.base.len());
+        for chunk in work.losses.chunks() {
+            work.losses.set(chunk, (work.losses.get(simd, chunk) * scale).min(worst));
+            let present = view.presence.get(simd, chunk).simd_gt(0.0);
+            let awake = round.forecasts.awake.get(simd, chunk);
+            work.awake.set(chunk, present.select(awake, splat(simd, 0.0)));
+        }
+        let horizon = grown(&mut self.horizons, round.horizon, || self.newcomer.clone());
+        let series = grown(&mut self.series, round.series, || self.newcomer.clone());
+        horizon.enter(simd, turn, KEEP_SLOW);
+        series.enter(simd, turn, KEEP_LOCAL);
+        // The rows of one turn err together, and so do those whose waits overlap.
+        let own = lesson.lag.sqrt().recip();
+        let pooled = own * lesson.pace.sqrt().sqrt();
+        self.quick.learn(simd, &work.awake, &work.losses, median, pooled);
+        horizon.record.learn(simd, &work.awake, &work.losses, median, pooled);
+        series.record.learn(simd, &work.awake, &work.losses, median, own);
+    }
+
+    /// Follows [`Self::learn_records`], which makes the row's scopes and sets who is awake.
+    #[inline(always)]
+    fn learn_switching<S: Simd>(&mut self, simd: S, lesson: &Lesson, scale: f64, eta: f64) {
+        let (Lesson { round, view, outcome, issued, .. }, work) = (*lesson, &mut self.work);
+        for chunk in work.awake.chunks() {
+            work.awake.set(chunk, work.awake.get(simd, chunk) * view.trust.get(simd, chunk));
+        }
+        let forecasts = Forecasts { awake: &work.awake, noise: view.noise, ..round.forecasts };
+        let count = work.awake.iter().sum::<f64>();
+        let scopes = [
+            (HORIZON_MEMBER, &mut self.horizons[round.horizon]),
+            (SERIES_MEMBER, &mut self.series[round.series]),
+        ];
+        for ((member, scope), unit) in scopes.into_iter().zip(&mut self.gradients) {
+            work.forecast.clear();
+            work.forecast.extend(issued.iter().map(|issued| issued.members[member]));
+            let excess = &mut work.losses;
+            round.loss.linear_excess(simd, forecasts, &work.forecast, outcome, excess);
+            for chunk in excess.chunks() {
+                let counted = work.awake.get(simd, chunk).simd_gt(0.0);
+                excess
+                    .set(chunk, counted.select(excess.get(simd, chunk) * scale, splat(simd, 0.0)));
+            }
+            let rate = eta * unit.standardise(dot(simd, excess, excess) / count);
+            if rate > 0.0 {
+                scope.switching.learn(simd, &view.base, excess, rate);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn open_turn<S: Simd>(&mut self, simd: S) {
+        self.quick.forget(simd, KEEP_QUICK);
     }
 
     pub fn add_expert(&mut self) {
-        admit(&mut self.prior);
-        self.quick_record.add_expert();
-        self.slow_record.add_expert();
-        self.switching.add_expert();
-        for series in self.series.iter_mut().chain([&mut self.newcomer]) {
-            series.record.add_expert();
-            series.switching.add_expert();
-        }
+        self.quick.add_expert();
+        let scopes = self.horizons.iter_mut().chain(&mut self.series);
+        scopes.chain([&mut self.newcomer]).for_each(Scope::add_expert);
     }
 
     pub fn is_valid(&self, experts: usize) -> bool {
-        let whole =
-            |series: &Series| series.record.is_valid(experts) && series.switching.is_valid(experts);
-        self.prior.is_finite(experts)
-            && self.quick_record.is_valid(experts)
-            && self.slow_record.is_valid(experts)
-            && self.switching.is_valid(experts)
-            && self.series.iter().chain([&self.newcomer]).all(whole)
-            && self.over_members.is_valid(MEMBERS)
+        let scopes = self.horizons.iter().chain(&self.series);
+        self.quick.is_valid(experts)
+            && scopes.chain([&self.newcomer]).all(|scope| scope.is_valid(experts))
     }
 }

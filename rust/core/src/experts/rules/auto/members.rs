@@ -1,81 +1,54 @@
-//! The ways in which the bank's members weight experts.
+//! What the bank remembers of each expert.
 //!
-//! In each, the state of an expert that has never woken is a fixed point. So an expert that joins
-//! late is treated exactly like one that slept from the start.
+//! The state of an expert that has never woken is a fixed point. So an expert that joins late is
+//! treated exactly like one that slept from the start.
 
 use serde::{Deserialize, Serialize};
 
-use crate::decay::DecayingMean;
 use crate::simd::*;
+use crate::snapshot::Count;
 
-/// Every record starts with this many rounds at the experts' mean loss.
-const BENEFIT_OF_DOUBT: f64 = 3.0;
-/// How fast a switching member's memory follows its posterior, and how much of it stays uniform.
-const THETA: f64 = 0.02;
+/// What the switching weights take from their memory at each turn, and it from them.
+const SHARE: f64 = 0.02;
+/// How much of that memory stays uniform.
 const UNIFORM_MEMORY: f64 = 0.01;
 
-/// Weights by track record: a power of the mean awake expert's loss over the expert's own, both
-/// summed over the rows on which it was awake.
+/// Each expert's loss and the median expert's, both summed over the rows on which it was awake.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
-    own: Vector,
-    peers: Vector,
-    typical: DecayingMean,
+    pub own: Vector,
+    pub peers: Vector,
 }
 
 impl Record {
     pub fn new(experts: usize) -> Self {
-        Self {
-            own: Vector::zeros(experts),
-            peers: Vector::zeros(experts),
-            typical: DecayingMean::default(),
-        }
+        Self { own: Vector::zeros(experts), peers: Vector::zeros(experts) }
     }
 
     #[inline(always)]
-    pub fn play<S: Simd>(
-        &self,
-        simd: S,
-        presence: &Vector,
-        sharpness: u8,
-        weights: &mut Vector,
-    ) -> bool {
-        let start = BENEFIT_OF_DOUBT * self.typical.mean() + 1e-50;
-        weights.distribute(
-            simd,
-            #[inline(always)]
-            |chunk| {
-                let ratio =
-                    (self.peers.get(simd, chunk) + start) / (self.own.get(simd, chunk) + start);
-                let mut weight = presence.get(simd, chunk);
-                for _ in 0..sharpness {
-                    weight *= ratio;
-                }
-                weight
-            },
-        )
+    pub fn forget<S: Simd>(&mut self, simd: S, keep: f64) {
+        for sums in [&mut self.own, &mut self.peers] {
+            for chunk in sums.chunks() {
+                let sum = sums.get(simd, chunk) * keep;
+                // A long sleep would otherwise decay into slow subnormal numbers.
+                sums.set(chunk, sum.simd_gt(1e-100).select(sum, splat(simd, 0.0)));
+            }
+        }
     }
 
-    /// `losses` are in the series' own unit, and `mean` is their mean over awake experts.
     #[inline(always)]
     pub fn learn<S: Simd>(
         &mut self,
         simd: S,
         awake: &Vector,
         losses: &Vector,
-        mean: f64,
-        keep: f64,
+        median: f64,
+        weight: f64,
     ) {
-        self.typical.add(mean, keep);
         for chunk in awake.chunks() {
-            let awake = awake.get(simd, chunk);
-            for (sums, loss) in
-                [(&mut self.own, losses.get(simd, chunk)), (&mut self.peers, splat(simd, mean))]
-            {
-                let sum = awake.mul_add(loss, sums.get(simd, chunk) * keep);
-                // A long sleep would otherwise decay into slow subnormal numbers.
-                sums.set(chunk, sum.simd_gt(1e-100).select(sum, splat(simd, 0.0)));
-            }
+            let weight = awake.get(simd, chunk) * weight;
+            self.own.set(chunk, weight.mul_add(losses.get(simd, chunk), self.own.get(simd, chunk)));
+            self.peers.set(chunk, weight.mul_add(median, self.peers.get(simd, chunk)));
         }
     }
 
@@ -93,8 +66,8 @@ impl Record {
 /// prior, and the memory's uniform part is a floor, so plain doubles are enough.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Switching {
-    active: Vector,
-    memory: Vector,
+    pub active: Vector,
+    pub memory: Vector,
 }
 
 impl Switching {
@@ -103,42 +76,33 @@ impl Switching {
     }
 
     #[inline(always)]
-    pub fn play<S: Simd>(&self, simd: S, presence: &Vector, weights: &mut Vector) -> bool {
-        weights.distribute(
-            simd,
-            #[inline(always)]
-            |chunk| self.active.get(simd, chunk) * presence.get(simd, chunk),
-        )
+    pub fn share<S: Simd>(&mut self, simd: S) {
+        for chunk in self.active.chunks() {
+            let (active, memory) = (self.active.get(simd, chunk), self.memory.get(simd, chunk));
+            let remembered = (splat(simd, 1.0) - active).mul_add(UNIFORM_MEMORY, active);
+            self.active.set(chunk, (memory - active).mul_add(SHARE, active));
+            let real = memory.simd_gt(0.0);
+            self.memory
+                .set(chunk, real.select((remembered - memory).mul_add(SHARE, memory), memory));
+        }
     }
 
-    /// `excess` holds the losses relative to those of `played`, and is overwritten. `pace` is the
-    /// part of one time that this row stands for.
+    /// The experts of positive `base` divide their weight anew. `excess` is overwritten.
     #[inline(always)]
-    pub fn learn<S: Simd>(
-        &mut self,
-        simd: S,
-        played: &Vector,
-        excess: &mut Vector,
-        eta: f64,
-        share: f64,
-        pace: f64,
-    ) {
+    pub fn learn<S: Simd>(&mut self, simd: S, base: &Vector, excess: &mut Vector, eta: f64) {
+        let (mut before, mut after) = (splat(simd, 0.0), splat(simd, 0.0));
         for chunk in excess.chunks() {
-            excess.set(chunk, exp((excess.get(simd, chunk) * -eta).max(-30.0).min(30.0)));
+            let (active, base) = (self.active.get(simd, chunk), base.get(simd, chunk));
+            let tilted = active * exp((excess.get(simd, chunk) * -eta).max(-30.0).min(30.0));
+            before = base.mul_add(active, before);
+            after = base.mul_add(tilted, after);
+            excess.set(chunk, tilted);
         }
-        let scale = dot(simd, played, excess).recip();
-        let (share, theta) = (share * pace, THETA * pace);
+        let scale = before.reduce_sum() / after.reduce_sum();
         for chunk in excess.chunks() {
-            let (active, memory) = (self.active.get(simd, chunk), self.memory.get(simd, chunk));
-            let posterior = played
-                .get(simd, chunk)
-                .simd_gt(0.0)
-                .select(active * excess.get(simd, chunk) * scale, active);
-            let remembered = (splat(simd, 1.0) - posterior).mul_add(UNIFORM_MEMORY, posterior);
-            let real = memory.simd_gt(0.0);
-            self.active.set(chunk, (memory - posterior).mul_add(share, posterior));
-            self.memory
-                .set(chunk, real.select((remembered - memory).mul_add(theta, memory), memory));
+            let posterior = (excess.get(simd, chunk) * scale).max(1e-50).min(1e50);
+            let counted = base.get(simd, chunk).simd_gt(0.0);
+            self.active.set(chunk, counted.select(posterior, self.active.get(simd, chunk)));
         }
     }
 
@@ -152,49 +116,36 @@ impl Switching {
     }
 }
 
-/// The weights whose mean is the median of the present experts' values. Ties share their weight,
-/// so that the order of the columns does not matter. `sorted` is working space.
-#[inline(always)]
-pub fn median<S: Simd>(
-    simd: S,
-    presence: &Vector,
-    values: &Vector,
-    sorted: &mut Vec<f64>,
-    weights: &mut Vector,
-) {
-    sorted.clear();
-    sorted.extend(
-        values
-            .iter()
-            .zip(presence.iter())
-            .filter(|(_, present)| **present > 0.0)
-            .map(|(value, _)| value),
-    );
-    let count = sorted.len();
-    if count == 0 {
-        return;
+/// What is known of the experts in one series, or at one horizon.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scope {
+    pub record: Record,
+    pub switching: Switching,
+    /// The last turn in which it learned, counted from 1.
+    pub turn: Count,
+}
+
+impl Scope {
+    pub fn new(experts: usize) -> Self {
+        Self { record: Record::new(experts), switching: Switching::new(experts), turn: Count(0) }
     }
-    let (below, &mut high, _) = sorted.select_nth_unstable_by(count / 2, f64::total_cmp);
-    let low = if count % 2 == 1 { high } else { below.iter().copied().fold(f64::MIN, f64::max) };
-    weights.assign(
-        #[inline(always)]
-        |_| splat(simd, 0.0),
-    );
-    for middle in [low, high] {
-        let mut ties = splat(simd, 0.0);
-        for chunk in weights.chunks() {
-            ties += values
-                .get(simd, chunk)
-                .simd_eq(middle)
-                .select(presence.get(simd, chunk), splat(simd, 0.0));
+
+    /// Forgets a little, once in each turn that teaches it anything.
+    #[inline(always)]
+    pub fn enter<S: Simd>(&mut self, simd: S, turn: u64, keep: f64) {
+        if self.turn.0 != turn {
+            self.turn.0 = turn;
+            self.record.forget(simd, keep);
+            self.switching.share(simd);
         }
-        let part = 0.5 / ties.reduce_sum();
-        for chunk in weights.chunks() {
-            let tied = values
-                .get(simd, chunk)
-                .simd_eq(middle)
-                .select(presence.get(simd, chunk), splat(simd, 0.0));
-            weights.set(chunk, tied.mul_add(part, weights.get(simd, chunk)));
-        }
+    }
+
+    pub fn add_expert(&mut self) {
+        self.record.add_expert();
+        self.switching.add_expert();
+    }
+
+    pub fn is_valid(&self, experts: usize) -> bool {
+        self.record.is_valid(experts) && self.switching.is_valid(experts)
     }
 }

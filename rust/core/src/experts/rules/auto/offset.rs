@@ -1,46 +1,54 @@
 //! A correction for the error that all experts share.
 //!
-//! One robust ridge regression, pooled over series, predicts the bank's error from the series' own
-//! past, with everything in units of that series' recent mean absolute error.
+//! One robust ridge regression, pooled over tasks, predicts the bank's error from the task's own
+//! past, with everything in units of that task's recent mean absolute error.
 
 use serde::{Deserialize, Serialize};
 
+use super::grown;
+use super::learning::Lesson;
+use super::memo::Issued;
+use super::screen::WILD;
+use super::unit::Unit;
 use crate::decay::DecayingMean;
 use crate::experts::loss::Loss;
-use crate::experts::rule::{Feedback, Round};
+use crate::experts::rule::Round;
+use crate::snapshot::packed;
 
 /// What each of three means of past errors keeps at every row.
 const MEMORIES: [f64; 3] = [0.3, 0.85, 0.98];
 /// Those means, the step from the forecast to the last outcome, and a constant.
-const FEATURES: usize = MEMORIES.len() + 2;
+pub const FEATURES: usize = MEMORIES.len() + 2;
 /// Features and errors count as at most this many units.
 const CLIP: f64 = 3.0;
-/// What the regression forgets at each time.
+/// What the regression forgets at each turn.
 const DRIFT: f64 = 0.004;
-/// The regression proposes nothing until its examples weigh this much.
-const WARM_UP: f64 = 4.0;
+/// The regression proposes nothing until it has seen four turns, however many rows they had.
+const WARM_UP: f64 = 4.0 - 1e-6;
+/// A mean error of this many units is left over from a wild row or from other units.
+const STALE: f64 = 100.0;
 
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Proposal {
-    pub offset: f64,
-    /// 0 if the series has had no error yet.
-    unit: f64,
-    features: [f64; FEATURES],
+    /// 0 if the task has had no error yet.
+    pub unit: f64,
+    /// All but the constant.
+    pub features: [f64; FEATURES - 1],
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Past {
-    errors: [DecayingMean; MEMORIES.len()],
-    size: DecayingMean,
-    last_outcome: f64,
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Past {
+    pub errors: [DecayingMean; MEMORIES.len()],
+    pub unit: Unit,
 }
 
 /// The largest outcome. One that has been hit twice is taken for a limit, like 0 for counts.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Ceiling {
-    value: Option<f64>,
-    repeated: bool,
+pub struct Ceiling {
+    pub value: Option<f64>,
+    pub repeated: bool,
 }
 
 impl Ceiling {
@@ -60,87 +68,81 @@ impl Ceiling {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Offsets {
-    series: Vec<Past>,
+    #[serde(with = "packed")]
+    pub tasks: Vec<Past>,
     /// The normal equations, each row ending with its right-hand side.
-    equations: [[f64; FEATURES + 1]; FEATURES],
-    evidence: f64,
-    coefficients: [f64; FEATURES],
-    ceiling: Ceiling,
+    pub equations: [[f64; FEATURES + 1]; FEATURES],
+    pub evidence: f64,
+    pub coefficients: [f64; FEATURES],
+    pub ceiling: Ceiling,
     /// The ceiling of minus the outcomes.
-    floor: Ceiling,
+    pub floor: Ceiling,
 }
 
 impl Offsets {
+    /// The offset, and what it was worked out from.
     #[inline(always)]
-    pub fn propose(&self, round: &Round, forecast: f64) -> Proposal {
-        let Some(past) = self.series.get(round.task).filter(|past| past.size.mean() > 1e-290)
-        else {
-            return Proposal::default();
+    pub fn propose(&self, round: &Round, forecast: f64, last_outcome: f64) -> (f64, Proposal) {
+        let Some(past) = self.tasks.get(round.task).filter(|past| past.unit.size > 0.0) else {
+            return Default::default();
         };
-        let unit = past.size.mean();
+        let unit = past.unit.size;
         let [quick, medium, slow] = past.errors.map(|errors| errors.shrunk(0.0, 1.0));
-        let features = [quick, medium, slow, past.last_outcome - forecast, unit]
-            .map(|feature| (feature / unit).clamp(-CLIP, CLIP));
-        let wanted = unit
-            * features
-                .iter()
-                .zip(self.coefficients)
-                .map(|(feature, weight)| feature * weight)
-                .sum::<f64>();
+        let features = [quick, medium, slow, last_outcome - forecast]
+            .map(|feature| (feature / unit).max(-CLIP).min(CLIP));
+        let terms = with_constant(features).into_iter().zip(self.coefficients);
+        let wanted = unit * terms.map(|(feature, weight)| feature * weight).sum::<f64>();
         let room_above = self.ceiling.room_above(forecast);
         let room_below = self.floor.room_above(-forecast);
-        Proposal { offset: wanted.min(room_above).max(-room_below), unit, features }
+        (wanted.min(room_above).max(-room_below), Proposal { unit, features })
     }
 
     #[inline(always)]
-    pub fn learn(
-        &mut self,
-        round: &Round,
-        feedback: &Feedback,
-        forecast: f64,
-        proposal: &Proposal,
-        penalty: f64,
-    ) {
-        let (outcome, rows) = (feedback.outcome, feedback.turn.rows as f64);
-        let error = if (outcome - forecast).abs() > round.forecasts.noise {
-            outcome - forecast
-        } else {
-            0.0
-        };
+    pub fn learn(&mut self, lesson: &Lesson, issued: &Issued, proposal: &Proposal) {
+        let Lesson { round, outcome, pace, lag, .. } = *lesson;
+        let error = outcome - issued.bank;
+        let error = if error.abs() > lesson.view.noise { error } else { 0.0 };
         if proposal.unit > 0.0 {
-            // Rows of one time err together, so each counts for less.
-            let weight =
-                robust_weight(round.loss, (error - proposal.offset) / proposal.unit) / rows.sqrt();
-            let keep = 1.0 - DRIFT / rows;
-            let mut example = [error / proposal.unit; FEATURES + 1];
-            example[..FEATURES].copy_from_slice(&proposal.features);
-            for (equation, feature) in self.equations.iter_mut().zip(proposal.features) {
+            let target = (error / proposal.unit).clamp(-1e100, 1e100);
+            // The rows of one turn err together, and so do those whose waits overlap.
+            let weight = robust_weight(round.loss, target - issued.correction / proposal.unit)
+                * pace.sqrt()
+                / lag;
+            let (keep, features) = (1.0 - DRIFT * pace, with_constant(proposal.features));
+            let mut example = [target; FEATURES + 1];
+            example[..FEATURES].copy_from_slice(&features);
+            for (equation, feature) in self.equations.iter_mut().zip(features) {
                 for (sum, value) in equation.iter_mut().zip(example) {
-                    *sum = *sum * keep + weight * value * feature;
+                    *sum = *sum * keep + weight * feature * value;
                 }
             }
-            self.evidence += 1.0 / rows.sqrt();
-        }
-        if feedback.turn.last && self.evidence >= WARM_UP {
-            self.solve(penalty);
+            self.evidence += pace / lag;
         }
 
-        if round.task >= self.series.len() {
-            self.series.resize(round.task + 1, Past::default());
-        }
-        let past = &mut self.series[round.task];
-        let limit = if past.size.weight() > 3.0 && proposal.unit > 0.0 {
-            CLIP * proposal.unit
-        } else {
-            f64::INFINITY
-        };
+        let past = grown(&mut self.tasks, round.task, Past::default);
+        let settled = !past.unit.is_young() && proposal.unit > 0.0;
+        let limit = if settled { CLIP * proposal.unit } else { 1e290 };
+        past.unit.see(error.abs(), 0.9, WILD);
         for (errors, keep) in past.errors.iter_mut().zip(MEMORIES) {
             errors.add(error.min(limit).max(-limit), keep);
+            if errors.mean().abs() > STALE * past.unit.size {
+                *errors = DecayingMean::default();
+            }
         }
-        past.size.add(error.abs(), 0.9);
-        past.last_outcome = outcome;
+    }
+
+    /// Takes note of an outcome that is not wild.
+    #[inline(always)]
+    pub fn see(&mut self, outcome: f64) {
         self.ceiling.see(outcome);
         self.floor.see(-outcome);
+    }
+
+    #[inline(always)]
+    pub fn close_turn(&mut self, penalty: f64) {
+        if self.evidence >= WARM_UP {
+            self.solve(penalty);
+        }
     }
 
     /// Gaussian elimination. The penalty and the clipped features keep it well conditioned.
@@ -164,6 +166,11 @@ impl Offsets {
         }
         self.coefficients = equations.map(|equation| equation[FEATURES]);
     }
+}
+
+#[inline(always)]
+fn with_constant(features: [f64; FEATURES - 1]) -> [f64; FEATURES] {
+    std::array::from_fn(|index| features.get(index).copied().unwrap_or(1.0))
 }
 
 /// The weight that makes least squares act like the loss, with Huber's cap for square loss.

@@ -1,0 +1,138 @@
+//! How one outcome reaches each stage.
+
+use super::bank::AVERAGE;
+use super::guard::CANDIDATES;
+use super::memo::{Issued, Recalled};
+use super::screen::{Screened, View};
+use super::{Auto, Work};
+use crate::Result;
+use crate::experts::rule::{Feedback, Round};
+use crate::simd::*;
+
+/// A longer wait than this counts as this many turns.
+const LONGEST_LAG: f64 = 8.0;
+
+/// One row and its outcome.
+#[derive(Clone, Copy)]
+pub struct Lesson<'a> {
+    pub round: &'a Round<'a>,
+    pub view: &'a View,
+    pub issued: &'a [Issued],
+    /// As the screen left it.
+    pub outcome: f64,
+    /// This turn's number, counted from 1.
+    pub turn: u64,
+    /// One over the rows in this turn.
+    pub pace: f64,
+    /// The turns from the row's issue to this one: 1 if the outcome came at once.
+    pub lag: f64,
+}
+
+impl Lesson<'_> {
+    /// The members' and the guard's candidates' losses, linearised at the forecast issued.
+    #[inline(always)]
+    fn charges<S: Simd>(&self, simd: S) -> (Lanes<S>, [f64; CANDIDATES]) {
+        let (zero, noise) = (splat(simd, 0.0), self.view.noise);
+        let (mut members, mut candidates) = (zero, [0.0; CANDIDATES]);
+        for (component, issued) in self.issued.iter().enumerate() {
+            let slope = self.round.loss.slope(component, issued.guarded, self.outcome, noise);
+            let apart = Lanes::load_array(simd, issued.members) - issued.bank;
+            members += apart.abs().simd_gt(noise).select(apart * slope, zero);
+            let apart = issued.candidates().map(|forecast| forecast - issued.guarded);
+            if apart.iter().any(|apart| apart.abs() > noise) {
+                candidates = std::array::from_fn(|index| candidates[index] + slope * apart[index]);
+            }
+        }
+        (members, candidates)
+    }
+}
+
+impl Auto {
+    /// Says whether the outcome was wild.
+    #[inline(always)]
+    pub(super) fn learn_row<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        feedback: &Feedback,
+    ) -> Result<bool> {
+        let Recalled { head, marks, proposal, issued } = Recalled::read(round, feedback.memo)?;
+        let (Work { view, ranked, .. }, fence) = (&mut self.work, self.tuning.fence);
+        self.screen.judge(simd, marks, fence, view);
+        let Screened { outcome, wild } = match marks.first() {
+            Some(&mark) => {
+                self.screen.learn(simd, round, (mark, head.outlook), fence, view, feedback.outcome)
+            }
+            None => Screened { outcome: feedback.outcome, wild: false },
+        };
+
+        if self.lag == 0.0 {
+            self.bank.open_turn(simd);
+        }
+        let (turn, pace) = (self.turns.plus(1), 1.0 / feedback.turn.rows as f64);
+        let lag = (turn as f64 - head.turn).max(1.0).min(LONGEST_LAG);
+        self.lag += lag * pace;
+        let lesson = Lesson { round, view, issued, outcome, turn, pace, lag };
+        let scales = self.bank.learn(simd, &lesson, ranked, &self.tuning);
+        let (members, candidates) = lesson.charges(simd);
+        if view.present.len() > 1 {
+            self.shares.charge(simd, members * scales.typical, pace.sqrt());
+        }
+        if let Some(proposal) = proposal {
+            self.offsets.learn(&lesson, &issued[0], proposal);
+            if !wild {
+                self.offsets.see(feedback.outcome);
+            }
+        }
+
+        let charges = candidates.map(|charge| charge * scales.damping);
+        let usable = charges.iter().all(|charge| charge.abs() < 1e290);
+        let charges = if usable { charges } else { [0.0; CANDIDATES] };
+        self.guard.charge(charges);
+        // Otherwise the charges cover the true regret, as the loss is convex.
+        let whole = usable && scales.damping == 1.0 && view.counted == view.present.len();
+        if !whole || outcome != feedback.outcome || may_be_floored(view, outcome) {
+            let regret = self.true_regret(simd, round, issued, feedback.outcome);
+            self.guard.concede(regret + charges[AVERAGE]);
+        }
+        Ok(wild)
+    }
+
+    /// The loss of the forecast issued, less that of the average of everyone awake.
+    #[inline(always)]
+    fn true_regret<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        issued: &[Issued],
+        outcome: f64,
+    ) -> f64 {
+        let Work { view, forecast, average, .. } = &mut self.work;
+        average.resize(issued.len(), 0.0);
+        round.forecasts.mean(simd, &view.presence, average);
+        forecast.clear();
+        forecast.extend(issued.iter().map(|issued| issued.guarded));
+        if may_be_floored(view, outcome) {
+            let mine = round.loss.value(forecast, outcome);
+            forecast.iter_mut().for_each(|value| *value = value.max(0.0));
+            let worse = mine.max(round.loss.value(forecast, outcome));
+            return worse - round.loss.value(average, outcome);
+        }
+        round.loss.value(forecast, outcome) - round.loss.value(average, outcome)
+    }
+
+    #[inline(always)]
+    pub(super) fn close_turn<S: Simd>(&mut self, simd: S) {
+        let lag = std::mem::take(&mut self.lag).max(1.0);
+        self.shares.close_turn(simd, lag, self.tuning.haste);
+        self.offsets.close_turn(self.tuning.penalty);
+        self.guard.close_turn(simd, lag);
+        self.turns.advance();
+    }
+}
+
+/// Whether the combiner may have raised a negative forecast to 0, and been wrong to.
+#[inline(always)]
+fn may_be_floored(view: &View, outcome: f64) -> bool {
+    outcome < 0.0 && view.range.0 >= 0.0
+}

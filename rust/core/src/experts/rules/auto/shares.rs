@@ -1,0 +1,76 @@
+//! The members' shares in the bank: exponential weights on their recent linearised losses.
+
+use serde::{Deserialize, Serialize};
+
+use super::Tuning;
+use super::bank::Members;
+use super::unit::Unit;
+use crate::simd::*;
+
+/// In twelfths. The plain average is no member.
+const PRIOR: Members = [0.0, 1.0, 4.0, 2.0, 2.0, 1.0, 1.0, 1.0];
+/// What the sums keep at every turn.
+pub const KEEP: f64 = 0.99;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shares {
+    prior: Members,
+    shares: Members,
+    /// The losses of past turns and of this one, less the bank's.
+    behind: Members,
+    charged: Members,
+    /// The sum of the turns' mean square losses.
+    variance: f64,
+    /// The mean square loss on one row.
+    pub unit: Unit,
+}
+
+fn normalised(masses: Members) -> Members {
+    let total: f64 = masses.iter().sum();
+    masses.map(|mass| mass / total)
+}
+
+impl Shares {
+    pub fn new(tuning: &Tuning) -> Self {
+        let kept = |member: usize| f64::from(!tuning.dropped >> member & 1);
+        let prior = normalised(std::array::from_fn(|member| PRIOR[member] * kept(member)));
+        let (behind, charged, variance, unit) = Default::default();
+        Self { prior, shares: prior, behind, charged, variance, unit }
+    }
+
+    /// Multiplies the shares by `tilts`, as if that had been learned over `turns`.
+    pub fn tilt(&mut self, tilts: Members, turns: f64, haste: f64) {
+        self.variance = turns;
+        self.behind = tilts.map(|tilt| -tilt.ln() * turns.sqrt() / haste);
+        self.shares = normalised(std::array::from_fn(|member| self.prior[member] * tilts[member]));
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> &Members {
+        &self.shares
+    }
+
+    #[inline(always)]
+    pub fn charge<S: Simd>(&mut self, simd: S, losses: Lanes<S>, weight: f64) {
+        let prior = Lanes::load_array(simd, self.prior);
+        let scale = self.unit.standardise((prior * losses * losses).reduce_sum());
+        if scale > 0.0 {
+            let charged = Lanes::load_array(simd, self.charged);
+            losses.mul_add(scale * weight, charged).store_array(&mut self.charged);
+        }
+    }
+
+    #[inline(always)]
+    pub fn close_turn<S: Simd>(&mut self, simd: S, lag: f64, haste: f64) {
+        let prior = Lanes::load_array(simd, self.prior);
+        let charged = Lanes::load_array(simd, std::mem::take(&mut self.charged));
+        let square = (prior * charged * charged).reduce_sum();
+        if square > 0.0 {
+            self.variance = self.variance * KEEP + square * lag * lag;
+            let behind = Lanes::load_array(simd, self.behind).mul_add(KEEP, charged);
+            behind.store_array(&mut self.behind);
+            let tilts = exp((behind * (-haste / self.variance.sqrt())).max(-300.0).min(300.0));
+            (prior * tilts / (prior * tilts).reduce_sum()).store_array(&mut self.shares);
+        }
+    }
+}
