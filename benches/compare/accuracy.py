@@ -1,29 +1,55 @@
-"""Prints how the default rule does against the plain average and other rules."""
+"""Prints how the default rule does against equal weights, published ensembles and other rules."""
 
+from collections.abc import Iterator
 from statistics import geometric_mean
 
-from forecast_sets import ForecastSet, interval_figures, main_sets, other_sets, simulated_sets
+import numpy as np
+
+from forecast_sets import ForecastSet, issued_sets, main_sets, other_sets, simulated_sets
 from harness import data_folder, print_table
 from wakeful import rules
 
-COLUMNS = ["Data", "Loss", "Auto", "MLpol", "BOA", "Fixed Share"]
+COLUMNS = ["Data", "Loss", "Auto", "Mean", "Median", "Published", "MLpol", "BOA"]
+# The named rules refuse anything larger, so for them such a forecast is left out.
+LARGEST = 1e60
 
 
-def compare(sets: list[ForecastSet]) -> None:
-    rivals = rules.MLpol(), rules.BOA(), rules.FixedShare()
-    ratios = [[data.ratio(), *(data.ratio(rule, pooled=True) for rule in rivals)] for data in sets]
-    ratios.append([geometric_mean(column) for column in zip(*ratios, strict=True)])
-    names = [[data.name, data.loss if isinstance(data.loss, str) else "pinball"] for data in sets]
-    rows = zip([*names, ["geometric mean", ""]], ratios, strict=True)
-    print_table(COLUMNS, (name + [f"{ratio:.3f}" for ratio in row] for name, row in rows))
+def ratios(data: ForecastSet) -> list[float]:
+    """NaN where there is no published ensemble."""
+    huge = (np.abs(data.forecasts) > LARGEST).reshape(*data.forecasts.shape[:2], -1).any(axis=2)
+    tamed = data.with_forecasts(np.where(huge.T, np.nan, data.forecasts.T).T)
+    return [
+        data.ratio(),
+        data.relative(data.equal_weights(np.nanmean)),
+        data.relative(data.equal_weights(np.nanmedian)),
+        np.nan if data.published is None else data.relative(data.published),
+        *(data.relative(tamed.run(rule).predictions) for rule in (rules.MLpol(), rules.BOA())),
+    ]
+
+
+def cell(ratio: float) -> str:
+    return "" if np.isnan(ratio) else f"{ratio:.3f}" if ratio < 100 else f"{ratio:.0e}"
+
+
+def lines(sets: list[ForecastSet], group: str | None = None) -> Iterator[list[str]]:
+    figures = [ratios(data) for data in sets]
+    for data, row in zip(sets, figures, strict=True):
+        loss = data.loss if isinstance(data.loss, str) else "pinball"
+        yield [data.name, loss, *map(cell, row)]
+    if group:
+        means = (geometric_mean(column) for column in zip(*figures, strict=True))
+        yield [f"**{group}**, geometric mean", "", *map(cell, means)]
 
 
 if __name__ == "__main__":
-    sets = list(main_sets(data_folder()))
-    compare(sets)
-    compare([*other_sets(data_folder()), *simulated_sets()])
-    figures = [(data.name, *interval_figures(data)) for data in sets if data.series is not None]
+    folder = data_folder()
+    issued = list(issued_sets(folder))
     print_table(
-        ["Data", "Coverage of 90% intervals", "Winkler score over the baseline's"],
-        ([name, f"{coverage:.1%}", f"{score:.3f}"] for name, coverage, score in figures),
+        COLUMNS,
+        [
+            *lines(issued[:3], "The three hubs"),
+            *lines(issued[3:]),
+            *lines(list(main_sets(folder)), "Those eight"),
+            *lines([*other_sets(folder), *simulated_sets()]),
+        ],
     )

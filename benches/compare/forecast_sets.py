@@ -1,7 +1,10 @@
 """The public forecast tables on which the default rule is judged."""
 
+import json
+import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +22,61 @@ class ForecastSet:
     outcomes: Any
     time: Any = None
     series: Any = None
+    issued: Any = None
+    known_after: str | None = None
+    # The makers' own ensemble, where they publish one; NaN on the rows that it lacks.
+    published: Any = None
 
-    def run(self, rule: Any = None, *, pooled: bool = False, **options: Any) -> Any:
-        model = wakeful.Combiner(rule, self.loss, **options)
-        return model.run(self.forecasts, self.outcomes, self.time, None if pooled else self.series)
+    @property
+    def has_quantiles(self) -> bool:
+        return isinstance(self.loss, wakeful.losses.Pinball) and self.forecasts.ndim == 3
 
-    def ratio(self, rule: Any = None, *, pooled: bool = False) -> float:
-        """The rule's RMSE or MAE over the plain average's."""
-        figures = self.run(rule, pooled=pooled).summary().to_dict()
-        return float(figures["combined"] / figures["average"])
+    def run(self, rule: Any = None, **options: Any) -> Any:
+        timing = {} if self.issued is None else {"known_after": self.known_after}
+        return wakeful.Combiner(rule, self.loss, **options).run(
+            self.forecasts, self.outcomes, self.time, self.series, issued=self.issued, **timing
+        )
+
+    def with_forecasts(self, forecasts: Any) -> "ForecastSet":
+        return replace(self, forecasts=forecasts)
+
+    def equal_weights(self, statistic: Any) -> Any:
+        """`np.nanmean` or `np.nanmedian` over the experts."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Mean of empty slice|All-NaN slice")
+            return statistic(self.forecasts, axis=1)
+
+    @cached_property
+    def baseline(self) -> Any:
+        """What is published without learning: the median of quantiles, and otherwise the mean."""
+        return self.equal_weights(np.nanmedian if self.has_quantiles else np.nanmean)
+
+    @cached_property
+    def judged(self) -> Any:
+        """The rows with an outcome and a forecast, or with issue times two forecasts."""
+        awake = ~np.isnan(self.forecasts.reshape(*self.forecasts.shape[:2], -1)[:, :, 0])
+        return (awake.sum(axis=1) > (self.issued is not None)) & ~np.isnan(self.outcomes)
+
+    def measure(self, predictions: Any, rows: Any) -> float:
+        """The mean loss on these rows, or for square loss its root."""
+        predictions, outcomes = predictions[rows], self.outcomes[rows]
+        if self.loss == "brier":
+            truth = np.eye(predictions.shape[1])[outcomes]
+            return float(np.square(predictions - truth).sum(axis=1).mean())
+        errors = (predictions.T - outcomes).T
+        if self.loss == "square":
+            return float(np.sqrt(np.square(errors).mean()))
+        if isinstance(self.loss, str):
+            return float(np.abs(errors / (outcomes if self.loss == "percentage" else 1)).mean())
+        return float((errors * ((errors > 0) - np.array(self.loss.level))).mean())
+
+    def relative(self, predictions: Any) -> float:
+        """The measure of `predictions` over the baseline's, on the judged rows that they have."""
+        rows = self.judged & ~np.isnan(predictions.reshape(len(predictions), -1)[:, 0])
+        return self.measure(predictions, rows) / self.measure(self.baseline, rows)
+
+    def ratio(self, rule: Any = None) -> float:
+        return self.relative(self.run(rule).predictions)
 
 
 def _set(name: str, loss: Any, table: pl.DataFrame, *keys: str) -> ForecastSet:
@@ -55,8 +104,46 @@ def main_sets(folder: Path) -> Iterator[ForecastSet]:
     yield _set("load_weekly", "square", _read(folder / "load_weekly.csv"))
 
 
+def issued_sets(folder: Path) -> Iterator[ForecastSet]:
+    """Tables with issue times and several horizons. The first three are forecast hubs."""
+    keys = ["issued", "series", "time"]
+    for about in json.loads((folder / "issued/index.json").read_text()):
+        long = pl.read_parquet(folder / f"issued/{about['name']}.parquet")
+        parts = long.drop(*keys, "model", "y").columns
+        rows = long.select(*keys, "y").unique().sort(keys).with_row_index("row")
+        long = long.join(rows.select(*keys, "row"), on=keys)
+        experts = long["model"].rank("dense").to_numpy() - 1
+        forecasts = np.full((len(rows), experts.max() + 1, len(parts)), np.nan)
+        forecasts[long["row"].to_numpy(), experts] = long.select(parts).to_numpy()
+        loss: Any = about["loss"]
+        if about["kind"] == "quantile":
+            loss = wakeful.losses.Pinball([float(part[1:]) for part in parts])
+        else:
+            forecasts = forecasts[:, :, 0]
+        published = None
+        if (path := folder / f"issued/{about['name']}.published.parquet").exists():
+            joined = rows.join(pl.read_parquet(path), on=keys, how="left", maintain_order="left")
+            published = joined.select(parts).to_numpy().squeeze()
+        columns = (rows[name].to_numpy() for name in ("y", "time", "series", "issued"))
+        yield ForecastSet(about["name"], loss, forecasts, *columns, about["known_after"], published)
+
+
+def nixtla_set(folder: Path) -> ForecastSet:
+    """Simulated sales, forecast a week ahead by four models of statsforecast."""
+    table = pl.read_csv(folder / "raw/nixtla_cv.csv", try_parse_dates=True)
+    forecasts = table.select("Naive", "SeasonalNaive", "HistoricAverage", "AutoETS").to_numpy()
+    columns = (table[name].to_numpy() for name in ("y", "ds", "unique_id", "cutoff"))
+    return ForecastSet("nixtla_cv", "square", forecasts, *columns)
+
+
+def daily_load_set(folder: Path) -> ForecastSet:
+    return _set("load_daily", "square", _read(folder / "load_daily.csv.gz"))
+
+
 def other_sets(folder: Path) -> Iterator[ForecastSet]:
-    """Further tables, with other losses."""
+    """Further tables, most with other losses."""
+    yield nixtla_set(folder)
+    yield daily_load_set(folder)
     table = _read(folder / "football_england.csv.gz")
     books = [name[:-2] for name in table.columns if name.endswith("_H")]
     odds = np.stack(
