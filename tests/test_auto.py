@@ -1,4 +1,4 @@
-"""The default rule and the intervals: against the oracle, and on simulated data."""
+"""The default rule: against the oracle, against an adversary, and on simulated data."""
 
 import numpy as np
 import pytest
@@ -6,10 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oracle.auto import Auto
-from oracle.forecasts import loss_and_slope
-from oracle.intervals import Intervals
 from support import AROUND_LANES, NAN, close, forecast_table
 from wakeful import Combiner, _core, losses
+
+LOSSES = {
+    "square": ("square", [0.5]),
+    "absolute": ("absolute", [0.5]),
+    "percentage": ("percentage", [0.5]),
+    "one quantile": ("pinball", [0.8]),
+    "quantiles": ("pinball", [0.05, 0.25, 0.5, 0.9]),
+    "no median": ("pinball", [0.1, 0.7]),
+    "upper tail": ("pinball", [0.8, 0.9, 0.99]),
+}
+UNLIMITED = (-np.inf, np.inf)
 
 
 def ratio(result):
@@ -17,50 +26,78 @@ def ratio(result):
     return figures["combined"] / figures["average"]
 
 
-def by_the_oracle(name, coverage, delay, forecasts, outcomes, time, series):
-    """The forecasts, their radii and the guard's gap, for rows in order of time and series."""
-    auto, intervals = Auto(forecasts.shape[1], name, loss_and_slope(name, 0.8)), Intervals(coverage)
-    issued, held_back = [], []
-    for moment in np.unique(time):
-        held_back.append([])
-        for step in np.flatnonzero(time == moment):
-            row = {m: x for m, x in enumerate(forecasts[step].tolist()) if not np.isnan(x)}
-            forecast, for_auto = auto.issue(row, series[step])
-            spread = np.nanmean(abs(forecasts[step] - forecast)).item()
-            radius, for_intervals = intervals.issue(series[step], spread)
-            issued.append((forecast, radius))
-            if not np.isnan(outcome := outcomes[step].item()):
-                held_back[-1].append((for_auto, outcome, for_intervals, abs(outcome - forecast)))
-        if len(held_back) > delay and (due := list(zip(*held_back.pop(0), strict=True))):
-            auto.learn(*due[:2])
-            intervals.learn(*due[2:])
-    return *np.transpose(issued), auto.guard.gap
+def loss_of(name, levels):
+    return name if name != "pinball" else losses.Pinball(levels if levels[1:] else levels[0])
+
+
+def rough_table(seed, experts, levels, series):
+    """Series of unlike sizes, with gaps, heavy tails, and wild forecasts and outcomes."""
+    random, rows = np.random.default_rng(seed), len(series)
+    forecasts, outcomes = forecast_table(seed, rows, experts, gaps=0.25)
+    forecasts[np.isnan(forecasts).all(axis=1), 0] = 20.5
+    forecasts = forecasts + 50 + random.standard_t(2, forecasts.shape)
+    outcomes = outcomes + 50 + random.standard_t(2, rows)
+    forecasts[:, -1] *= random.choice([1, 1.5, 30], rows, p=[0.8, 0.1, 0.1])
+    jumps = random.choice([1, 3], rows, p=[0.9, 0.1])
+    forecasts[:, 0] *= jumps
+    outcomes *= jumps * random.choice([1, 1000], rows, p=[0.97, 0.03])
+    widths = random.uniform(1, 4, (rows, experts, 1)) * (np.array(levels) - 0.5)
+    return (forecasts[:, :, None] + widths) * 3.0 ** series[:, None, None], outcomes * 3.0**series
+
+
+def by_the_oracle(oracle, forecasts, outcomes, awake, prior, issued, known, series, horizon):
+    """For rows in order of issue, series and horizon. Gives the forecasts and what was wild."""
+    issues, wild_outcomes, cells = [], 0, list(zip(series, horizon, strict=True))
+    for moment in range(issued.max() + 2):
+        if len(due := np.flatnonzero((known == moment) & ~np.isnan(outcomes))):
+            wild_outcomes += oracle.learn([issues[row] for row in due], outcomes[due].tolist())
+        for row in np.flatnonzero(issued == moment):
+            given = {m: x for m, x in enumerate(forecasts[row].tolist()) if not np.isnan(x[0])}
+            issues.append(oracle.issue(given, awake[row].tolist(), prior.tolist(), *cells[row]))
+    set_aside = sum(issue.set_aside for issue in issues)
+    return np.array([issue.forecast for issue in issues]), set_aside, wild_outcomes
 
 
 @given(
     seed=st.integers(0, 999),
     experts=st.sampled_from(AROUND_LANES),
-    name=st.sampled_from(["square", "absolute", "percentage", "pinball"]),
-    coverage=st.sampled_from([0.6, 0.9]),
+    kind=st.sampled_from(list(LOSSES)),
     per_time=st.sampled_from([1, 3]),
-    delay=st.integers(0, 2),
+    delay=st.sampled_from([0, 0, 1, 9]),
+    uneven=st.booleans(),
 )
-def test_against_the_oracle(seed, experts, name, coverage, per_time, delay):
+def test_against_the_oracle(seed, experts, kind, per_time, delay, uneven):
     random, (time, series) = np.random.default_rng(seed), np.divmod(np.arange(75), per_time)
-    forecasts, outcomes = forecast_table(seed, 75, experts, gaps=0.25)
-    outcomes += random.standard_t(2, 75)
-    forecasts[np.isnan(forecasts).all(axis=1), 0] = 20
+    name, levels = LOSSES[kind]
+    forecasts, outcomes = rough_table(seed, experts, levels, series)
     outcomes[random.random(75) < 0.1] = NAN
-    forecasts, outcomes = forecasts * 3.0 ** series[:, None], outcomes * 3.0**series
-    loss = losses.Pinball(0.8) if name == "pinball" else name
-    model = Combiner(loss=loss, interval=coverage, delay=delay)
-    result = model.run(forecasts, outcomes, time, series)
-    expected, radii, gap = by_the_oracle(name, coverage, delay, forecasts, outcomes, time, series)
-    close(result.predictions, expected)
-    lower = np.where((result.lower == 0) & (expected < radii), 0, expected - radii)
-    close([result.lower, result.upper], [lower, expected + radii])
-    if not delay:
-        close(result.summary().to_dict()["average_regret_bound"], gap * (1 + 2 * np.log(1 / 0.6)))
+    awake, prior = random.uniform(0.2, 1, (75, experts)) ** uneven, random.uniform(1, 3, experts)
+    model = Combiner(loss=loss_of(name, levels), delay=delay, prior=prior if uneven else None)
+    table = forecasts if levels[1:] else forecasts[:, :, 0]
+    result = model.run(table, outcomes, time, series, awake)
+    oracle, keys = Auto(name, levels), (time, time + 1 + delay, series, 0 * series)
+    expected, *wild = by_the_oracle(oracle, forecasts, outcomes, awake, prior**uneven, *keys)
+    close(result.predictions, np.maximum(np.sort(expected), 0).reshape(result.predictions.shape))
+    figures = result.summary().to_dict()
+    assert [figures.get("wild_forecasts", 0), figures.get("wild_outcomes", 0)] == wild
+    if not delay and not uneven:
+        close(figures["average_regret_bound"], oracle.regret_bound() / len(levels))
+
+
+@pytest.mark.parametrize("experts", [2, 5, 140])
+@pytest.mark.parametrize("kind", ["square", "quantiles"])
+def test_several_horizons_against_the_oracle(kind, experts):
+    issued, series, horizon = (index.ravel() for index in np.indices((16, 2, 3)))
+    name, levels = LOSSES[kind]
+    forecasts, outcomes = rough_table(1, experts, levels, series)
+    time = issued + 1 + horizon
+    outcomes = np.array([outcomes[(time == t) & (series == s)][0] for t, s in np.c_[time, series]])
+    result = Combiner(loss=loss_of(name, levels), limits=UNLIMITED).run(
+        forecasts if levels[1:] else forecasts[:, :, 0], outcomes, time, series, issued=issued
+    )
+    ones, keys = np.ones((len(time), experts)), (issued, time, series, horizon)
+    expected, *_ = by_the_oracle(Auto(name, levels), forecasts, outcomes, ones, ones[0], *keys)
+    close(result.predictions, np.sort(expected).reshape(result.predictions.shape))
 
 
 @pytest.mark.parametrize("loss", ["square", "absolute", losses.Pinball(0.9)], ids=str)
@@ -108,13 +145,6 @@ def test_offsets_stop_at_a_limit_that_outcomes_keep_hitting(sign):
     assert (sign * result.predictions).min() >= 0
 
 
-def test_intervals_of_counts_stop_at_zero_until_an_outcome_is_negative():
-    random = np.random.default_rng(0)
-    outcomes = np.r_[3, 0, random.poisson(1, 98), -1, random.poisson(1, 20)]
-    result = Combiner(interval=0.9).run(random.uniform(0.5, 1.5, (121, 3)), outcomes)
-    assert (result.lower[3:101].min(), result.lower[101:].min() < 0) == (0, True)
-
-
 def test_it_finds_each_series_its_own_expert():
     random, series = np.random.default_rng(0), np.arange(3000) % 6
     forecasts = random.normal(size=(3000, 6)) * np.where(series[:, None] == np.arange(6), 0.1, 2)
@@ -136,38 +166,3 @@ def test_every_level_agrees_with_the_scalar_one(simd_level):
     _core.choose_simd_level("scalar")
     expected = Combiner(interval=0.8).run(forecasts, outcomes)
     close([found.predictions, found.upper], [expected.predictions, expected.upper])
-
-
-@pytest.mark.parametrize("level", [0.5, 0.9, 0.99])
-@pytest.mark.parametrize("delay", [0, 3])
-def test_intervals_cover_under_drift_in_series_of_any_size(level, delay):
-    random, (time, series) = np.random.default_rng(0), np.divmod(np.arange(9000), 3)
-    sizes = 1000.0**series * np.where(time // 500 % 2, 5, 1)
-    outcomes = sizes * random.standard_t(3, 9000)
-    forecasts = sizes[:, None] * random.normal(size=(9000, 4))
-    result = Combiner(interval=level, delay=delay).run(forecasts, outcomes, time, series)
-    assert np.isfinite(result.upper[time > 1 + delay]).all()
-    covered = (result.lower <= outcomes) & (outcomes <= result.upper)
-    assert covered.mean() == pytest.approx(level, abs=0.01)
-    assert covered.reshape(-1, 3).mean(axis=0) == pytest.approx([level] * 3, abs=0.03)
-
-
-def test_intervals_widen_when_experts_disagree():
-    random = np.random.default_rng(0)
-    sizes = random.choice([1, 6], 1000)
-    forecasts, outcomes = (
-        sizes[:, None] * random.normal(size=(1000, 6)),
-        sizes * random.normal(size=1000),
-    )
-    result = Combiner(interval=0.9).run(forecasts, outcomes)
-    widths = (result.upper - result.lower)[100:]
-    assert widths[sizes[100:] == 6].mean() > 1.8 * widths[sizes[100:] == 1].mean()
-
-
-def test_one_interval_is_that_of_a_run():
-    forecasts, outcomes = forecast_table()
-    model = Combiner(interval=0.9)
-    assert model.predict_interval(forecasts[0]) == (-np.inf, np.inf)
-    model.run(forecasts[:-1], outcomes[:-1])
-    result = Combiner(interval=0.9).run(forecasts, outcomes)
-    assert model.predict_interval(forecasts[-1]) == (result.lower[-1], result.upper[-1])

@@ -5,7 +5,15 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from forecast_sets import ForecastSet, issued_sets, main_sets, other_sets, simulated_sets
+from forecast_sets import (
+    ForecastSet,
+    daily_load_set,
+    issued_sets,
+    main_sets,
+    nixtla_set,
+    other_sets,
+    simulated_sets,
+)
 from harness import data_folder, print_table
 from wakeful import rules
 
@@ -50,6 +58,7 @@ if __name__ == "__main__":
             *lines(issued[:3], "The three hubs"),
             *lines(issued[3:]),
             *lines(list(main_sets(folder)), "Those eight"),
-            *lines([*other_sets(folder), *simulated_sets()]),
+            *lines([daily_load_set(folder), *other_sets(folder)]),
+            *lines([nixtla_set(folder), *simulated_sets()]),
         ],
     )

@@ -141,9 +141,7 @@ def daily_load_set(folder: Path) -> ForecastSet:
 
 
 def other_sets(folder: Path) -> Iterator[ForecastSet]:
-    """Further tables, most with other losses."""
-    yield nixtla_set(folder)
-    yield daily_load_set(folder)
+    """Further tables, with other losses."""
     table = _read(folder / "football_england.csv.gz")
     books = [name[:-2] for name in table.columns if name.endswith("_H")]
     odds = np.stack(

@@ -1,109 +1,205 @@
-"""The default rule for point forecasts: the design of docs/auto.md, with the core's constants.
+"""The default rule for points and quantiles, written from docs/auto.md.
 
-A row is a mapping from each awake expert to its forecast. `pace` is one over the rows of its time.
+A row maps each awake expert to its forecast: a list with one value for each quantile level, or one.
+Its presence maps the same experts to prior times awake.
 """
 
 import math
-import statistics
 from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean, median
 
 from .fading import Fading
-from .forecasts import MLpol, solve
-
-CLIP = 3
+from .forecasts import loss_and_slope, solve
 
 
-def mean(masses, row):
-    return sum(masses[m] * x for m, x in row.items()) / sum(masses[m] for m in row)
+def mean(masses, values):
+    return sum(masses[m] * values[m] for m in masses if masses[m]) / sum(masses.values())
 
 
-def gradients(row, forecast, slope):
-    """Each expert's linearised loss, less the forecast's. Rounding is no evidence."""
-    return {
-        m: slope * (x - forecast) if not math.isclose(x, forecast, rel_tol=1e-13) else 0
-        for m, x in row.items()
-    }
+def interquartile_mean(masses, values):
+    """The mean of the weighted quantile function between 1/4 and 3/4."""
+    total, below, area = sum(masses.values()), 0, 0
+    for m in sorted(masses, key=values.get):
+        above = below + masses[m] / total
+        area += values[m] * max(min(above, 0.75) - max(below, 0.25), 0)
+        below = above
+    return 2 * area
 
 
-def in_own_unit(squares, square):
-    """One over the recent root mean square, this one included."""
-    squares.add(square, 0.95)
-    return squares.mean() ** -0.5 if squares.mean() else 0
+def clip(value, low, high):
+    return min(max(value, low), high)
+
+
+def apart(value, other):
+    """The difference. Rounding is no evidence."""
+    return 0 if math.isclose(value, other, rel_tol=1e-13) else value - other
+
+
+class Typical:
+    def __init__(self, keep=0.95):
+        self.keep, self.size, self.seen = keep, 0, 0
+
+    def young(self):
+        return self.seen < 3
+
+    def see(self, value, cap):
+        """Gives the share of the value that counted."""
+        if not value:
+            return 1
+        if self.young():
+            cap *= 4
+            self.size = min(self.size, cap * value)
+        counted = min(value, cap * self.size) if self.size else value
+        self.seen += 1
+        self.size += (counted - self.size) / sum(self.keep**age for age in range(self.seen))
+        return counted / value
+
+    def standardiser(self, square):
+        counted = self.see(square, 1e4)
+        return math.sqrt(counted / self.size) if self.size else 0
+
+
+class Levels:
+    def __init__(self, levels):
+        scores = [math.log(level / (1 - level)) / 1.8 for level in levels]
+        self.scores = [score - clip(0, scores[0], scores[-1]) for score in scores]
+
+    def middle(self, values):
+        pairs = list(zip(self.scores, values, strict=True))
+        (low, a), (high, b) = max(p for p in pairs if p[0] <= 0), min(p for p in pairs if p[0] >= 0)
+        return a if low == high else a + (b - a) * low / (low - high)
+
+    def features(self, values):
+        return values if len(values) == 1 else [self.middle(values), min(values), max(values)]
+
+
+class Screen:
+    def __init__(self, levels):
+        self.levels, self.leeway = levels, defaultdict(lambda: 1)
+        self.errors, self.last, self.streaks = defaultdict(Typical), {}, defaultdict(int)
+
+    def survey(self, row, series, task):
+        """Each expert's distance, and the first feature's centre, unit and plain unit."""
+        features = {m: self.levels.features(values) for m, values in row.items()}
+        centres, spreads = [], []
+        for values in map(list, zip(*features.values(), strict=True)):
+            small, large = min(values, key=abs), max(values, key=abs)
+            if series in self.last:
+                values += [self.last[series]] * (len(values) % 2 == 0)
+            elif len(values) == 2 and 0 < 1e6 * abs(small) < abs(large):
+                values += [small]
+            centres.append(median(values))
+            spreads.append(median(abs(value - centres[-1]) for value in values))
+        span = self.levels.scores[-1] - self.levels.scores[0]
+        width = (centres[2] - centres[1]) / span if span else 0
+        error = max(self.errors[task].size, width)
+        units = [s + error + abs(c - centres[0]) for c, s in zip(centres, spreads, strict=True)]
+        plain = units[0]
+        if self.errors[task].young() and not width:
+            units = [max(10 * unit, abs(c) / 2) for unit, c in zip(units, centres, strict=True)]
+        distances = {
+            m: max(abs(x - c) / unit for x, c, unit in zip(own, centres, units, strict=True))
+            for m, own in features.items()
+        }
+        return distances, centres[0], units[0], plain, self.last.get(series)
+
+    def trust(self, distances):
+        allowed = {m: distance / self.leeway[m] for m, distance in distances.items()}
+        return {m: (3 / max(d, 3)) ** 2 * (d <= 10) for m, d in allowed.items()}
+
+    def learn(self, row, survey, trust, outcome, series, task):
+        """The outcome to learn from, if any, and whether the true one was wild."""
+        (distances, centre, unit, plain, last), foreseen = survey, False
+        for m, distance in distances.items():
+            leeway = self.leeway[m]
+            if distance <= 3:
+                self.leeway[m] = max(leeway, min(1.25 * leeway, 1))
+            elif abs(self.levels.features(row[m])[0] - outcome) < abs(centre - outcome) / 2:
+                self.leeway[m], foreseen = max(leeway, min(2 * leeway, distance / 3, 100)), True
+            else:
+                self.leeway[m] = min(leeway, 1) if trust[m] else max(min(leeway, 1) / 2, 1 / 8)
+        counted, errors = [x for m in row if trust[m] for x in row[m]], self.errors[task]
+        known = counted + [last] * (last is not None)
+        wild = not foreseen and not min(known) - 20 * unit <= outcome <= max(known) + 20 * unit
+        far = 20 * errors.size
+        astray = not (foreseen or errors.young() or last is None or abs(outcome - last) > far)
+        astray &= not min(counted) - far <= outcome <= max(counted) + far
+        self.streaks[task] = (self.streaks[task] + 1) * (wild or astray)
+        learned, reach = not 0 < self.streaks[task] <= 100, 10 * (plain or unit)
+        if learned or not wild:
+            self.last[series] = clip(outcome, min(known) - reach, max(known) + reach)
+        if not learned:
+            return None, wild
+        errors.see(abs(outcome - centre), 10)
+        return self.last[series], wild
 
 
 class Record:
-    def __init__(self, experts):
-        self.own, self.peers = ([Fading() for _ in range(experts)] for _ in range(2))
-        self.typical = Fading()
+    def __init__(self, keep):
+        self.keep, self.own, self.peers = keep, defaultdict(float), defaultdict(float)
 
-    def forecast(self, row):
-        doubt = 3 * self.typical.mean() or 1
-        ratios = {m: (self.peers[m].total() + doubt) / (self.own[m].total() + doubt) for m in row}
-        return mean({m: ratio**9 for m, ratio in ratios.items()}, row)
+    def ratio(self, m):
+        return (self.peers[m] + 5) / (self.own[m] + 5)
 
-    def learn(self, losses, forgetting):
-        typical = statistics.fmean(losses.values())
-        self.typical.add(typical, 1 - forgetting)
-        for m, (own, peers) in enumerate(zip(self.own, self.peers, strict=True)):
-            own.add(losses.get(m, 0), 1 - forgetting)
-            peers.add(typical * (m in losses), 1 - forgetting)
+    def forget(self):
+        for sums in (self.own, self.peers):
+            sums.update({m: self.keep * total for m, total in sums.items()})
 
-
-class Switching:
-    def __init__(self, experts, eta):
-        self.active, self.memory, self.eta = [1] * experts, [1] * experts, eta
-        self.squares = defaultdict(Fading)
-
-    def forecast(self, row):
-        return mean(self.active, row)
-
-    def learn(self, row, slope, series, pace):
-        losses = gradients(row, self.forecast(row), slope(self.forecast(row)))
-        size = statistics.fmean(loss**2 for loss in losses.values())
-        eta = self.eta * in_own_unit(self.squares[series], size)
-        likelihoods = {m: math.exp(-eta * loss) for m, loss in losses.items()}
-        mixed, share, theta = mean(self.active, likelihoods), 0.05 * pace, 0.02 * pace
-        for m, (active, memory) in enumerate(zip(self.active, self.memory, strict=True)):
-            posterior = active * likelihoods.get(m, mixed) / mixed
-            self.active[m] = (1 - share) * posterior + share * memory
-            self.memory[m] = (1 - theta) * memory + theta * (0.99 * posterior + 0.01)
+    def learn(self, losses, middling, awake, weight):
+        for m, loss in losses.items():
+            self.own[m] += weight * awake[m] * loss
+            self.peers[m] += weight * awake[m] * middling
 
 
-class Bank:
-    def __init__(self, experts):
-        self.quick, self.slow = Record(experts), Record(experts)
-        self.records = defaultdict(lambda: Record(experts))
-        self.switching = Switching(experts, 1)
-        self.switchings = defaultdict(lambda: Switching(experts, 0.2))
-        self.over_members, self.squares = MLpol(7), defaultdict(Fading)
+class Scope:
+    """The record and the switching weights of one horizon or one series."""
 
-    def members(self, row, series):
-        learners = [self.quick, self.slow, self.switching]
-        learners += [self.records[series], self.switchings[series]]
-        plain = [statistics.fmean(row.values()), statistics.median(row.values())]
-        return dict(enumerate(plain + [learner.forecast(row) for learner in learners]))
+    def __init__(self, keep):
+        self.record, self.turn = Record(keep), None
+        self.active, self.memory = defaultdict(lambda: 1), defaultdict(lambda: 1)
 
-    def forecast(self, members):
-        # Regrets are about 1 in size, and those that cancel leave only rounding.
-        if all(sum(self.over_members.of(member)) < 1e-12 for member in members):
-            return members[0]
-        return mean(self.over_members.weights([1] * 7), members)
+    def enter(self, turn):
+        if self.turn != turn:
+            self.turn = turn
+            self.record.forget()
+            for m, active in list(self.active.items()):
+                self.active[m] = 0.98 * active + 0.02 * self.memory[m]
+                self.memory[m] = 0.98 * self.memory[m] + 0.02 * (0.99 * active + 0.01)
 
-    def learn(self, row, members, value, slope, series, pace):
-        if len(row) == 1:
-            return
-        typical = statistics.fmean(map(value, row.values()))
-        scale = in_own_unit(self.squares["losses", series], typical**2)
-        losses = {m: scale * value(x) for m, x in row.items()}
-        self.quick.learn(losses, 0.1 * pace)
-        self.slow.learn(losses, 0.01 * pace)
-        self.records[series].learn(losses, 0.1)
-        self.switching.learn(row, slope, series, pace)
-        self.switchings[series].learn(row, slope, series, 1)
+    def switch(self, base, exponents):
+        likelihoods = {m: math.exp(clip(exponent, -30, 30)) for m, exponent in exponents.items()}
+        mixed = mean({m: base[m] * self.active[m] for m in base}, likelihoods)
+        for m in filter(base.get, base):
+            self.active[m] *= likelihoods[m] / mixed
 
-        losses = gradients(members, self.forecast(members), slope(self.forecast(members))).values()
-        scale = in_own_unit(self.squares["members", series], sum(loss**2 for loss in losses))
-        self.over_members.past.append([-scale * loss for loss in losses])
+
+class Shares:
+    PRIOR = [share / 12 for share in (1, 4, 2, 2, 1, 1, 1)]
+
+    def __init__(self):
+        self.turns, self.variance, self.rows, self.unit = [], Fading(), [], Typical()
+
+    def square(self, losses):
+        return sum(prior * loss**2 for prior, loss in zip(self.PRIOR, losses, strict=True))
+
+    def mix(self, forecasts):
+        rate = 0.5 / math.sqrt(self.variance.total()) if self.turns else 0
+        masses = {
+            k: prior * math.exp(-rate * sum(0.99**n * t[k] for n, t in enumerate(self.turns[::-1])))
+            for k, prior in enumerate(self.PRIOR)
+        }
+        return mean(masses, forecasts)
+
+    def charge(self, losses, weight):
+        scale = weight * self.unit.standardiser(self.square(losses))
+        self.rows.append([scale * loss for loss in losses])
+
+    def close_turn(self, lag):
+        losses, self.rows = [sum(column) for column in zip(*self.rows, strict=True)], []
+        if any(losses):
+            self.turns.append(losses)
+            self.variance.add(self.square(losses) * lag**2, 0.99)
 
 
 class Offset:
@@ -113,34 +209,39 @@ class Offset:
         self.robust_weight, self.evidence, self.coefficients = robust_weight, 0, [0] * 5
         self.products = [[Fading() for _ in range(6)] for _ in range(5)]
         self.errors = defaultdict(lambda: {keep: Fading() for keep in (0.3, 0.85, 0.98)})
-        self.sizes, self.last_outcomes = defaultdict(Fading), {}
+        self.sizes = defaultdict(lambda: Typical(0.9))
 
-    def propose(self, forecast, series):
+    def propose(self, forecast, last, task):
         """The offset, the unit and the features."""
-        if not (unit := self.sizes[series].mean()):
+        if not (unit := self.sizes[task].size):
             return 0, 0, []
-        features = [errors.mean(0, 1) for errors in self.errors[series].values()]
-        features += [self.last_outcomes[series] - forecast, unit]
-        features = [min(max(feature / unit, -CLIP), CLIP) for feature in features]
+        features = [errors.mean(0, 1) for errors in self.errors[task].values()]
+        features = [clip(x / unit, -3, 3) for x in [*features, last - forecast, unit]]
         offset = unit * sum(c * x for c, x in zip(self.coefficients, features, strict=True))
         return offset, unit, features
 
-    def learn(self, forecast, proposal, outcome, series, pace):
-        (offset, unit, features), error = proposal, outcome - forecast
+    def learn(self, error, proposal, task, rows, lag):
+        offset, unit, features = proposal
         if unit:
-            weight = self.robust_weight((error - offset) / unit) * math.sqrt(pace)
+            weight = self.robust_weight((error - offset) / unit) / math.sqrt(rows) / lag
             for products, first in zip(self.products, features, strict=True):
                 for product, second in zip(products, [*features, error / unit], strict=True):
-                    product.add(weight * first * second, 1 - 0.004 * pace)
-            self.evidence += math.sqrt(pace)
-        limit = CLIP * unit if unit and self.sizes[series].count() > 3 else math.inf
-        for keep, errors in self.errors[series].items():
-            errors.add(min(max(error, -limit), limit), keep)
-        self.sizes[series].add(abs(error), 0.9)
-        self.last_outcomes[series] = outcome
+                    product.add(weight * first * second, 1 - 0.004 / rows)
+            self.evidence += 1 / rows / lag
+        if (
+            error
+            and 100 * max(abs(error), abs(self.errors[task][0.3].mean())) < self.sizes[task].size
+        ):
+            del self.errors[task], self.sizes[task]
+        limit = 3 * unit if unit and not self.sizes[task].young() else math.inf
+        self.sizes[task].see(abs(error), 10)
+        for keep, errors in self.errors[task].items():
+            errors.add(clip(error, -limit, limit), keep)
+            if abs(errors.mean()) > 100 * self.sizes[task].size:
+                self.errors[task][keep] = Fading()
 
-    def close_time(self):
-        if self.evidence >= 4:
+    def close_turn(self):
+        if round(self.evidence, 6) >= 4:
             self.coefficients = solve(
                 [
                     [product.total() + 25 * (i == j) for j, product in enumerate(products)]
@@ -154,53 +255,174 @@ class Guard:
         self.totals, self.gap = [0, 0, 0], 0
 
     def masses(self, totals):
-        rate = 0.5 / self.gap if self.gap else 0
-        return [
-            prior * math.exp(-rate * (total - min(totals)))
-            for prior, total in zip([0.6, 0.2, 0.2], totals, strict=True)
-        ]
+        rate = 0.25 / self.gap if self.gap else 0
+        return {
+            k: prior * math.exp(-rate * (totals[k] - min(totals)))
+            for k, prior in enumerate([0.1, 0.45, 0.45])
+        }
 
-    def forecast(self, candidates):
-        return mean(self.masses(self.totals), candidates)
+    def mix(self, values):
+        return mean(self.masses(self.totals), values)
 
-    def learn(self, losses):
-        """`losses` are those of a whole time, less the guard's own."""
+    def learn(self, losses, lag):
         before, after = self.totals, [a + b for a, b in zip(self.totals, losses, strict=True)]
-        shrinkage = math.log(sum(self.masses(after)) / sum(self.masses(before)))
-        mix_loss = min(after) - min(before) - shrinkage * self.gap / 0.5
-        self.totals, self.gap = after, self.gap + max(-mix_loss, 0)
+        shrinkage = math.log(sum(self.masses(after).values()) / sum(self.masses(before).values()))
+        mix_loss = min(after) - min(before) - shrinkage * self.gap / 0.25
+        self.totals, self.gap = after, self.gap + max(self.mix(losses) - mix_loss, 0) * lag**2
+
+
+@dataclass
+class Issue:
+    row: dict
+    awake: dict
+    presence: dict
+    series: int
+    horizon: int
+    turn: int
+    survey: tuple
+    set_aside: int
+    # These have an entry for each level.
+    members: list
+    candidates: list
+    forecast: list
+    proposal: tuple
 
 
 class Auto:
-    def __init__(self, experts, name, loss):
-        self.value, self.slope = loss
+    def __init__(self, name, levels):
+        self.losses = [loss_and_slope(name, level) for level in levels]
+        self.power, self.levels, self.turns = 2 if name == "square" else 1, Levels(levels), 0
 
         def robust_weight(residual):
             if name == "square":
-                return min(1, CLIP / abs(residual))
-            side = 2 * abs(self.slope(0, residual)) if name == "pinball" else 1
+                return min(1, 3 / abs(residual))
+            side = 2 * abs(self.losses[0][1](0, residual)) if name == "pinball" else 1
             return side / max(abs(residual), 0.5)
 
-        self.bank, self.offset, self.guard = Bank(experts), Offset(robust_weight), Guard()
+        self.screen, self.offset = Screen(self.levels), Offset(robust_weight)
+        self.quick, self.typical = Record(0.9), defaultdict(Typical)
+        self.horizons = defaultdict(lambda: Scope(0.99))
+        self.series = defaultdict(lambda: Scope(0.95))
+        self.gradients, self.shares, self.guard = [Typical(), Typical()], Shares(), Guard()
+        # The part of the bound that is not the guard's, if nothing is delayed.
+        self.conceded = 0
 
-    def issue(self, row, series):
-        """The forecast, and notes for `learn`."""
-        members = self.bank.members(row, series)
-        bank = self.bank.forecast(members)
-        proposal = self.offset.propose(bank, series)
-        candidates = {0: members[0], 1: bank, 2: bank + proposal[0]}
-        forecast = self.guard.forecast(candidates)
-        return forecast, (row, series, members, proposal, candidates, forecast)
+    def issue(self, row, awake, prior, series, horizon):
+        task, scopes = (series, horizon), [self.horizons[horizon], self.series[series]]
+        survey = self.screen.survey(row, series, task)
+        trust, presence = self.screen.trust(survey[0]), {m: prior[m] * awake[m] for m in row}
+        records = [self.quick, *(scope.record for scope in scopes)]
+        skill = {m: math.prod(r.ratio(m) for r in records) ** (1 / self.power) for m in row}
 
-    def learn(self, notes, outcomes):
-        """Learns all the rows of one time."""
-        charges, pace = [], 1 / len(notes)
-        for (row, series, members, proposal, candidates, forecast), y in zip(
-            notes, outcomes, strict=True
-        ):
-            value, slope = (lambda x, f=f, y=y: f(x, y) for f in (self.value, self.slope))
-            self.bank.learn(row, members, value, slope, series, pace)
-            self.offset.learn(candidates[1], proposal, y, series, pace)
-            charges.append(gradients(candidates, forecast, slope(forecast)).values())
-        self.offset.close_time()
-        self.guard.learn([sum(losses) for losses in zip(*charges, strict=True)])
+        def weights(scores, power=1):
+            return {m: presence[m] * trust[m] * scores[m] ** power for m in row}
+
+        counted = {m: presence[m] for m in row if trust[m]}
+        robust = interquartile_mean if len(counted) >= 3 else mean
+        columns = [{m: row[m][level] for m in row} for level in range(len(self.losses))]
+        members = [
+            [robust(weights(skill, power), values) for power in (0, 1, 2)]
+            + [mean(weights(skill, power), values) for power in (2, 8)]
+            + [mean(weights(scope.active), values) for scope in scopes]
+            for values in columns
+        ]
+        bank, proposal = [self.shares.mix(forecasts) for forecasts in members], None
+        if len(bank) == 1:
+            proposal = self.offset.propose(bank[0], self.screen.last.get(series), task)
+            corrected = [bank[0] + proposal[0]]
+        else:
+            corrected = self.widened(bank, row, weights(skill)) if len(counted) >= 3 else bank
+        averages = [mean(counted, values) for values in columns]
+        candidates = list(zip(averages, bank, corrected, strict=True))
+        forecast = [self.guard.mix(forecasts) for forecasts in candidates]
+        known = row, awake, presence, series, horizon, self.turns, survey, len(row) - len(counted)
+        return Issue(*known, members, candidates, forecast, proposal)
+
+    def widened(self, bank, row, weights):
+        middles = {m: self.levels.middle(row[m]) for m in row if weights[m]}
+        centre, middle = mean(weights, middles), self.levels.middle(bank)
+        variance = mean(weights, {m: (x - centre) ** 2 for m, x in middles.items()})
+        return [
+            x
+            + math.copysign(math.hypot(x - middle, z * (2 * variance) ** 0.5) - abs(x - middle), z)
+            for x, z in zip(bank, self.levels.scores, strict=True)
+        ]
+
+    def loss(self, forecast, outcome):
+        return sum(value(x, outcome) for (value, _), x in zip(self.losses, forecast, strict=True))
+
+    def linearised(self, forecast, less, at, outcome):
+        """The loss of `forecast` less that of another, along the tangent at a third."""
+        terms = zip(self.losses, forecast, less, at, strict=True)
+        return sum(slope(p, outcome) * apart(x, y) for (_, slope), x, y, p in terms)
+
+    def learn_weights(self, issue, trust, outcome, rows, lag):
+        """Gives the row's damping, and what brings its losses to typical units."""
+        base = {m: issue.presence[m] * trust[m] for m in trust}
+        losses = {m: self.loss(values, outcome) for m, values in issue.row.items()}
+        middling = clip(median(losses.values()), mean(base, losses) / 8, 2 * mean(base, losses))
+        typical = self.typical[issue.series, issue.horizon]
+        known, damping = typical.size > 0, typical.see(middling, 10**self.power)
+        scale = damping / typical.size
+        if len(losses) > 1:
+            worst = 3**self.power * (scale * middling + 1)
+            losses = {m: min(scale * loss, worst) for m, loss in losses.items()}
+            scopes = [self.horizons[issue.horizon], self.series[issue.series]]
+            for scope in scopes:
+                scope.enter(self.turns)
+            records = [self.quick, *(scope.record for scope in scopes)]
+            for record, weight in zip(records, [rows**-0.25, rows**-0.25, 1], strict=True):
+                record.learn(losses, scale * middling, issue.awake, weight / math.sqrt(lag))
+            counts = {m: issue.awake[m] * trust[m] for m in trust}
+            for scope, member, unit in zip(scopes, (5, 6), self.gradients, strict=True):
+                own = [forecasts[member] for forecasts in issue.members]
+                gradients = {
+                    m: counts[m] * scale * self.linearised(values, own, own, outcome)
+                    for m, values in issue.row.items()
+                }
+                square = sum(g * g for g in gradients.values()) / sum(counts.values())
+                rate = 0.2 * unit.standardiser(square)
+                scope.switch(base, {m: -rate * g for m, g in gradients.items()})
+        return damping * known, scale
+
+    def learn_row(self, issue, trust, outcome, rows, lag):
+        """Gives the guard's charges."""
+        damping, scale = self.learn_weights(issue, trust, outcome, rows, lag)
+        candidates, issued = list(zip(*issue.candidates, strict=True)), issue.forecast
+        bank, members = candidates[1], zip(*issue.members, strict=True)
+        if len(trust) > 1:
+            losses = [scale * self.linearised(own, bank, issued, outcome) for own in members]
+            self.shares.charge(losses, rows**-0.5)
+        if issue.proposal:
+            task = issue.series, issue.horizon
+            self.offset.learn(outcome - bank[0], issue.proposal, task, rows, lag)
+        return [damping * self.linearised(own, issued, issued, outcome) for own in candidates]
+
+    def regret(self, issue, outcome):
+        columns = zip(*issue.row.values(), strict=True)
+        average = [mean(issue.presence, dict(zip(issue.row, x, strict=True))) for x in columns]
+        return self.loss(issue.forecast, outcome) - self.loss(average, outcome)
+
+    def learn(self, issues, outcomes):
+        """Learns one turn, and gives the number of wild outcomes."""
+        self.turns += 1
+        self.quick.forget()
+        lags, charges, wilds = [min(self.turns - issue.turn, 8) for issue in issues], [], 0
+        for issue, true_outcome, lag in zip(issues, outcomes, lags, strict=True):
+            trust, task = self.screen.trust(issue.survey[0]), (issue.series, issue.horizon)
+            outcome, wild = self.screen.learn(
+                issue.row, issue.survey, trust, true_outcome, issue.series, task
+            )
+            wilds += wild
+            if outcome is None:
+                charges.append([0, 0, 0])
+            else:
+                charges.append(self.learn_row(issue, trust, outcome, len(issues), lag))
+            self.conceded += max(self.regret(issue, true_outcome) + charges[-1][0], 0)
+        self.shares.close_turn(fmean(lags))
+        self.offset.close_turn()
+        self.guard.learn([sum(losses) for losses in zip(*charges, strict=True)], fmean(lags))
+        return wilds
+
+    def regret_bound(self):
+        return (1 + 4 * math.log(10)) * self.guard.gap + self.conceded

@@ -106,9 +106,10 @@ impl Bank {
             }
             let ratio = (peers / own).min(1e30).max(1e-30);
             let skill = if let Loss::Square { .. } = round.loss { ratio.sqrt() } else { ratio };
-            let (base, squared) = (view.base.get(simd, chunk), skill * skill);
+            let presence = view.presence.get(simd, chunk);
+            let (base, squared) = (presence * view.trust.get(simd, chunk), skill * skill);
             let masses = [
-                base.simd_gt(0.0).select(view.presence.get(simd, chunk), zero),
+                base.simd_gt(0.0).select(presence, zero),
                 base,
                 base * skill,
                 base * squared,
@@ -152,18 +153,30 @@ impl Bank {
         issued: &mut [Issued],
     ) {
         let (work, components) = (&self.work, round.forecasts.components);
-        weights.assign(
-            #[inline(always)]
-            |_| splat(simd, 0.0),
-        );
-        for member in (0..WIDTH).filter(|member| !(work.trims && TRIMMED.contains(member))) {
-            let weighting = &work.weightings[WEIGHTING_OF[member]];
+        if view.counted == 1 {
+            weights.copy_from_slice(&view.base);
             for (issued, values) in issued.iter_mut().zip(components) {
-                issued.members[member] = dot(simd, weighting, values);
+                issued.members = [dot(simd, weights, values); WIDTH];
+            }
+            return;
+        }
+        // As changes to the average, so that members who agree with it give it to the last bit.
+        let average = &work.weightings[AVERAGE];
+        let everyone = view.counted == view.present.len();
+        weights.copy_from_slice(if everyone { &view.presence } else { average });
+        for member in 0..WIDTH {
+            let weighting = &work.weightings[WEIGHTING_OF[member]];
+            let whole = !(work.trims && TRIMMED.contains(&member));
+            if whole {
+                for (issued, values) in issued.iter_mut().zip(components) {
+                    issued.members[member] = dot(simd, weighting, values);
+                }
             }
             for chunk in weights.chunks() {
-                let sum = weights.get(simd, chunk);
-                weights.set(chunk, weighting.get(simd, chunk).mul_add(shares[member], sum));
+                let own = if whole { weighting.get(simd, chunk) } else { splat(simd, 0.0) };
+                let change = own - average.get(simd, chunk);
+                weights
+                    .set(chunk, change.mul_add(shares[member], weights.get(simd, chunk)).max(0.0));
             }
         }
         if !work.trims {

@@ -63,7 +63,7 @@ impl Auto {
             Some(&mark) => {
                 self.screen.learn(simd, round, (mark, head.outlook), fence, view, feedback.outcome)
             }
-            None => Screened { outcome: feedback.outcome, wild: false },
+            None => Screened { outcome: Some(feedback.outcome), wild: false },
         };
 
         if self.lag == 0.0 {
@@ -72,6 +72,11 @@ impl Auto {
         let (turn, pace) = (self.turns.plus(1), 1.0 / feedback.turn.rows as f64);
         let lag = (turn as f64 - head.turn).max(1.0).min(LONGEST_LAG);
         self.lag += lag * pace;
+        let Some(outcome) = outcome else {
+            let regret = self.true_regret(simd, round, issued, feedback.outcome);
+            self.guard.concede(regret);
+            return Ok(wild);
+        };
         let lesson = Lesson { round, view, issued, outcome, turn, pace, lag };
         let scales = self.bank.learn(simd, &lesson, ranked, &self.tuning);
         let (members, candidates) = lesson.charges(simd);
@@ -81,7 +86,7 @@ impl Auto {
         if let Some(proposal) = proposal {
             self.offsets.learn(&lesson, &issued[0], proposal);
             if !wild {
-                self.offsets.see(feedback.outcome);
+                self.offsets.see(feedback.outcome, turn);
             }
         }
 

@@ -72,7 +72,11 @@ fn offsets(old: &format1::Offsets) -> Offsets {
         errors: past.errors.each_ref().map(mean),
         unit: Unit { size: mean(&past.size).mean(), weight: past.size.weight },
     };
-    let ceiling = |old: &format1::Ceiling| Ceiling { value: old.value, repeated: old.repeated };
+    let ceiling = |old: &format1::Ceiling| Ceiling {
+        value: old.value,
+        repeated: old.repeated,
+        turn: Count(0),
+    };
     Offsets {
         tasks: old.series.iter().map(past).collect(),
         equations: old.equations,

@@ -188,14 +188,17 @@ impl Rule for Auto {
         self.bank.play(simd, round, view, &self.tuning);
         self.bank.forecast(simd, round, view, ranked, (&overall, weights), memo.issued);
         for issued in memo.issued.iter_mut() {
-            issued.bank = issued.members.iter().zip(shares).map(|(x, share)| x * share).sum();
+            let average = issued.members[AVERAGE];
+            let changes = issued.members.iter().zip(shares);
+            issued.bank =
+                average + changes.map(|(x, share)| x * share - average * share).sum::<f64>();
         }
 
         self.correct(simd, round, &mut memo);
         for issued in memo.issued.iter_mut() {
-            issued.guarded = on_average * issued.members[AVERAGE]
-                + (on_bank + on_corrected) * issued.bank
-                + on_corrected * issued.correction;
+            let (average, bold) = (issued.members[AVERAGE], on_bank + on_corrected);
+            issued.guarded =
+                average + (bold * issued.bank - bold * average) + on_corrected * issued.correction;
         }
         if self.work.levels.is_some() {
             scratch.forecast.extend(memo.issued.iter().map(|issued: &Issued| issued.guarded));

@@ -13,7 +13,7 @@ use super::unit::Unit;
 use crate::decay::DecayingMean;
 use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
-use crate::snapshot::packed;
+use crate::snapshot::{Count, packed};
 
 /// What each of three means of past errors keeps at every row.
 const MEMORIES: [f64; 3] = [0.3, 0.85, 0.98];
@@ -25,7 +25,7 @@ const CLIP: f64 = 3.0;
 const DRIFT: f64 = 0.004;
 /// The regression proposes nothing until it has seen four turns, however many rows they had.
 const WARM_UP: f64 = 4.0 - 1e-6;
-/// A mean error of this many units is left over from a wild row or from other units.
+/// A past this many times larger than the present is left over from a wild row or other units.
 const STALE: f64 = 100.0;
 
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -49,13 +49,16 @@ pub struct Past {
 pub struct Ceiling {
     pub value: Option<f64>,
     pub repeated: bool,
+    /// When it was first hit. Within one turn, each horizon brings the same outcome again.
+    pub turn: Count,
 }
 
 impl Ceiling {
-    fn see(&mut self, outcome: f64) {
-        if self.value.is_none_or(|value| outcome >= value) {
-            *self = Self { value: Some(outcome), repeated: self.value == Some(outcome) };
+    fn see(&mut self, outcome: f64, turn: u64) {
+        if self.value.is_none_or(|value| outcome > value) {
+            *self = Self { value: Some(outcome), repeated: false, turn: Count(turn) };
         }
+        self.repeated |= self.value == Some(outcome) && self.turn.0 != turn;
     }
 
     /// The largest offset that does not carry `forecast` past the limit.
@@ -120,6 +123,9 @@ impl Offsets {
         }
 
         let past = grown(&mut self.tasks, round.task, Past::default);
+        if error != 0.0 && STALE * error.abs().max(past.errors[0].mean().abs()) < past.unit.size {
+            *past = Past::default();
+        }
         let settled = !past.unit.is_young() && proposal.unit > 0.0;
         let limit = if settled { CLIP * proposal.unit } else { 1e290 };
         past.unit.see(error.abs(), 0.9, WILD);
@@ -133,9 +139,9 @@ impl Offsets {
 
     /// Takes note of an outcome that is not wild.
     #[inline(always)]
-    pub fn see(&mut self, outcome: f64) {
-        self.ceiling.see(outcome);
-        self.floor.see(-outcome);
+    pub fn see(&mut self, outcome: f64, turn: u64) {
+        self.ceiling.see(outcome, turn);
+        self.floor.see(-outcome, turn);
     }
 
     #[inline(always)]

@@ -16,8 +16,10 @@ use crate::snapshot::packed;
 
 /// A forecast this many units away is set aside, and an outcome counts as at most this far out.
 pub const WILD: f64 = 10.0;
-/// An outcome this many units out is reported. Real prices do spike by ten.
+/// An outcome this many units out is set aside. Real prices do spike by ten.
 const WILD_OUTCOME: f64 = 20.0;
+/// After this many such rows on end, it is the world that has changed.
+const PATIENCE: u32 = 100;
 /// The least and the greatest leeway.
 const LEEWAY: (f64, f64) = (0.125, 100.0);
 /// How a leeway below 1 grows on a row near the crowd.
@@ -67,7 +69,8 @@ pub struct View {
 
 /// An outcome, made safe to learn from.
 pub struct Screened {
-    pub outcome: f64,
+    /// `None` if the row is not to be learned.
+    pub outcome: Option<f64>,
     pub wild: bool,
 }
 
@@ -78,6 +81,9 @@ pub struct Screen {
     /// The centre's typical error in each task.
     #[serde(with = "packed")]
     pub errors: Vec<Unit>,
+    /// The rows on end, in each task, whose outcome and forecasts were far apart.
+    #[serde(with = "packed")]
+    streaks: Vec<u32>,
     /// For each series; NaN before its first.
     #[serde(with = "packed")]
     pub last_outcomes: Vec<f64>,
@@ -130,7 +136,8 @@ impl View {
 
 impl Screen {
     pub fn new(experts: usize) -> Self {
-        Self { leeway: Vector::filled(experts, 1.0), errors: Vec::new(), last_outcomes: Vec::new() }
+        let (errors, streaks, last_outcomes) = Default::default();
+        Self { leeway: Vector::filled(experts, 1.0), errors, streaks, last_outcomes }
     }
 
     /// Finds the crowd on as many features as there are `marks`.
@@ -231,15 +238,27 @@ impl Screen {
         let within = |reach: f64| outcome.max(low - reach).min(high + reach);
         let has_unit = mark.unit > (2.0 * view.noise).max(1e-300);
         let wild = has_unit && !foreseen && within(WILD_OUTCOME * mark.unit) != outcome;
-        let unit = if outlook.unit > view.noise { outlook.unit } else { mark.unit };
-        let screened = if has_unit { within(WILD * unit) } else { outcome };
+        // The outcome is as usual, so it was all the forecasts that were wild.
+        let errors = grown(&mut self.errors, round.task, Unit::default);
+        let astray = !errors.is_young()
+            && !foreseen
+            && (view.range.0 - outcome).max(outcome - view.range.1) > WILD_OUTCOME * errors.size
+            && (outcome - outlook.last).abs() <= WILD_OUTCOME * errors.size;
 
-        let error = (if wild { screened } else { outcome } - mark.centre).abs();
-        if error > view.noise {
-            grown(&mut self.errors, round.task, Unit::default).see(error, KEEP_LOCAL, WILD);
+        let streak = grown(&mut self.streaks, round.task, || 0);
+        *streak = if wild || astray { streak.saturating_add(1) } else { 0 };
+        let learned = !(1..=PATIENCE).contains(streak);
+        let unit = if outlook.unit > view.noise { outlook.unit } else { mark.unit };
+        let pulled_in = if has_unit { within(WILD * unit) } else { outcome };
+        let last = grown(&mut self.last_outcomes, round.series, || f64::NAN);
+        if learned || !wild {
+            *last = pulled_in;
         }
-        *grown(&mut self.last_outcomes, round.series, || f64::NAN) = screened;
-        Screened { outcome: screened, wild }
+        let error = (outcome - mark.centre).abs();
+        if learned && error > view.noise {
+            errors.see(error, KEEP_LOCAL, WILD);
+        }
+        Screened { outcome: learned.then_some(pulled_in), wild }
     }
 
     /// An expert gains leeway by being far out and right, and loses it by being far out and wrong.
