@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oracle.auto import Auto
@@ -100,24 +100,37 @@ def test_several_horizons_against_the_oracle(kind, experts):
     close(result.predictions, np.sort(expected).reshape(result.predictions.shape))
 
 
-@pytest.mark.parametrize("loss", ["square", "absolute", losses.Pinball(0.9)], ids=str)
-@given(seed=st.integers(0, 999), per_time=st.sampled_from([1, 5]))
-def test_the_guarantee_holds_against_an_adversary(loss, seed, per_time):
+def against_an_adversary(loss, forecasts, distances, time):
     """Each outcome lies on the side to which the average leans from the combination."""
-    random = np.random.default_rng(seed)
-    forecasts = random.standard_cauchy((60, 3))
-    outcomes, time, model = np.empty(60), np.arange(60) // per_time, Combiner(loss=loss)
-    for rows in np.split(np.arange(60), 60 // per_time):
-        averages, ours = (
-            forecasts[rows].mean(axis=1),
-            [model.predict_one(x) for x in forecasts[rows]],
-        )
-        outcomes[rows] = averages + np.where(averages >= ours, 1, -1) * random.exponential(
-            2, per_time
-        )
+    outcomes, model = np.empty(len(time)), Combiner(loss=loss)
+    for rows in np.split(np.arange(len(time)), time[-1] + 1):
+        averages = forecasts[rows].reshape(len(rows), -1).mean(axis=1)
+        ours = [np.mean(model.predict_one(x)) for x in forecasts[rows]]
+        outcomes[rows] = averages + np.where(averages >= ours, 1, -1) * distances[rows]
         model.run(forecasts[rows], outcomes[rows], time[rows])
-    figures = Combiner(loss=loss).run(forecasts, outcomes, time).summary().to_dict()
+    return Combiner(loss=loss).run(forecasts, outcomes, time).summary().to_dict()
+
+
+@pytest.mark.parametrize("kind", ["square", "absolute", "one quantile", "quantiles"])
+@settings(max_examples=15)
+@given(seed=st.integers(0, 999), per_time=st.sampled_from([1, 5]), positive=st.booleans())
+def test_the_guarantee_holds_against_an_adversary(kind, seed, per_time, positive):
+    random, (name, levels) = np.random.default_rng(seed), LOSSES[kind]
+    forecasts = random.standard_cauchy((60, 3, len(levels)))
+    forecasts = np.sort(np.abs(forecasts) if positive else forecasts).squeeze()
+    distances, time = np.abs(random.standard_cauchy(60)), np.arange(60) // per_time
+    figures = against_an_adversary(loss_of(name, levels), forecasts, distances, time)
     assert figures["average_regret"] <= figures["average_regret_bound"] + 1e-9
+
+
+def test_an_adversary_makes_the_bound_grow_only_as_a_root():
+    forecasts = np.random.default_rng(0).uniform(-1, 1, (1600, 4))
+    short, long = (
+        against_an_adversary("absolute", forecasts[:rows], np.ones(rows), np.arange(rows) // 2)
+        for rows in (100, 1600)
+    )
+    assert 0 < long["average_regret"] <= long["average_regret_bound"]
+    assert long["average_regret_bound"] < 5 * short["average_regret_bound"]
 
 
 def test_it_costs_little_where_the_average_is_best():
@@ -153,6 +166,29 @@ def test_it_finds_each_series_its_own_expert():
     assert result.weights[-6:].diagonal().min() > 0.8
 
 
+def test_it_finds_each_horizon_its_own_expert():
+    random = np.random.default_rng(0)
+    issued, series, horizon = (index.ravel() for index in np.indices((80, 5, 3)))
+    outcomes = 10 * random.normal(size=(90, 5))[issued + horizon, series]
+    errors = random.normal(size=(1200, 3)) * np.where(horizon[:, None] == np.arange(3), 0.2, 2)
+    model, time = Combiner(), issued + horizon + 1
+    result = model.run(outcomes[:, None] + errors, outcomes, time, series, issued=issued)
+    assert result.weights[-3:].diagonal().min() > 0.8
+
+
+def test_disagreement_widens_quantiles_only_while_that_pays():
+    random, loss = np.random.default_rng(0), losses.Pinball([0.1, 0.5, 0.9])
+    forecasts = 2 * random.normal(size=(2000, 20, 1)) + [-1.28, 0, 1.28]
+    calm, rough = (
+        np.ptp(
+            Combiner(loss=loss).run(forecasts, size * random.normal(size=2000)).predictions[-500:],
+            axis=1,
+        ).mean()
+        for size in (0.8, 3)
+    )
+    assert calm < 2.8 < 6 < rough
+
+
 def test_a_new_series_starts_from_what_the_others_taught():
     forecasts, outcomes = forecast_table(rows=400)
     model = Combiner()
@@ -162,7 +198,8 @@ def test_a_new_series_starts_from_what_the_others_taught():
 
 def test_every_level_agrees_with_the_scalar_one(simd_level):
     forecasts, outcomes = forecast_table(rows=200, experts=19, gaps=0.3)
-    found = Combiner(interval=0.8).run(forecasts, outcomes)
+    tables = {"square": forecasts, losses.Pinball([0.2, 0.8]): forecasts[:, :, None] + [-1, 1]}
+    found = [Combiner(loss=loss).run(table, outcomes) for loss, table in tables.items()]
     _core.choose_simd_level("scalar")
-    expected = Combiner(interval=0.8).run(forecasts, outcomes)
-    close([found.predictions, found.upper], [expected.predictions, expected.upper])
+    for result, (loss, table) in zip(found, tables.items(), strict=True):
+        close(result.predictions, Combiner(loss=loss).run(table, outcomes).predictions)

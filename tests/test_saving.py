@@ -22,6 +22,15 @@ from wakeful import _core, rules
 
 VERSIONS = sorted((Path(__file__).parent / "fixtures").glob("v[0-9]*"))
 LATE = slice(20, None)
+# The Auto of format 1 goes on as today's, from what it had learned: see test_auto_migration.py.
+MIGRATED = {"combiner-auto", "combiner-intervals", "combiner-quantiles", "combiner-log", "auto"}
+
+
+def goes_on(folder, name, found, expected):
+    if folder.name == "v1" and name in MIGRATED:
+        np.testing.assert_allclose(found, expected, rtol=0.05, atol=0.1)
+    else:
+        close(found, expected)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -29,14 +38,15 @@ def test_every_released_format_opens_and_goes_on_as_it_did(name):
     assert (VERSIONS[-1] / f"{name}.wakeful").exists(), "run tests/fixtures/add.py"
     for folder in (folder for folder in VERSIONS if (folder / f"{name}.wakeful").exists()):
         expected = json.loads((folder / "expected.json").read_text())[name]
-        close(CASES[name].run(wakeful.load(folder / f"{name}.wakeful"), LATE), expected)
+        model = wakeful.load(folder / f"{name}.wakeful")
+        goes_on(folder, name, CASES[name].run(model, LATE), expected)
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 def test_old_pickles_and_state_files_open(folder, cli):
     expected = json.loads((folder / "expected.json").read_text())
     for name, model in pickle.loads((folder / "models.pickle").read_bytes()).items():
-        close(CASES[name].run(model, LATE), expected[name])
+        goes_on(folder, name, CASES[name].run(model, LATE), expected[name])
     Path("state").write_bytes((folder / "state.wakeful").read_bytes())
     table = "day,shop,y,a,b\n2024-01-01,x,1,1,2\n2024-01-02,x,2,2,3\n2024-01-03,x,,3,4\n"
     lines = cli("combine - --target y --state state --out -", stdin=table).stdout.splitlines()
@@ -51,7 +61,7 @@ def test_an_old_state_gives_the_next_predictions_that_it_gave_then(folder, name,
     command = "combine - --target y --state state --out -"
     found = pl.read_csv(cli(command, case.options, stdin=case.table(TIMES)).stdout.encode())
     assert found.select(pl.exclude(pl.Float64)).equals(expected.select(pl.exclude(pl.Float64)))
-    close(found.select(pl.col(pl.Float64)), expected.select(pl.col(pl.Float64)))
+    goes_on(folder, name, found.select(pl.col(pl.Float64)), expected.select(pl.col(pl.Float64)))
 
 
 def resealed(data):

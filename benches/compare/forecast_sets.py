@@ -31,10 +31,11 @@ class ForecastSet:
     def has_quantiles(self) -> bool:
         return isinstance(self.loss, wakeful.losses.Pinball) and self.forecasts.ndim == 3
 
-    def run(self, rule: Any = None, **options: Any) -> Any:
+    def run(self, rule: Any = None, *, pooled: bool = False, **options: Any) -> Any:
         timing = {} if self.issued is None else {"known_after": self.known_after}
+        series = None if pooled else self.series
         return wakeful.Combiner(rule, self.loss, **options).run(
-            self.forecasts, self.outcomes, self.time, self.series, issued=self.issued, **timing
+            self.forecasts, self.outcomes, self.time, series, issued=self.issued, **timing
         )
 
     def with_forecasts(self, forecasts: Any) -> "ForecastSet":
@@ -75,8 +76,8 @@ class ForecastSet:
         rows = self.judged & ~np.isnan(predictions.reshape(len(predictions), -1)[:, 0])
         return self.measure(predictions, rows) / self.measure(self.baseline, rows)
 
-    def ratio(self, rule: Any = None) -> float:
-        return self.relative(self.run(rule).predictions)
+    def ratio(self, rule: Any = None, *, pooled: bool = False) -> float:
+        return self.relative(self.run(rule, pooled=pooled).predictions)
 
 
 def _set(name: str, loss: Any, table: pl.DataFrame, *keys: str) -> ForecastSet:

@@ -31,11 +31,6 @@ def clip(value, low, high):
     return min(max(value, low), high)
 
 
-def apart(value, other):
-    """The difference. Rounding is no evidence."""
-    return 0 if math.isclose(value, other, rel_tol=1e-13) else value - other
-
-
 class Typical:
     def __init__(self, keep=0.95):
         self.keep, self.size, self.seen = keep, 0, 0
@@ -116,7 +111,7 @@ class Screen:
             if distance <= 3:
                 self.leeway[m] = max(leeway, min(1.25 * leeway, 1))
             elif abs(self.levels.features(row[m])[0] - outcome) < abs(centre - outcome) / 2:
-                self.leeway[m], foreseen = max(leeway, min(2 * leeway, distance / 3, 100)), True
+                self.leeway[m], foreseen = max(leeway, min(2 * leeway, distance, 100)), True
             else:
                 self.leeway[m] = min(leeway, 1) if trust[m] else max(min(leeway, 1) / 2, 1 / 8)
         counted, errors = [x for m in row if trust[m] for x in row[m]], self.errors[task]
@@ -314,16 +309,22 @@ class Auto:
         records = [self.quick, *(scope.record for scope in scopes)]
         skill = {m: math.prod(r.ratio(m) for r in records) ** (1 / self.power) for m in row}
 
+        base = {m: presence[m] * trust[m] for m in row}
+
         def weights(scores, power=1):
-            return {m: presence[m] * trust[m] * scores[m] ** power for m in row}
+            masses = {m: base[m] * scores[m] ** power for m in row}
+            held = {m: min(masses[m] / sum(masses.values()), trust[m]) for m in row}
+            rest = (1 - sum(held.values())) / sum(base.values())
+            return {m: held[m] + rest * base[m] for m in row}
 
         counted = {m: presence[m] for m in row if trust[m]}
         robust = interquartile_mean if len(counted) >= 3 else mean
         columns = [{m: row[m][level] for m in row} for level in range(len(self.losses))]
+        weightings = [base, *(weights(skill, power) for power in (1, 2, 8 * self.power))]
+        weightings += [weights(scope.active) for scope in scopes]
         members = [
-            [robust(weights(skill, power), values) for power in (0, 1, 2)]
-            + [mean(weights(skill, power), values) for power in (2, 8)]
-            + [mean(weights(scope.active), values) for scope in scopes]
+            [robust(masses, values) for masses in weightings[:3]]
+            + [mean(masses, values) for masses in weightings[2:]]
             for values in columns
         ]
         bank, proposal = [self.shares.mix(forecasts) for forecasts in members], None
@@ -353,8 +354,10 @@ class Auto:
 
     def linearised(self, forecast, less, at, outcome):
         """The loss of `forecast` less that of another, along the tangent at a third."""
-        terms = zip(self.losses, forecast, less, at, strict=True)
-        return sum(slope(p, outcome) * apart(x, y) for (_, slope), x, y, p in terms)
+        slopes = [slope(x, outcome) for (_, slope), x in zip(self.losses, at, strict=True)]
+        total = sum(slope * (x - y) for slope, x, y in zip(slopes, forecast, less, strict=True))
+        # Rounding is no evidence.
+        return total if abs(total) > 1e-13 * max(map(abs, at)) * sum(map(abs, slopes)) else 0
 
     def learn_weights(self, issue, trust, outcome, rows, lag):
         """Gives the row's damping, and what brings its losses to typical units."""

@@ -21,8 +21,8 @@ use crate::snapshot::packed;
 pub type Members = [f64; WIDTH];
 pub const AVERAGE: usize = 0;
 
-/// The weightings: the average's, then trust times the skill to the powers 0, 1, 2 and 8, then
-/// trust times the switching weights of the horizon and of the series.
+/// The weightings: the average's, then trust times the skill to the powers 0, 1 and 2, the
+/// records' ratio to the power 8, and the switching weights of the horizon and of the series.
 const WEIGHTINGS: usize = 7;
 const TRIMMED: [usize; 3] = [1, 2, 3];
 const WEIGHTING_OF: [usize; WIDTH] = [0, 1, 2, 3, 3, 4, 5, 6];
@@ -76,6 +76,20 @@ fn growth(loss: &Loss, times: f64) -> f64 {
     if let Loss::Square { .. } = loss { times * times } else { times }
 }
 
+/// However good its record, an expert's weight is at most its trust. The rest is spread evenly.
+#[inline(always)]
+fn hold_to_trust<S: Simd>(simd: S, view: &View, weights: &mut Vector) {
+    let mut excess = splat(simd, 0.0);
+    for chunk in weights.chunks() {
+        excess += (weights.get(simd, chunk) - view.trust.get(simd, chunk)).max(0.0);
+    }
+    let excess = excess.reduce_sum();
+    for chunk in weights.chunks() {
+        let held = weights.get(simd, chunk).min(view.trust.get(simd, chunk));
+        weights.set(chunk, view.base.get(simd, chunk).mul_add(excess, held));
+    }
+}
+
 impl Bank {
     pub fn new(experts: usize) -> Self {
         Self {
@@ -107,13 +121,14 @@ impl Bank {
             let ratio = (peers / own).min(1e30).max(1e-30);
             let skill = if let Loss::Square { .. } = round.loss { ratio.sqrt() } else { ratio };
             let presence = view.presence.get(simd, chunk);
+            let sharp = (ratio * ratio) * (ratio * ratio);
             let (base, squared) = (presence * view.trust.get(simd, chunk), skill * skill);
             let masses = [
                 base.simd_gt(0.0).select(presence, zero),
                 base,
                 base * skill,
                 base * squared,
-                base * (squared * squared) * (squared * squared),
+                base * (sharp * sharp),
                 base * horizon.switching.active.get(simd, chunk),
                 base * series.switching.active.get(simd, chunk),
             ];
@@ -126,6 +141,11 @@ impl Bank {
             let inverse = total.reduce_sum().recip();
             for chunk in weights.chunks() {
                 weights.set(chunk, weights.get(simd, chunk) * inverse);
+            }
+        }
+        if view.doubted {
+            for weights in &mut work.weightings[2..] {
+                hold_to_trust(simd, view, weights);
             }
         }
         // Probabilities that were trimmed one by one would not sum to 1.
@@ -293,10 +313,11 @@ impl Bank {
             work.forecast.extend(issued.iter().map(|issued| issued.members[member]));
             let excess = &mut work.losses;
             round.loss.linear_excess(simd, forecasts, &work.forecast, outcome, excess);
+            let rounding = lesson.rounding(work.forecast.iter().copied());
             for chunk in excess.chunks() {
-                let counted = work.awake.get(simd, chunk).simd_gt(0.0);
-                excess
-                    .set(chunk, counted.select(excess.get(simd, chunk) * scale, splat(simd, 0.0)));
+                let (awake, loss) = (work.awake.get(simd, chunk), excess.get(simd, chunk));
+                let real = awake.simd_gt(0.0) & loss.abs().simd_gt(awake * rounding);
+                excess.set(chunk, real.select(loss * scale, splat(simd, 0.0)));
             }
             let rate = eta * unit.standardise(dot(simd, excess, excess) / count);
             if rate > 0.0 {

@@ -29,21 +29,36 @@ pub struct Lesson<'a> {
 }
 
 impl Lesson<'_> {
+    /// Losses linearised at `forecast` that differ by this much differ by rounding. Over several
+    /// components they can cancel, and what is left would pass for evidence.
+    #[inline(always)]
+    pub fn rounding(&self, forecast: impl Iterator<Item = f64>) -> f64 {
+        let slopes = forecast.enumerate().map(|(component, value)| self.slope(component, value));
+        self.view.noise * slopes.map(f64::abs).sum::<f64>()
+    }
+
+    #[inline(always)]
+    fn slope(&self, component: usize, value: f64) -> f64 {
+        self.round.loss.slope(component, value, self.outcome, self.view.noise)
+    }
+
     /// The members' and the guard's candidates' losses, linearised at the forecast issued.
     #[inline(always)]
     fn charges<S: Simd>(&self, simd: S) -> (Lanes<S>, [f64; CANDIDATES]) {
-        let (zero, noise) = (splat(simd, 0.0), self.view.noise);
-        let (mut members, mut candidates) = (zero, [0.0; CANDIDATES]);
+        let (mut members, mut candidates) = (splat(simd, 0.0), [0.0; CANDIDATES]);
         for (component, issued) in self.issued.iter().enumerate() {
-            let slope = self.round.loss.slope(component, issued.guarded, self.outcome, noise);
-            let apart = Lanes::load_array(simd, issued.members) - issued.bank;
-            members += apart.abs().simd_gt(noise).select(apart * slope, zero);
-            let apart = issued.candidates().map(|forecast| forecast - issued.guarded);
-            if apart.iter().any(|apart| apart.abs() > noise) {
-                candidates = std::array::from_fn(|index| candidates[index] + slope * apart[index]);
+            let slope = self.slope(component, issued.guarded);
+            members += (Lanes::load_array(simd, issued.members) - issued.bank) * slope;
+            for (sum, forecast) in candidates.iter_mut().zip(issued.candidates()) {
+                *sum += (forecast - issued.guarded) * slope;
             }
         }
-        (members, candidates)
+        let rounding = self.rounding(self.issued.iter().map(|issued| issued.guarded));
+        let apart = candidates.iter().any(|loss| loss.abs() > rounding);
+        (
+            members.abs().simd_gt(rounding).select(members, splat(simd, 0.0)),
+            if apart { candidates } else { [0.0; CANDIDATES] },
+        )
     }
 }
 
@@ -94,12 +109,9 @@ impl Auto {
         let usable = charges.iter().all(|charge| charge.abs() < 1e290);
         let charges = if usable { charges } else { [0.0; CANDIDATES] };
         self.guard.charge(charges);
-        // Otherwise the charges cover the true regret, as the loss is convex.
-        let whole = usable && scales.damping == 1.0 && view.counted == view.present.len();
-        if !whole || outcome != feedback.outcome || may_be_floored(view, outcome) {
-            let regret = self.true_regret(simd, round, issued, feedback.outcome);
-            self.guard.concede(regret + charges[AVERAGE]);
-        }
+        // As the loss is convex, this adds nothing unless the screen or the damping had a part.
+        let regret = self.true_regret(simd, round, issued, feedback.outcome);
+        self.guard.concede(regret + charges[AVERAGE]);
         Ok(wild)
     }
 
@@ -117,7 +129,8 @@ impl Auto {
         round.forecasts.mean(simd, &view.presence, average);
         forecast.clear();
         forecast.extend(issued.iter().map(|issued| issued.guarded));
-        if may_be_floored(view, outcome) {
+        if outcome < 0.0 && view.range.0 >= 0.0 {
+            // The combiner may have raised a negative forecast to 0, and been wrong to.
             let mine = round.loss.value(forecast, outcome);
             forecast.iter_mut().for_each(|value| *value = value.max(0.0));
             let worse = mine.max(round.loss.value(forecast, outcome));
@@ -134,10 +147,4 @@ impl Auto {
         self.guard.close_turn(simd, lag);
         self.turns.advance();
     }
-}
-
-/// Whether the combiner may have raised a negative forecast to 0, and been wrong to.
-#[inline(always)]
-fn may_be_floored(view: &View, outcome: f64) -> bool {
-    outcome < 0.0 && view.range.0 >= 0.0
 }

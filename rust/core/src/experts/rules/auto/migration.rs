@@ -18,7 +18,9 @@ const OLD_MEMBERS: usize = 7;
 const OLD_BOLDNESS: f64 = 0.5;
 /// For each of today's members, the old one most like it. Those were the average, the median, the
 /// quick and slow records, pooled switching, and each series' record and switching.
-const FORERUNNERS: [usize; WIDTH] = [0, 1, 3, 2, 5, 2, 4, 6];
+const FORERUNNERS: [usize; WIDTH] = [0, 1, 0, 3, 2, 5, 4, 6];
+/// For each of the old members, the one of today's that inherits its share.
+const HEIRS: [usize; OLD_MEMBERS] = [2, 1, 4, 5, 6, 5, 7];
 /// A component's old memo: the members, the bank, the guarded forecast, offset, unit and features.
 const OLD_MEMO: usize = OLD_MEMBERS + 4 + FEATURES;
 
@@ -57,14 +59,13 @@ fn pooled(bank: &format1::Bank, of: fn(&format1::Series) -> &format1::DecayingMe
     unit
 }
 
-/// How far MLpol had moved each member's share from the even one. Half of the prior stays.
-fn tilts(old: &format1::Potential) -> Members {
-    let floor = old.largest_square.max(f64::MIN_POSITIVE);
-    let pairs = old.regrets.0.iter().zip(&old.squares.0);
-    let scores: Vec<f64> =
-        pairs.map(|(regret, square)| regret.max(0.0) / (square + floor)).collect();
-    let even = scores.iter().sum::<f64>() / OLD_MEMBERS as f64;
-    FORERUNNERS.map(|old| if even > 0.0 { (1.0 + scores[old] / even) / 2.0 } else { 1.0 })
+/// MLpol's weights, or none if it had not yet left the average.
+fn shares(old: &format1::Potential) -> Members {
+    let (floor, mut shares) = (old.largest_square.max(f64::MIN_POSITIVE), [0.0; WIDTH]);
+    for ((regret, square), heir) in old.regrets.0.iter().zip(&old.squares.0).zip(HEIRS) {
+        shares[heir] += regret.max(0.0) / (square + floor);
+    }
+    shares
 }
 
 fn offsets(old: &format1::Offsets) -> Offsets {
@@ -105,7 +106,7 @@ impl Auto {
         new.shares.unit = pooled(bank, |series| &series.member_unit);
         new.shares.unit.size /= OLD_MEMBERS as f64;
         let turns = bank.slow_record.typical.weight.min(100.0);
-        new.shares.tilt(tilts(&bank.over_members), turns, tuning.haste);
+        new.shares.inherit(shares(&bank.over_members), turns, tuning.haste);
 
         new.offsets = offsets(&old.offsets);
         // The bank's error stands in for the crowd's, which was not kept.

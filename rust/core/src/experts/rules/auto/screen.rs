@@ -60,6 +60,8 @@ pub struct View {
     pub base: Vector,
     /// How many experts have any trust.
     pub counted: usize,
+    /// Whether any of those has less than full trust.
+    pub doubted: bool,
     /// Differences up to this size are rounding.
     pub noise: f64,
     /// The least and the greatest value of those experts.
@@ -200,17 +202,20 @@ impl Screen {
         let nearest = nearest.reduce_min();
         let stretch = if nearest > WILD { nearest } else { 1.0 };
         let (mut low, mut high, mut counted) = (infinity, -infinity, zero);
+        let mut least_trust = splat(simd, 1.0);
         let (least, greatest) = if marks.len() > 1 { (1, 2) } else { (0, 0) };
         for chunk in view.trust.chunks() {
             let distance = view.trust.get(simd, chunk);
             let counts = distance.simd_le((WILD * stretch).min(1e305));
             let nearness = splat(simd, fence * stretch) / distance.max(fence * stretch);
             view.trust.set(chunk, counts.select(nearness * nearness, zero));
+            least_trust = counts.select(least_trust.min(nearness), least_trust);
             low = low.min(counts.select(view.outline[least].get(simd, chunk), infinity));
             high = high.max(counts.select(view.outline[greatest].get(simd, chunk), -infinity));
             counted += counts.select(splat(simd, 1.0), zero);
         }
         view.range = (low.reduce_min(), high.reduce_max());
+        view.doubted = least_trust.reduce_min() < 1.0;
         view.counted = counted.reduce_sum() as usize;
         view.noise = ROUNDING
             * if marks.is_empty() { 1.0 } else { view.range.0.abs().max(view.range.1.abs()) };
@@ -279,7 +284,7 @@ impl Screen {
             let error = (view.middles().get(simd, chunk) - outcome).abs();
             let right = error.simd_lt((centre - outcome).abs() / 2.0);
             foreseen |= (far & right).any_true();
-            let earned = (distance * fence.recip()).min(leeway * 2.0).min(LEEWAY.1).max(leeway);
+            let earned = distance.min(leeway * 2.0).min(LEEWAY.1).max(leeway);
             let plain = leeway.min(1.0);
             let set_aside = view.trust.get(simd, chunk).simd_eq(0.0);
             let lost = set_aside.select((plain * 0.5).max(LEEWAY.0), plain);

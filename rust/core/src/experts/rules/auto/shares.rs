@@ -38,11 +38,19 @@ impl Shares {
         Self { prior, shares: prior, behind, charged, variance, unit }
     }
 
-    /// Multiplies the shares by `tilts`, as if that had been learned over `turns`.
-    pub fn tilt(&mut self, tilts: Members, turns: f64, haste: f64) {
-        self.variance = turns;
-        self.behind = tilts.map(|tilt| -tilt.ln() * turns.sqrt() / haste);
-        self.shares = normalised(std::array::from_fn(|member| self.prior[member] * tilts[member]));
+    /// Takes `masses` for shares learned over `turns`. A little of the prior stays, so that every
+    /// member can come back.
+    pub fn inherit(&mut self, masses: Members, turns: f64, haste: f64) {
+        let masses = normalised(masses);
+        if masses.iter().all(|mass| mass.is_finite()) {
+            self.shares =
+                std::array::from_fn(|member| 0.95 * masses[member] + 0.05 * self.prior[member]);
+            self.variance = turns;
+            for member in (0..WIDTH).filter(|&member| self.prior[member] > 0.0) {
+                self.behind[member] =
+                    (self.prior[member] / self.shares[member]).ln() * turns.sqrt() / haste;
+            }
+        }
     }
 
     #[inline(always)]
