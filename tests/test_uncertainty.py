@@ -173,6 +173,17 @@ def test_a_lasting_change_of_scale_is_followed(factor):
     assert 0.4 < ratios.min() / factor < ratios.max() / factor < 2.5
 
 
+@pytest.mark.parametrize("factor", [1000, 1e59, 1e298])
+@pytest.mark.parametrize("part", ["outcome", "expert"])
+def test_under_the_default_rule_no_finite_value_does_harm(part, factor):
+    forecasts, outcomes = steady_table()
+    clean = widths(forecasts, outcomes)
+    (outcomes if part == "outcome" else forecasts[:, 0])[500] *= factor
+    found = widths(forecasts, outcomes)
+    assert (found[500:] / clean[500:]).max() < 2
+    close((found[600:] / clean[600:]).mean(axis=0), 1, 0.03)
+
+
 def test_an_outage_is_forgotten_soon_after_it_ends():
     forecasts, outcomes = steady_table()
     clean = widths(forecasts, outcomes, follow=1)
@@ -191,7 +202,7 @@ def test_quantiles_are_skewed_where_errors_are():
 @given(seed=st.integers(0, 999), rows=st.integers(1, 60), experts=st.integers(1, 4))
 def test_quantiles_are_finite_and_never_cross_from_the_first_row(seed, rows, experts):
     random = np.random.default_rng(seed)
-    table = random.choice([0, 0, 1, 2, -3, 1e-300, 1e6, -1e59, 1e59], (rows, experts + 1))
+    table = random.choice([0, 0, 1, 2, -3, 1e-300, 1e6, -1e300, 1e300], (rows, experts + 1))
     model = Combiner(quantiles=[1e-9, 0.3, 0.499, 0.5, 0.501, 1 - 1e-9], interval=0.9)
     result = model.run(table[:, 1:], table[:, 0], series=random.integers(3, size=rows))
     assert np.isfinite(result.quantiles).all()

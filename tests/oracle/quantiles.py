@@ -45,7 +45,10 @@ class Quantiles:
         return [within(sign, 1.5) for sign in [*signs, 2 * self.bias[series]]]
 
     def shape(self, signs):
-        below, above = (math.exp(dot(self.slopes[side], signs)) for side in ("below", "above"))
+        below, above = (
+            math.exp(dot(self.slopes[side], signs)) * (self.times + 2) / (self.times + 1)
+            for side in ("below", "above")
+        )
         return dot(self.slopes["centre"], signs) * (below + above) / 2, below, above
 
     def unsorted(self, forecast, usual, signs):

@@ -59,7 +59,9 @@ impl Quantiles {
     }
 
     fn centre_and_scales(&self, signs: &Signs) -> (f64, [f64; 2]) {
-        let [below, above] = self.scales.each_ref().map(|slopes| dot(slopes, signs).exp());
+        // A usual error that rests on few errors is itself uncertain.
+        let doubt = 1.0 + 1.0 / (self.times + 1.0);
+        let [below, above] = self.scales.each_ref().map(|slopes| doubt * dot(slopes, signs).exp());
         (dot(&self.centre, signs) * (below + above) / 2.0, [below, above])
     }
 
