@@ -1,16 +1,14 @@
 """`wakeful hub`."""
 
-import os
 import re
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import click
 
 import wakeful
 from wakeful._cli.shared import Job, split_names
-from wakeful._experts.combination import Combination
+from wakeful._files import writing
 from wakeful._files.source import Dialect
 from wakeful._summary import Draft
 
@@ -42,24 +40,15 @@ def hub(
     Example:
       wakeful hub FluSight-forecast-hub --exclude FluSight-ensemble --out submission.csv
     """
-    job = Job(os.path.abspath(folder), Dialect(), out, report, as_json, ExitStack())
+    job = Job(folder, Dialect(), out, report, as_json, ExitStack())
     job.check_paths()
     names = [name for name in split_names(exclude) if name]
     try:
         result = wakeful.hub(folder, exclude=names, progress=job.progress, **options)
     except ValueError as error:
         raise ValueError(re.sub(r"\b(round|exclude|against)=", r"--\1", str(error))) from None
-    summary = Draft.of(result.summary())
-    pictures = [
-        partial(_plot, f"{target} ({kind})", combination, picture)
-        for (target, kind), combination in result.combinations.items()
-        for picture in ("forecasts", "regret", "weights")
-    ]
-    job.write(summary, result.to_frame().get_columns, pictures)
-    job.say(summary)
-
-
-def _plot(title: str, combination: Combination, kind: str, ax: Any) -> Any:
-    ax = combination.plot(kind, ax=ax)
-    ax.set_title(f"{title}: {ax.get_title('left')}", loc="left", parse_math=False)
-    return ax
+    if report is not None:
+        result.report(report)
+    if out is not None:
+        writing.write_table(result.to_frame().get_columns(), out)
+    job.say(Draft.of(result.summary()))

@@ -52,6 +52,7 @@ def build(
     if all(tasks.outputs[n].whole for one in replays for n in _outputs(tasks, last, one)):
         frame = frame.with_columns(frame["value"].clip(-(2.0**62), 2.0**62).cast(pl.Int64))
     return frame.with_columns(_typed_ids(frame[ID], config.id_type)), Run(
+        folder.resolve().name,
         chosen,
         len({file.round for file in read if file.model in members}),
         len(frame),

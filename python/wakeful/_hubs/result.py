@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wakeful import _checks
-from wakeful._experts.combination import Combination
-from wakeful._summary import Summarised, Summary
+from wakeful import _checks, _report
+from wakeful._experts.combination import Combination, sections_of
+from wakeful._summary import Draft, Summarised, Summary
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,6 +52,20 @@ class HubEnsemble(Summarised):
         from wakeful._hubs.scorecard import scorecard
 
         return scorecard(self._run).finished()
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: the summary, and then each combination's report."""
+        if not isinstance(path, str | os.PathLike):
+            raise ValueError(f"report needs the name of an HTML file, not {path!r}")
+        _report.check_name(name := os.fspath(path), "report")
+        summary = Draft.of(self.summary())
+        sections = _report.plain(summary, [])
+        for (target, kind), combination in self.combinations.items():
+            own = Draft.of(combination.summary())
+            sections.append(_report.Section(f"{target} ({kind})", own.sentences[:1]))
+            for part in sections_of(combination, own):
+                sections.append(_report.Section(f"{target} ({kind}): {part.title}", part.parts))
+        _report.write(name, self._run.name, summary.sentences[0], sections)
 
 
 def hub(

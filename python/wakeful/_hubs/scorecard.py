@@ -22,6 +22,8 @@ _FAULTS_SHOWN = 20
 
 @dataclass(frozen=True)
 class Run:
+    # That of the hub's folder.
+    name: str
     round: Round
     rounds: int
     rows: int
