@@ -1,7 +1,7 @@
 """The result of combining forecasts."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -190,3 +190,14 @@ def sections_of(result: Combination, summary: Draft) -> list[_report.Section]:
     from wakeful._experts.scorecard import page
 
     return page.sections(record_of(result), alerts_of(result), summary)
+
+
+def sections_of_several(
+    results: Mapping[str, Combination], summary: Draft
+) -> list[_report.Section]:
+    """For named combinations that one summary sums up, with its main table first."""
+    from wakeful._experts.scorecard import page
+
+    drafts = {name: Draft.of(result.summary()) for name, result in results.items()}
+    pages = {name: (x.sentences[0], sections_of(results[name], x)) for name, x in drafts.items()}
+    return page.side_by_side(pages, summary)

@@ -66,6 +66,9 @@ def thinned(count: int) -> Any:
 
 def tidy_dates(ax: Axes, times: Any) -> None:
     if times.dtype.kind == "M":
+        # A tick in the margin would date the whole axis by the day after its last time.
+        if len(times) > 50:
+            ax.margins(x=0)
         locator = matplotlib.dates.AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -85,7 +85,7 @@ def _regret(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
     ax.axhline(0, color=GREY, linewidth=1, label="plain average")
     if record.average_bound is not None and len(rows) == len(record.table):
         bound = record.average_bound / len(traits(record.loss).specs)
-        ax.plot(x[-1:], [bound], "v", color=ORANGE, label="bound at the end")
+        ax.plot(x[-1:], [bound], "v", color=ORANGE, label="bound at the end", clip_on=False)
     canvas.tidy_dates(ax, x)
     return legend(ax)
 

@@ -33,13 +33,18 @@ class Alarm:
 
 
 @dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
 class Panels:
     """Small pictures, side by side where there is room."""
 
     pictures: Pictures
 
 
-Part = str | Alarm | Table | Folded | Panels | Picture
+Part = str | Alarm | Heading | Table | Folded | Panels | Picture
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,8 @@ def _shown(part: Part) -> tuple[str, Any]:
             return "sentence", part
         case Alarm(sentence):
             return "alarm", sentence
+        case Heading(text):
+            return "heading", text
         case Table():
             return "table", part
         case Folded(table):

@@ -77,6 +77,7 @@ def _overlap(record: Record) -> float:
     np.minimum.at(first.view(plain), codes, times.view(plain))
     np.maximum.at(last.view(plain), codes, times.view(plain))
     spans = np.searchsorted(issued, last) - np.searchsorted(issued, np.minimum(issued, first))
+    spans += first <= issued  # an issue at its last time does not know that outcome either
     # The spans of the last issues are cut short by the end of the table.
     return max(float(np.median(spans[: len(spans) // 2 + 1])), 1)
 

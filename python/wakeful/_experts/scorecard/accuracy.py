@@ -160,13 +160,13 @@ def grouped_table(title: str, key: str, labels: Any, sizes: Any, losses: Any) ->
     lines = [
         [
             label,
-            f"{size:,}",
-            *map(figure, three),
             *(percent(-change(three[0], x), "+") for x in three[1:]),
+            *map(figure, three),
+            f"{size:,}",
         ]
         for label, size, three in zip(labels, sizes.tolist(), losses.tolist(), strict=True)
     ]
-    return Table(title, [key, "rows", *BASELINES, "gain over average", "over median"], lines)
+    return Table(title, [key, "gain over average", "over median", *BASELINES, "rows"], lines)
 
 
 def add_horizons(summary: Draft, record: Record) -> None:

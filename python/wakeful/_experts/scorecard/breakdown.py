@@ -37,8 +37,8 @@ def tests(record: Record) -> Iterator[str | Table]:
     columns = [
         "against",
         "gain",
+        "by chance?",
         "95% interval",
-        "could it be chance?",
         f"its {measure}",
         "combined",
     ]
@@ -51,10 +51,13 @@ def _cells(test: Difference) -> list[str]:
     span, answer = "-", "too few to tell" if math.isfinite(test.ours + test.theirs) else "-"
     if not math.isnan(test.p_value):
         ends = (percent(-end / (test.theirs or math.nan), "+") for end in (test.upper, test.lower))
-        span, answer = " to ".join(ends), "unlikely" if test.p_value < significance.LEVEL else "yes"
+        span, answer = (
+            " to ".join(ends),
+            "unlikely" if test.p_value < significance.LEVEL else "could be",
+        )
         answer += f" ({accuracy.p_text(test.p_value)})"
     gain = percent(-change(test.ours, test.theirs), "+")
-    return [gain, span, answer, figure(test.theirs), figure(test.ours)]
+    return [gain, answer, span, figure(test.theirs), figure(test.ours)]
 
 
 def by_group(record: Record) -> Iterator[Table]:

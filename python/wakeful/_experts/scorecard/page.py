@@ -1,7 +1,7 @@
 """The report on a combination: the questions that a reader has, in their order."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from wakeful._experts.scorecard import accuracy, alerts, breakdown, calibration, latest, run
 from wakeful._inputs.arrays import Indices
 from wakeful._plots import combination as plots
-from wakeful._report import Alarm, Folded, Panels, Part, Picture, Section
+from wakeful._report import Alarm, Folded, Heading, Panels, Part, Picture, Section
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.window import checked_rows
 from wakeful._scores.coverage import bands
@@ -18,6 +18,17 @@ from wakeful._scores.record import Record
 from wakeful._summary import Draft, Table, counted, figure
 
 _FANS, _OPEN, _LISTED = 6, 15, 500
+_BETTER = "Is it better?"
+_QUESTIONS = [
+    "What is the forecast now?",
+    "Is anything broken?",
+    _BETTER,
+    "Where is it better?",
+    "Is it calibrated?",
+    "What does each expert add?",
+    "Guarantees",
+    "About this run",
+]
 
 
 def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
@@ -38,22 +49,31 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
         for table in summary.tables
         if table not in told.tables and not table.title.startswith(latest.OPEN_ROWS)
     ]
-    parts = {
-        "What is the forecast now?": _now(record),
-        "Is anything broken?": _broken(record, found),
-    }
-    if scored:
-        parts |= {
-            "Is it better?": iter([*breakdown.tests(record), _picture(record, "gain")]),
-            "Where is it better?": map(_fitted, [*told.tables[1:], *breakdown.by_group(record)]),
-            "Is it calibrated?": _calibrated(record, coverage),
-        }
-    if len(record.table):
-        parts["What does each expert add?"] = iter(
-            [*trust.sentences, *breakdown.experts(record), _picture(record, "weights")]
-        )
-    parts |= {"Guarantees": _guarantees(record, guarantees), "About this run": iter(others)}
-    return [Section(title, list(content)) for title, content in parts.items()]
+    answers: list[Iterable[Part]] = [
+        _now(record),
+        _broken(record, found),
+        [*breakdown.tests(record), _picture(record, "gain")] if scored else [],
+        map(_fitted, [*told.tables[1:], *breakdown.by_group(record)] if scored else []),
+        _calibrated(record, coverage),
+        [*trust.sentences, *breakdown.experts(record), _picture(record, "weights")]
+        if len(record.table)
+        else [],
+        _guarantees(record, guarantees),
+        others,
+    ]
+    return [Section(title, list(parts)) for title, parts in zip(_QUESTIONS, answers, strict=True)]
+
+
+def side_by_side(pages: Mapping[str, tuple[str, list[Section]]], summary: Draft) -> list[Section]:
+    """Several combinations, each with its headline and sections, question by question."""
+    merged: dict[str, list[Part]] = {title: [] for title in _QUESTIONS}
+    merged[_BETTER] += map(_fitted, summary.tables[:1])
+    merged[_QUESTIONS[-1]] += [*summary.sentences[1:], *map(_fitted, summary.tables[1:])]
+    for name, (headline, page) in pages.items():
+        for section in page:
+            if parts := [headline] * (section.title == _BETTER) + [*section.parts]:
+                merged[section.title] += [Heading(name), *parts]
+    return [Section(title, parts) for title, parts in merged.items()]
 
 
 def _picture(record: Record, kind: str, series: Hashable = None) -> Picture:
