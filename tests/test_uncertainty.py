@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from oracle.intervals import Errors, Intervals
 from oracle.quantiles import Quantiles
-from support import NAN, close, forecast_table, same
+from support import EVERY_RULE, NAN, close, each_rule, forecast_table, same
 from uncertainty import interval_figures, quantile_figures, wide_tables
 from wakeful import Combiner, rules
 
@@ -70,6 +70,15 @@ def test_against_the_oracle(seed, experts, coverage, shape, delay, fault):
     radii, quantiles = by_the_oracle(coverage, delay, middle, forecasts, outcomes, time, series)
     close([result.lower, result.upper], [middle - radii, middle + radii], 1e-7)
     close(result.quantiles, quantiles, 1e-7)
+
+
+@each_rule(EVERY_RULE)
+def test_every_rule_is_calibrated_alike(rule):
+    table = *forecast_table(rows=30), *np.divmod(np.arange(30), 3)
+    result = Combiner(rule, interval=0.9, quantiles=LEVELS).run(*table)
+    radii, quantiles = by_the_oracle(0.9, 0, result.predictions, *table)
+    close(result.upper, result.predictions + radii)
+    close(result.quantiles, quantiles)
 
 
 def steady_table(rows=900):

@@ -35,7 +35,8 @@ pub(super) fn weigh<S: Simd>(
         let exponent = (rate * regrets.get(simd, chunk) - top).max(-500.0).min(0.0);
         let weight = prior * rate * exp(exponent);
         let tried = rate.simd_gt(0.0);
-        scores.set(chunk, tried.select(weight, splat(simd, -1.0)));
+        // The untried are marked by minus their prior, which also leaves the padding at 0.
+        scores.set(chunk, tried.select(weight, zero - prior));
         tried_total += weight;
         tried_prior += tried.select(prior, zero);
     }
@@ -44,10 +45,8 @@ pub(super) fn weigh<S: Simd>(
         simd,
         #[inline(always)]
         |chunk| {
-            // The untried were marked with a negative score.
             let score = scores.get(simd, chunk);
-            score.simd_lt(0.0).select(prior.get(simd, chunk), score * scale)
-                * awake.get(simd, chunk)
+            score.simd_lt(0.0).select(-score, score * scale) * awake.get(simd, chunk)
         },
     )
 }
