@@ -91,7 +91,9 @@ FAULTS = {
 
 
 def kinds(result):
-    alerts = pl.from_pandas(x) if isinstance(x := result.alerts(), pd.DataFrame) else pl.DataFrame(x)
+    alerts = (
+        pl.from_pandas(x) if isinstance(x := result.alerts(), pd.DataFrame) else pl.DataFrame(x)
+    )
     return set(zip(alerts["kind"], alerts["expert"], strict=True))
 
 
@@ -173,7 +175,9 @@ def test_strict_minds_only_the_newest_rows():
     table = prices(1).drop(columns="issued")
     table.loc[20, "a"] *= 1000
     table.loc[31, "y"] = np.nan
-    assert "Other alerts: wild forecast (1)" in repr(wakeful.combine(table, time="time", strict=True))
+    assert "Other alerts: wild forecast (1)" in repr(
+        wakeful.combine(table, time="time", strict=True)
+    )
     for cell in [(31, "b"), (30, "y")]:
         spoiled = table.copy()
         spoiled.loc[cell] *= 1000
@@ -197,8 +201,8 @@ def test_a_large_table_is_checked_in_its_latest_issues(monkeypatch):
     monkeypatch.setattr("wakeful._scores.alerts.window.FORECASTS", 100)
     table = prices(1, 200).drop(columns="issued")
     table.loc[170:190, "b"] = np.nan
-    table.loc[199, "a"] = 0
-    assert kinds(wakeful.combine(table, time="time")) == {("wild_forecast", "a")}
+    table.loc[[50, 199], ["a", "c"]] *= np.array([[1, 1000], [0, 1]])
+    assert kinds(wakeful.combine(table, time="time")) == {("wild_forecast", x) for x in "ac"}
 
 
 def test_the_memory_stops_growing(tmp_path):

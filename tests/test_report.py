@@ -56,7 +56,7 @@ RESULTS = {
         POINTS[:, :, None] + [-1, 0, 1], POINTS[:, 0], loss=losses.Pinball([0.1, 0.5, 0.9])
     ),
     "grid": lambda _: run(np.sort(RNG.random((40, 2, 3))), LABELS, loss=losses.CRPS([0, 0.5, 1])),
-    "huge": lambda _: run(POINTS * np.where(RNG.random((40, 3)) < 0.1, 1e58, 1), POINTS[:, 0]),
+    "huge": lambda _: run(POINTS * np.where(RNG.random((40, 3)) < 0.1, 1e300, 1), POINTS[:, 0]),
     "zeros": lambda _: run(np.zeros((40, 2)), np.zeros(40), interval=0.9),
     "one cell": lambda _: run([[1.0]], [2.0]),
     "no outcome": lambda _: run(POINTS, np.full(40, np.nan), interval=0.9),
@@ -65,7 +65,9 @@ RESULTS = {
     "partly awake": lambda _: wakeful.Combiner().run(
         POINTS, POINTS[:, 0], awake=RNG.random((40, 3)).round(1)
     ),
-    "quantiles": lambda _: wakeful.combine(sales(), interval=0.9, **KEYS),
+    "quantiles": lambda _: wakeful.combine(
+        sales(), quantiles=[0.1, 0.5, 0.9], interval=0.9, **KEYS
+    ),
     "groups": lambda _: wakeful.combine(sales(), time="time", issued="issued", by="shop"),
     "groups without times": lambda _: wakeful.combine(ONE_AHEAD.drop(columns="time"), by="shop"),
     "a day": lambda folder: daily(folder, sales()[:-6], sales()[-6:], interval=0.9, **KEYS),

@@ -73,25 +73,32 @@ class _Watch:
         return Alerts(found, newest, list(self.memory.experts), self.earlier, None, self.successors)
 
     def _of_forecasts(self) -> list[Found]:
-        record, window = self.record, self.window
-        window = window.take(self.fresh[window.rows] & (window.awake > 0))
-        cells, found = record.events.wild_forecasts, list[Found]()
-        if len(window.rows):
-            feeds = Feeds(window, self._weights(window), self.memory)
-            found, self.successors = feeds.comings_and_goings(self._known_earlier(window))
-            found.append(feeds.frozen())
-            feeds.remember()
-        if len(window.rows) and self.on_scale:
-            columns = np.zeros(len(self.memory.experts), np.intp)
-            columns[self.slots] = np.arange(len(self.slots))
-            rows, experts = np.nonzero(wild.wild_forecasts(window, self.memory))
-            cells = np.r_[cells, np.c_[window.rows[rows], columns[experts]]]
-        rows, experts = np.divmod(
-            np.unique(cells[self.fresh[cells[:, 0]]] @ [len(self.slots), 1]),
-            max(len(self.slots), 1),
+        window = self.window.take(self.fresh[self.window.rows] & (self.window.awake > 0))
+        if not len(window.rows):
+            return []
+        feeds = Feeds(window, self._weights(window), self.memory)
+        found, self.successors = feeds.comings_and_goings(self._known_earlier(window))
+        found.append(feeds.frozen())
+        feeds.remember()
+        return [*found, self._wild_forecasts(window)] if self.on_scale else found
+
+    def _wild_forecasts(self, window: Window) -> Found:
+        rows, columns = self.record.events.wild_forecasts.T
+        places = positions_in([window.rows], [rows]) if len(rows) else rows
+        inside, set_aside = places >= 0, np.zeros(window.values.shape, bool)
+        set_aside[places[inside], self.slots[columns[inside]]] = True
+        found, experts = np.nonzero(wild.wild_forecasts(window, set_aside, self.memory))
+        # Before the window nothing is known to be usual, so only the size can tell.
+        rows, columns = (x[~inside & self.fresh[rows]] for x in (rows, columns))
+        values, combined = single_values(self.record, rows, columns), self.record.predictions[rows]
+        combined = combined if combined.ndim == 1 else combined.mean(axis=1)
+        far = np.abs(values - combined) > np.abs(combined) / 2
+        return Found.of(
+            "wild_forecast",
+            np.r_[rows[far], window.rows[found]],
+            np.r_[self.slots[columns[far]], experts],
+            np.r_[values[far], window.values[found, experts]],
         )
-        values = single_values(record, rows, experts)
-        return [*found, Found.of("wild_forecast", rows, self.slots[experts], values)]
 
     def _weights(self, window: Window) -> Floats:
         """NaN where the run did not keep them."""
