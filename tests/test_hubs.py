@@ -223,6 +223,13 @@ def test_a_seasonal_target_is_scored_but_never_learned_early(run):
     assert_frame_equal(alone.to_frame(), run().to_frame())
 
 
+def test_a_teams_wild_values_are_named_and_do_no_harm(run):
+    wild = pl.when(model="d-low").then(1e70).otherwise(1) * pl.col("value")
+    result = run(forecasts().with_columns(value=wild))
+    assert result.to_frame()["value"].max() < forecasts()["value"].max()
+    assert "32 forecasts as wild, of d-low" in str(result)
+
+
 def test_the_summary_has_wis_as_hubs_define_it(run):
     result = run(exclude="d-low", against="d-low")
     assert same(result, run(forecasts().filter(pl.col("model") != "d-low")))
