@@ -297,7 +297,8 @@ def test_the_command_writes_and_says_the_same(cli, tmp_path):
     assert_frame_equal(pl.read_parquet("s.parquet"), result.to_frame())
     assert json.loads(printed) == result.summary().to_dict()
     assert json.loads(printed)["sample_rows"] == 2 * 5 * 20
-    assert "cases (quantile): Is it better?" in (tmp_path / "r.html").read_text("utf-8")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "Is it better?" in page and "200 sample rows were left out" in page
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ class Config:
             one if self.dated else replace(one, day=np.datetime64(n, "D"), cutoff=_NEVER)
             for n, one in enumerate(rounds.values())
         ]
-        self.rounds.sort(key=lambda one: one.day.item())
+        self.rounds.sort(key=lambda one: int(one.day.astype(np.int64)))
 
         variables = [one.variable for one in self.rounds if one.variable]
         # The columns that say when a forecast was made, for when, and how far ahead.

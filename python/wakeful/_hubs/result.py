@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wakeful import _checks, _report
-from wakeful._experts.combination import Combination, sections_of
+from wakeful._experts.combination import Combination, sections_of_several
 from wakeful._summary import Draft, Summarised, Summary
 
 if TYPE_CHECKING:
@@ -54,17 +54,13 @@ class HubEnsemble(Summarised):
         return scorecard(self._run).finished()
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page: the summary, and then each combination's report."""
+        """Write one self-contained HTML page: the forecasts, the summary, and the evidence."""
         if not isinstance(path, str | os.PathLike):
             raise ValueError(f"report needs the name of an HTML file, not {path!r}")
         _report.check_name(name := os.fspath(path), "report")
         summary = Draft.of(self.summary())
-        sections = _report.plain(summary, [])
-        for (target, kind), combination in self.combinations.items():
-            own = Draft.of(combination.summary())
-            sections.append(_report.Section(f"{target} ({kind})", own.sentences[:1]))
-            for part in sections_of(combination, own):
-                sections.append(_report.Section(f"{target} ({kind}): {part.title}", part.parts))
+        named = {f"{target} ({kind})": x for (target, kind), x in self.combinations.items()}
+        sections = sections_of_several(named, summary)
         _report.write(name, self._run.name, summary.sentences[0], sections)
 
 
