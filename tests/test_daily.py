@@ -265,3 +265,64 @@ def test_the_ledger_is_a_set_while_its_gaps_are_few(batches):
         held.update(batch)
     everything = list(itertools.product(range(-1, 4), range(-1, 16)))
     assert ledger.has(*np.array(everything).T).tolist() == [pair in held for pair in everything]
+
+
+def test_new_horizons_of_old_issues_are_forecast():
+    table = issued_table("numbers")
+    parts = [table.filter(pl.col("for") - pl.col("made") == steps) for steps in (1, 2, 2)]
+    assert [len(wakeful.combine(p, **KEYS, state="s").predictions) for p in parts] == [28, 28, 0]
+
+
+def test_an_outcome_of_an_earlier_run_serves_a_row_that_is_issued_later():
+    table = issued_table("numbers")
+    table = table.with_columns(pl.when(pl.col("for") - pl.col("made") == 3).then("y"))
+    found = [wakeful.combine(table.filter(made=n), **KEYS, state="s") for n in issues_of(table)]
+    same(np.concatenate([x.predictions for x in found]), wakeful.combine(table, **KEYS).predictions)
+
+
+def test_lost_digits_or_a_column_that_has_gone_make_no_new_issue():
+    table = issued_table()
+    day, after = issues_of(table)[6:8]
+    first = wakeful.combine(as_of(table, day), **KEYS, state="s")
+    rounded = as_of(table, after).drop("far").with_columns(pl.col("near").cast(pl.Float32))
+    again = wakeful.combine(rounded, state="s")
+    same(again.predictions[-12:-6], first.predictions[-6:])
+    assert "changed_rows" not in again.summary().to_dict()
+    assert len(wakeful.history("s").predictions) == 48
+
+
+def test_outcomes_for_earlier_rows_must_say_when_they_were_known():
+    table = issued_table("numbers").with_columns(out=pl.col("for") + 3)
+    options = {**KEYS, "known_after": "out", "state": "s"}
+    wakeful.combine(today(table, 0)[0], outcomes=today(table, 0)[1], **options)
+    with pytest.raises(ValueError, match="must have the column of known_after"):
+        wakeful.combine(today(table, 1)[0], outcomes=today(table, 1)[1], **options)
+
+
+def test_revise_reaches_rows_that_waited_when_the_log_began():
+    table = issued_table("numbers")
+    wakeful.combine(as_of(table, 4), **KEYS, state="s")
+    shutil.rmtree("s.history")
+    with pytest.warns(UserWarning, match="no history log"):
+        wakeful.combine(as_of(table, 8), state="s")
+    right = table.with_columns(pl.col("y") + 4 * (pl.col("for") == 5))
+    found = wakeful.combine(right, state="s", revise=True).predictions
+    close(found[-6:], wakeful.combine(right, **KEYS).predictions[-6:], 1e-12)
+
+
+def test_the_history_says_which_rows_were_issued_with_hindsight():
+    for shop in "ab":
+        wakeful.combine(issued_table().filter(shop=shop), **KEYS, state="s")
+    assert wakeful.history("s").summary().to_dict()["late_rows"] == 39
+
+
+def test_days_with_no_outcomes_no_forecasts_or_an_absent_vendor(cli):
+    table = issued_table("numbers", 4, (1,))
+    command = f"combine in --outcomes truth --state s --forecaster model --ignore gappy {FLAGS}"
+    for day in range(5):
+        part, truth = today(table, day)
+        part.drop(["gappy"] * (day == 2)).unpivot(index=ROW, variable_name="model").write_csv("in")
+        truth.write_csv("truth")
+        cli(command)
+    expected = wakeful.combine(table.drop("gappy"), **KEYS).to_frame().sort("made", "shop")
+    close(wakeful.history("s").to_frame()[:, 3:], expected[:, 3:])

@@ -291,7 +291,7 @@ def test_an_outcome_before_its_forecast_or_given_twice():
 def test_forecasts_without_an_outcome_expire_after_a_year():
     table, model = issued_table("day", 500, (1,), ("a",)).with_columns(y=None), Combiner()
     figures = model.run(table, "y", "for", "shop", issued="made").summary().to_dict()
-    assert (figures["expired"], len(model._engine.open_rows()[1])) == (132, 368)
+    assert (figures["expired"], len(model._engine.open_rows()[1])) == (131, 369)
 
 
 @pytest.mark.parametrize("rule", [rules.Auto(), rules.Ridge(), rules.FixedShare()], ids=str)
@@ -338,3 +338,38 @@ def test_the_command_gives_each_horizon_a_line(cli):
     lines = cli("combine in", FLAGS, "--out out.csv").stdout.split("by horizon")[1].splitlines()
     assert [line.split()[:2] for line in lines[2:5]] == [["1", "28"], ["2", "28"], ["3", "28"]]
     assert pl.read_csv("out.csv").columns == ["made", "for", "shop", "y", "prediction"]
+
+
+def horizons_of(issued, time):
+    result = Combiner().run(np.ones((len(time), 2)), np.ones(len(time)), time, issued=issued)
+    return [line["horizon"] for line in result.summary().to_dict()["horizons"]]
+
+
+@pytest.mark.parametrize("day", ["2024-03-31", "2024-10-27"])
+def test_an_hour_is_one_step_when_the_clocks_change(day):
+    hours = pd.Series(pd.date_range(day, periods=8, freq="h", tz="Europe/Berlin"))
+    assert horizons_of(hours[:-2].array, hours[2:].array) == [2]
+
+
+def test_months_written_as_numbers_count_across_the_new_year():
+    assert horizons_of([202011, 202012, 202101], [202012, 202101, 202102]) == [1]
+
+
+def test_a_far_horizon_in_every_issue_or_from_the_newest_is_no_typo():
+    days = np.datetime64("2024-01-01") + np.arange(6)
+    assert len(horizons_of(np.r_[days, days], np.r_[days + 1, np.repeat(days[0] + 2500, 6)])) == 7
+    assert horizons_of(np.r_[days, days[-1]], np.r_[days + 1, days[-1] + 365]) == [1, 365]
+
+
+def test_a_backcast_that_holds_back_all_learning_is_named():
+    with pytest.warns(UserWarning, match="row 9 forecasts a time that was already past"):
+        horizons_of([*range(9), 8], [*range(1, 10), 0])
+
+
+def test_a_mistyped_number_of_an_issue_expires_nothing():
+    model = Combiner()
+    for issued in (1, 2, 3, 6000, 4):
+        model.issue([1, 2], time=issued + 1, issued=issued)
+    assert len(model._engine.open_rows()[1]) == 5
+    with pytest.warns(UserWarning, match="nothing has been issued for the series 'a'"):
+        model.observe(1, time=2, series="a")

@@ -77,3 +77,11 @@ def test_without_the_option_it_is_named(output, cli):
     assert "--layout" in cli("combine cv.csv --time ds --series unique_id").stderr
     with pytest.raises(ValueError, match="layout='nixtla'"):
         wakeful.combine(output[1])
+
+
+def test_the_future_with_outcomes_from_elsewhere(output, cli):
+    past, future = (x.rename(columns={"Naive": "rolling-mean"}) for x in output)
+    future.to_csv("future.csv", index=False)
+    past[["unique_id", "ds", "y"]].to_csv("truth.csv", index=False)
+    printed = cli("combine future.csv --layout nixtla --outcomes truth.csv").stdout
+    assert "experts: rolling-mean, SeasonalNaive, HistoricAverage" in printed

@@ -48,5 +48,10 @@ def _absent(engine: Engine, table: ForecastTable) -> Absent | None:
     given = [engine.tasks.series.find(table.series, len(table)), keys_of(table.time.instants)]
     given.append(keys_of(table.issued.instants) if isinstance(table.issued, Stamps) else table.ties)
     kept = (rows >= 0) & (positions_in(given, [series.codes, times, issued]) < 0)
+    if kept.any() and table.known is not None and found.known is None:
+        raise ValueError(
+            f"{found.title} has outcomes for rows of earlier runs, and so must have the column of "
+            "known_after= too"
+        )
     known = times[kept] if found.known is None else keys_of(found.known[rows[kept]])
     return Absent(series.take(kept), times[kept], issued[kept], found.outcomes[rows[kept]], known)

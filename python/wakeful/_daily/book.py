@@ -11,14 +11,14 @@ from wakeful._experts.engine import Engine
 from wakeful._experts.plan import Absent, Ticks
 from wakeful._experts.tasks import SeriesNumbers
 from wakeful._inputs.arrays import Flags
-from wakeful._inputs.clocks import Keys, expiry, keys_of, kind_of, require_same_kind, times_of
+from wakeful._inputs.clocks import HOUR, Keys, expiry, keys_of, kind_of, require_same_kind, times_of
 from wakeful._inputs.times import Stamps, periods, read_stamps
 from wakeful._scores.record import Record
 from wakeful._tables import typos
 from wakeful._tables.keys import positions_in, repeats_before
 from wakeful._tables.table import ForecastTable
 
-_LEDGERS = ("rows", "latest_rows", "closed", "wall_rows")
+_LEDGERS = ("rows", "leads", "latest_rows", "closed", "wall_rows")
 _NEVER = -(2**63)
 
 
@@ -26,14 +26,24 @@ def lanes(series: Any, ties: Any) -> Keys:
     return np.asarray(series.astype(np.int64) + (np.asarray(ties, np.int64) << 32))
 
 
+def _lead_lanes(series: Any, issued: Stamps, time: Stamps) -> Keys:
+    """Leads in whole hours or numbers: a horizon's own number can change with the table's step."""
+    if time.instants.dtype.kind in "mM":
+        leads = keys_of(time.instants) // HOUR - keys_of(issued.instants) // HOUR
+    else:
+        leads = np.clip(np.ceil(time.instants - issued.instants), -(2**31), 2**31).astype(np.int64)
+    return np.asarray((series.astype(np.int64) << 32) + leads % 2**32)
+
+
 @dataclass
 class Book:
     series: SeriesNumbers = field(default_factory=SeriesNumbers)
     # The kind of the times, or for a table without any a checksum of its first row.
     kind: str | None = None
-    # With issue times, the issues of each series, and the times of the latest issue. Without them,
-    # the rows that have had their outcome.
+    # With issue times: the issues of each series, those of each series and lead, and the times of
+    # the latest issue. Without them, the first holds the rows that have had their outcome.
     rows: Ledger = field(default_factory=Ledger)
+    leads: Ledger = field(default_factory=lambda: Ledger(most_runs=3))
     latest_rows: Ledger = field(default_factory=Ledger)
     # Without issue times: the periods that the clock has counted, and those after the last outcome,
     # each with its first and last time.
@@ -129,6 +139,7 @@ class Book:
             issued = keys_of(table.issued.instants)
             latest = issued == self.rows.times.max(initial=_NEVER)
             done = self.rows.has(series, issued) & (~latest | self.latest_rows.has(series, times))
+            done &= self.leads.has(_lead_lanes(series, table.issued, table.time), issued)
         else:
             issued = table.ties.astype(np.int64)
             done = self.rows.has(lanes(series, issued), times)
@@ -185,6 +196,7 @@ class Book:
         made = record.issued_rows | ~np.isnan(table.outcomes)
         issued, before = keys_of(table.issued.instants), self.rows.times.max(initial=_NEVER)
         self.rows = self.rows.added(series[made].astype(np.int64), issued[made])
+        self.leads = self.leads.added(_lead_lanes(series, table.issued, table.time)[made], issued[made])
         latest = self.rows.times.max(initial=_NEVER)
         rows, kept = made & (issued == latest), self.latest_rows if latest == before else Ledger()
         self.latest_rows = kept.added(series[rows].astype(np.int64), times[rows])

@@ -14,25 +14,30 @@ from wakeful._tables.outcomes import picked
 from wakeful._tables.table import ForecastTable
 
 
-def compare(table: ForecastTable, log: Log, book: Book) -> tuple[pl.DataFrame, ForecastTable]:
-    """The changed outcomes, with the old value in `before`, and the table with the old values."""
+def compare(table: ForecastTable, log: Log, book: Book, revise: bool = False) -> tuple[pl.DataFrame, ForecastTable]:
+    """The changed outcomes, with the old value in `before`, and the table as it is learned."""
     assert table.time is not None
-    rows, found = np.flatnonzero(~np.isnan(table.outcomes)), table.observations
-    times = keys_of(table.time.instants)[rows]
-    given = times if found is None else np.r_[times, found.times]
-    logged = log.outcomes(int(given.min(initial=2**63 - 1)))
-    series, moments, ties, before, _ = (column.to_numpy() for column in logged)
-    keys = [book.series.find(table.series, len(table))[rows], times, table.ties[rows]]
-    now = picked(table.outcomes[rows], positions_in(keys, [series, moments, ties]), before)
+    found, times = table.observations, keys_of(table.time.instants)
+    since = min(int(x.min(initial=2**63 - 1)) for x in [times, *([found.times] if found else [])])
+    logged = log.outcomes(since)
+    series, moments, ties, before, known = (column.to_numpy() for column in logged)
+    keys, rows = [book.series.find(table.series, len(table)), times, table.ties], np.flatnonzero(~np.isnan(table.outcomes))
+    now = picked(table.outcomes[rows], positions_in([key[rows] for key in keys], [series, moments, ties]), before)
     if found is not None:
         now = picked(found.outcomes, found.rows_for_series(moments, book.series.coded(series)), now)
     # Text and single precision do not give back the last digits.
     differs = ~np.isclose(now, before, rtol=2e-7, atol=0)
-    if (now != before).any():
-        outcomes = table.outcomes.copy()
-        outcomes[rows] = picked(before, positions_in([series, moments, ties], keys), outcomes[rows])
-        table = replace(table, outcomes=outcomes)
-    return logged.with_columns(outcome=now, before=before).filter(differs), table
+    changed = logged.with_columns(outcome=now, before=before).filter(differs)
+
+    # An outcome that an earlier run gave also serves a row that is issued for it only now.
+    entries = positions_in([series, moments, ties], keys)
+    if table.known is not None:
+        earlier = np.where(np.isnan(table.outcomes), entries, -1)
+        table = replace(table, known=picked(times_of(known, book.time_kind), earlier, table.known))
+    outcomes = picked(np.where(differs & revise, now, before), entries, table.outcomes)
+    if not np.array_equal(outcomes, table.outcomes, equal_nan=True):
+        table = replace(table, outcomes=outcomes, origin=replace(table.origin, has_target=False))
+    return changed, table
 
 
 def described(changed: pl.DataFrame, book: Book) -> list[Earlier]:

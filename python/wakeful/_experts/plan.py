@@ -1,5 +1,6 @@
 """What the core's loop is told: the order of the rows, and what each issue may know."""
 
+import warnings
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats
-from wakeful._inputs.clocks import Calendar, Keys, keys_of, wall_clock
+from wakeful._inputs.clocks import Calendar, Keys, ends_of, keys_of
 from wakeful._inputs.labels import Coded
 from wakeful._tables.keys import Steps, distinct
 from wakeful._tables.table import ForecastTable
@@ -89,10 +90,21 @@ def dated_clock(table: ForecastTable, steps: Steps) -> tuple[Keys, Keys]:
         return cutoffs, keys_of(table.known)
     earliest = np.minimum.reduceat(steps.of(times), np.r_[0, ends[:-1] + 1])
     cutoffs = np.minimum(cutoffs, earliest - 1)
+    own = cutoffs.copy()
     for span in _spans(steps, len(table)):
         # What is learned stays learned, so an issue may know no more than a later one may.
         part = cutoffs[slice(*np.searchsorted(ends, [span.start, span.stop]))][::-1]
         np.minimum.accumulate(part, out=part)
+    # More than one issue in a row that is held back is no jitter between series.
+    if len(held := np.flatnonzero((cutoffs < own)[:-1] & (cutoffs < own)[1:] & (np.diff(cutoffs) == 0))) > 2:
+        culprit = held[0] + int(np.argmax(own[held[0] :] == cutoffs[held[0]]))
+        rows = steps.rows(np.arange(ends[culprit - 1] + 1, ends[culprit] + 1))
+        warnings.warn(
+            f"{table.places.of(rows[times[rows].argmin()])} forecasts a time that was already past "
+            "for earlier issues, which then learn nothing from that time on; leave such rows out, "
+            "or say when outcomes are known with known_after=",
+            stacklevel=1,
+        )
     return cutoffs, times
 
 
@@ -105,7 +117,7 @@ def numbered_horizons(
     issued, time = table.issued.take(firsts), table.time.take(firsts)
     groups = np.zeros(len(firsts), np.intp) if table.groups is None else table.groups.codes[firsts]
     order = np.lexsort([time.instants, issued.instants, groups])
-    starts, ends = wall_clock(issued), wall_clock(time)
+    starts, ends = ends_of(issued, time)
     numbers, finest = np.zeros(len(firsts), np.uint32), None
     for pairs in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
         seen, numbers[pairs] = calendar.numbered(starts[pairs], ends[pairs])

@@ -61,7 +61,6 @@ class Recalled:
             return None
         rows = steps.rows(found)
         blank = np.isnan(table.forecasts.values[rows].reshape(len(rows), -1)).all(axis=1)
-        changed &= ~blank
         # Without issue times, a row that is still open gets the newest weights in the result.
         standing = ~np.isnan(table.outcomes[rows]) | blank | (~changed & (table.issued is not None))
         forecasts = forecasts.reshape(len(found), -1, core.width)[standing]
@@ -101,18 +100,14 @@ class Recalled:
         ):
             whole.append(values := np.empty((len(table), *now.shape[1:])))
             values[played], values[old] = now, before
-        if (
-            self.changed[self.standing].any()
-            or np.isnan(table.forecasts.values[steps.rows(old)]).any()
-        ):
-            values = table.forecasts.values
-            values = np.pad(values, extra + [(0, 0)] * (values.ndim - 2), constant_values=np.nan)
-            stored = self.forecasts[:, columns]
-            values[steps.rows(old)] = stored if values.ndim == 3 else stored[:, :, -1]
-            names = table.forecasts.names and [
-                *table.forecasts.names,
-                *(pool[n] for n in columns[len(slots) :]),
-            ]
-            awake = None if table.awake is None else np.pad(table.awake, extra, constant_values=1)
-            table = replace(table, forecasts=Forecasts(values, names), awake=awake)
+        values = table.forecasts.values
+        values = np.pad(values, extra + [(0, 0)] * (values.ndim - 2), constant_values=np.nan)
+        stored = self.forecasts[:, columns]
+        values[steps.rows(old)] = stored if values.ndim == 3 else stored[:, :, -1]
+        names = table.forecasts.names and [
+            *table.forecasts.names,
+            *(pool[n] for n in columns[len(slots) :]),
+        ]
+        awake = None if table.awake is None else np.pad(table.awake, extra, constant_values=1)
+        table = replace(table, forecasts=Forecasts(values, names), awake=awake)
         return table, Issued(*whole)

@@ -1,6 +1,7 @@
 """One row at a time."""
 
 import math
+import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
@@ -77,7 +78,9 @@ def observe(engine: Engine, outcome: float, time: Any, series: Hashable) -> None
             )
         return
     key = timeline.key(target)
-    if not math.isnan(outcome) and number < len(registry):
+    if number == len(registry):
+        warnings.warn(f"nothing has been issued for the series {series!r}", stacklevel=3)
+    elif not math.isnan(outcome):
         timeline.require_unchanged(number, key, outcome, series, time)
         core.observe(
             Arrivals(

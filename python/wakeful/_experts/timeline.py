@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wakeful._inputs.clocks import Calendar, Keys, expiry, keys_of, kind_of, require_same_kind
+from wakeful._inputs.clocks import Calendar, Keys, expiry, keys_of, kind_of, require_same_kind, times_of
 from wakeful._inputs.times import Stamps
 from wakeful._saving.model import Description
 from wakeful._tables import typos
@@ -56,11 +56,15 @@ class Timeline:
         """Notes a run's issues, and gives the time before which waiting rows expire."""
         if not len(issued):
             return None
-        latest, before = int(keys_of(issued.instants).max()), self.latest_issue
-        self.latest_issue = latest if before is None else max(latest, before)
-        if not self.calendar.has_gap:
+        issues, before, kind = np.unique(keys_of(issued.instants)), self.latest_issue, self.calendar.kind
+        self.latest_issue = max(int(issues[-1]), -(2**63) if before is None else before)
+        if before is not None and before < issues[0]:
+            issues = np.r_[before, issues]
+        if len(issues) < 2 or not self.calendar.has_gap:
             return None
-        return expiry(latest, self.calendar.kind, self.calendar.least_gap)
+        # From the issue before the last, so that one mistyped date drops nothing.
+        gap = float(np.median(np.diff(times_of(issues, kind)).astype(np.float64)))
+        return expiry(int(issues[-2]), kind, max(gap, self.calendar.least_gap))
 
     def require_unobserved(self, series: int, time: int, label: Hashable, shown: Any) -> None:
         if time in self.observed.get(series, ()):

@@ -68,10 +68,21 @@ def wall_clock(stamps: Stamps) -> Any:
     return keys_of(local) if local.dtype.kind in "mM" else local.astype(np.float64)
 
 
+def ends_of(issued: Stamps, time: Stamps) -> tuple[Any, Any]:
+    """Both on the `wall_clock` of the time, so that hours stay hours when the clocks change."""
+    start, end = wall_clock(issued), wall_clock(time)
+    if not time.zoned:
+        return start, end
+    elapsed = keys_of(time.instants) - keys_of(issued.instants)
+    return np.where((start % DAY == 0) & (end % DAY == 0), start, end - elapsed), end
+
+
 def count_steps(step: str | int, issued: Any, times: Any) -> Floats:
     """The horizons of times on the `wall_clock`. A step is a name, or a number of microseconds."""
     if step == "number":
         leads = np.round(times - issued, 9)
+        months = [(190000 < x) & (x < 210000) & np.isin(x % 100, range(1, 13)) for x in (issued, times)]
+        leads = leads - 88 * (times // 100 - issued // 100) * (months[0] & months[1])  # as in 202401
         return np.asarray(np.where(times % 1 == 0, np.ceil(leads), leads) + 0.0)
     if isinstance(step, int):
         return np.asarray(-((issued - times) // step), np.float64)

@@ -33,6 +33,8 @@ class Layout:
     layout: str | None = None
     # The table is part of a larger one, so a long one may lack some of `experts`.
     partial: bool = False
+    # It is one day's table of many, and a forecaster that is named may be away.
+    daily: bool = False
 
     @property
     def long(self) -> bool:

@@ -107,7 +107,7 @@ def _chosen(models: Coded, source: Source, layout: Layout) -> tuple[list[Any], A
     chosen = source.match(layout.experts or [], models.labels)
     ignored = source.match(layout.ignore, models.labels)
     for name, code in [*chosen, *ignored]:
-        if code is None and not layout.partial:
+        if code is None and not (layout.partial or layout.daily):
             known = _checks.listing(models.labels)
             raise ValueError(f"there is no forecaster {name!r} among {known}")
     wanted = {code for _, code in chosen} if chosen else set(range(len(models.labels)))

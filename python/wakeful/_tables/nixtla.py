@@ -45,19 +45,24 @@ def _level(match: re.Match[str]) -> float | None:
     return round(float(match["level"]), 7) if match["level"] else 0.5 if match["median"] else None
 
 
+def _has_model(source: Source, match: re.Match[str]) -> bool:
+    return any(f"{match['model']}{ending}" in source.names for ending in ("", "-median")) or 0 < (_level(match) or 0) < 1
+
+
 class NixtlaSource:
     """Shows each model as one column, or one for each level, and gives every row a cutoff.
 
-    `calendar` is that of earlier runs, for a table that has only future rows.
+    `calendar` is that of earlier runs, for a table that has only future rows. With `joined`, the
+    outcomes are in another table.
     """
 
     def __init__(
-        self, source: Source, layout: Layout, loss: Loss | None, calendar: Calendar | None
+        self, source: Source, layout: Layout, loss: Loss | None, calendar: Calendar | None, joined: bool
     ) -> None:
         self._source, self._layout, self._calendar = source, layout, calendar
         self.title, self.nameless = source.title, {*source.nameless, "index"}
         # Forecasts of the future have neither a cutoff nor an outcome.
-        wanted = [*layout.issued[:1], layout.target]
+        wanted = [*layout.issued[:1], *([] if joined else [layout.target])]
         self._absent = [
             n for n, found in zip(wanted, found_in(source, wanted), strict=True) if found is None
         ]
@@ -65,7 +70,8 @@ class NixtlaSource:
         models: dict[Any, dict[float, Any]] = {}
         for name in source.names:
             match = _EXTRA.fullmatch(name) if isinstance(name, str) else None
-            if match is None:
+            # A model can be called rolling-mean.
+            if match is None or not (match["side"] or match["median"] or _has_model(source, match)):
                 self._columns[name] = name
             elif (level := _level(match)) is not None:
                 models.setdefault(match["model"], {})[level] = name
@@ -143,16 +149,20 @@ class NixtlaSource:
         if name not in self._absent:
             cutoffs = cells.code(cells.others[name])
             future = np.array([is_missing(label) for label in cutoffs.labels], bool)[cutoffs.codes]
-        if not future.any():
+        if not future.any() and name not in self._absent:
             return cells
         if not np.isnan(cells.outcomes[future]).all():
             raise ValueError(f"{self.title}: rows with an outcome need a cutoff in column {name!r}")
         times = self.find_all(self._layout.time, "time")
-        made = self._cutoffs(cells, cells.stamps(times), name, future)
-        written = isinstance(cells.code(cells.others.take(slice(1))[times[0]]).labels[0], str)
+        made = cells.stamps(times)
+        made = self._cutoffs(cells, made, name, future) if len(made) else made
+        first = cells.others[times[0]]
+        written = any(isinstance(x, str) for x in cells.code(cells.others.take(slice(1))[times[0]]).labels)
+        days = str(getattr(first, "dtype", getattr(first, "type", ""))).lower() in ("date", "date32[day]")
+        column = made.instants.astype("M8[D]") if days else _column(made, written)
         kept = [column for column in cells.others.names if column != name]
         return replace(
-            cells, others=Frame(cells.others.native(kept, {name: _column(made, written)}))
+            cells, others=Frame(cells.others.native(kept, {name: column}))
         )
 
     def _cutoffs(self, cells: Cells, time: Stamps, name: Any, future: Any) -> Stamps:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from wakeful import losses
+from wakeful import _checks, losses
 from wakeful._inputs.clocks import Calendar, keys_of
 from wakeful._inputs.labels import Coded, encode, together
-from wakeful._inputs.times import hour_of_day, is_duration, later, periods
+from wakeful._inputs.times import Stamps, hour_of_day, is_duration, later, periods
 from wakeful._settings import Loss, traits
 from wakeful._tables import issues, long, nixtla, screening
 from wakeful._tables.forecasts import Forecasts, core_width
@@ -30,7 +30,7 @@ def read_table(
 ) -> tuple[ForecastTable, Loss]:
     """The table, and its loss: the one given, or that which its levels imply, or square loss."""
     if layout.layout is not None:
-        source = nixtla.NixtlaSource(source, layout, loss, calendar)
+        source = nixtla.NixtlaSource(source, layout, loss, calendar, outcomes is not None)
         return _read(source, outcomes, source.layout, loss, delay)
     hint = _known_layout(source, layout)
     try:
@@ -122,13 +122,20 @@ def _keyed(cells: Cells, layout: Layout, roles: Roles, labels: list[Coded]) -> F
         cells.outcomes,
         time,
         None if time is None or layout.every is None else periods(time, layout.every),
-        cells.stamps(roles.issued) if roles.issued else None,
+        _issue_times(cells, roles.issued) if roles.issued else None,
         series=together(series) if series else None,
         groups=together(groups) if groups else None,
         origin=Origin(cells.others, roles.keys, {}, target, target in cells.others.names),
         places=cells.places,
         left_out=roles.left_out,
     )
+
+
+def _issue_times(cells: Cells, names: list[Any]) -> Stamps:
+    try:
+        return cells.stamps(names)
+    except ValueError as error:
+        raise ValueError(f"{error} (in the issue times, {_checks.listing(map(repr, names))})") from None
 
 
 def _joined(

@@ -59,11 +59,10 @@ def refuse_stray_horizon(issued: Stamps, time: Stamps, usual: Keys) -> None:
         return
     spacing = np.diff(np.unique(ends[~stray])).min(initial=366 * DAY)
     lone = min(len(np.unique(starts[stray])), len(np.unique(ends[stray]))) == 1
-    # One long horizon beside short ones can be meant, unless other issues do without it.
-    sure = len(np.unique(starts)) > 2 and len(np.unique(starts[stray])) < len(np.unique(starts))
-    if lone and (
-        early or (gaps[leap] * DAY >= 10 * spacing and (sure or gaps[leap] * DAY >= _YEARS))
-    ):
+    # One long horizon beside short ones can be meant: in every issue, or from the newest one on.
+    others_lack_it = len(np.unique(starts[stray])) < len(np.unique(starts)) or len(usual) > 0
+    brief = gaps[leap] * DAY < _YEARS and starts[stray].max() == starts.max()
+    if lone and (early or (gaps[leap] * DAY >= 10 * spacing and others_lack_it and not brief)):
         row = int(stray.argmax())
         problem = (
             f"it was issued on {_day(starts[row])} for {_day(ends[row])}, and other rows look "

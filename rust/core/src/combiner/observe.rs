@@ -44,6 +44,16 @@ pub(super) struct Lesson {
     by_horizon: Vec<(usize, usize)>,
 }
 
+/// Whether `given` has no forecast that `stored` lacks. One that has gone from the table was issued
+/// all the same, and text or single precision does not give back the last digits.
+fn repeats(given: &Row, stored: &Row) -> bool {
+    (0..given.awake.len()).filter(|&expert| given.awake[expert] > 0.0).all(|expert| {
+        let mut pairs = given.components.iter().zip(&stored.components);
+        given.awake[expert] == stored.awake[expert]
+            && pairs.all(|(now, then)| (now[expert] - then[expert]).abs() <= 2e-7 * then[expert].abs())
+    })
+}
+
 impl Combiner {
     /// The length of one of [`Recalled::reports`] for a pool of this size.
     pub fn report_size(&self, experts: usize) -> usize {
@@ -70,7 +80,7 @@ impl Combiner {
         if let Some(&before) = block.find(entry.series, Some(entry.issued)).first() {
             let mut stored = Row::default();
             stored.unpack(block.values(before as usize), shape);
-            if stored.has_same_forecasts(row) {
+            if repeats(row, &stored) {
                 return;
             }
             block.remove(before);
@@ -105,7 +115,7 @@ impl Combiner {
             let report = stored.unpack(block.values(at as usize), shape).unwrap_or_default();
             dispatch!(simd => given.load(simd, &table, row, Some(plan.slots), shape.experts, &loss, largest));
             found.steps.push(step);
-            found.changed.push(!stored.has_same_forecasts(&given));
+            found.changed.push(!repeats(&given, &stored));
             found.reports.extend_from_slice(report);
             found.reports.resize(found.steps.len() * size, 0.0);
             for expert in 0..shape.experts {
