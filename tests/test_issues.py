@@ -335,7 +335,7 @@ def test_every_public_table_runs_in_one_call_and_one_command(shared, cli):
 
 def test_the_command_gives_each_horizon_a_line(cli):
     issued_table().write_csv("in")
-    lines = cli("combine in", FLAGS, "--out out.csv").stdout.split("by horizon")[1].splitlines()
+    lines = cli("combine in", FLAGS, "--out out.csv").stdout.split("RMSE by horizon")[1].splitlines()
     assert [line.split()[:2] for line in lines[2:5]] == [["1", "28"], ["2", "28"], ["3", "28"]]
     assert pl.read_csv("out.csv").columns == ["made", "for", "shop", "y", "prediction"]
 
@@ -359,6 +359,11 @@ def test_a_far_horizon_in_every_issue_or_from_the_newest_is_no_typo():
     days = np.datetime64("2024-01-01") + np.arange(6)
     assert len(horizons_of(np.r_[days, days], np.r_[days + 1, np.repeat(days[0] + 2500, 6)])) == 7
     assert horizons_of(np.r_[days, days[-1]], np.r_[days + 1, days[-1] + 365]) == [1, 365]
+
+
+def test_daily_issues_for_a_day_and_a_month_ahead_count_days():
+    days = np.datetime64("2024-01-01") + np.arange(45)
+    assert horizons_of(np.r_[days, days], np.r_[days + 1, days + 30]) == [1, 30]
 
 
 def test_a_backcast_that_holds_back_all_learning_is_named():

@@ -124,13 +124,15 @@ def combine(
     def open_tables(layout: Layout) -> tuple[Source, Source | None]:
         keys, target = _wanted(*layout.time, *layout.series), _wanted(layout.target)
         others = _wanted(layout.forecaster, *layout.issued, *(layout.experts or ()))
-        sheets.extend(each.open(keys + others + ([] if outcomes else target)) for each in jobs)
+        # In a daily run, a day can bring only forecasts or only outcomes.
+        wanted, daily = keys + others + ([] if outcomes else target), state is not None
+        sheets.extend(each.open(wanted, may_be_empty=daily and bool(outcomes)) for each in jobs)
         files = [FileSource(sheet, job.progress) for sheet in sheets]
         forecasts = StackedSource(files) if more else files[0]
         if outcomes is None:
             return forecasts, None
         dialect = job.dialect if outcomes == job.file else replace(job.dialect, sheet=None)
-        truth = replace(job, file=outcomes, dialect=dialect).open(keys + target)
+        truth = replace(job, file=outcomes, dialect=dialect).open(keys + target, may_be_empty=daily)
         return forecasts, FileSource(truth, job.progress)
 
     # Results come before the state: if the run dies in between, the next gives them again.

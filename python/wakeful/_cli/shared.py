@@ -96,8 +96,9 @@ class Job:
     def progress(self) -> bool:
         return sys.stderr.isatty()
 
-    def open(self, wanted: Sequence[str | None]) -> Sheet:
-        return Sheet(self.file, [name for name in wanted if name], self.dialect, self.stack)
+    def open(self, wanted: Sequence[str | None], *, may_be_empty: bool = False) -> Sheet:
+        names = [name for name in wanted if name]
+        return Sheet(self.file, names, self.dialect, self.stack, may_be_empty)
 
     def read(self, sheet: Sheet, numbers: Sequence[str], texts: Sequence[str]) -> Columns:
         with _progress.tracked(self.progress, None, "rows read") as bar:

@@ -196,7 +196,9 @@ class Book:
         made = record.issued_rows | ~np.isnan(table.outcomes)
         issued, before = keys_of(table.issued.instants), self.rows.times.max(initial=_NEVER)
         self.rows = self.rows.added(series[made].astype(np.int64), issued[made])
-        self.leads = self.leads.added(_lead_lanes(series, table.issued, table.time)[made], issued[made])
+        self.leads = self.leads.added(
+            _lead_lanes(series, table.issued, table.time)[made], issued[made]
+        )
         latest = self.rows.times.max(initial=_NEVER)
         rows, kept = made & (issued == latest), self.latest_rows if latest == before else Ledger()
         self.latest_rows = kept.added(series[rows].astype(np.int64), times[rows])

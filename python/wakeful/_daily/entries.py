@@ -21,6 +21,7 @@ from wakeful._inputs.times import Stamps
 from wakeful._scores.record import Events, Record
 from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.keys import Steps
+from wakeful._tables.outcomes import Observations
 from wakeful._tables.table import ForecastTable, Origin
 
 _KEY, _FORECAST, _WEIGHT, _AWAKE, _WILD = "key:", "forecast:", "weight:", "awake:", "wild:"
@@ -100,6 +101,14 @@ def outcome_entries(table: ForecastTable, absent: Absent | None, book: Book) -> 
     return whole if table.issued is None else whole.unique(OUTCOME_KEY, maintain_order=True)
 
 
+def observations(outcomes: pl.DataFrame, book: Book, stated: bool) -> Observations:
+    series, times, values, known = (
+        outcomes[n].to_numpy() for n in ("series", "time", "outcome", "known")
+    )
+    moments = times_of(known, book.time_kind) if stated else None
+    return Observations("the log", None, times, [book.series.coded(series)], values, moments)
+
+
 def joined(runs: Sequence[pl.DataFrame], outcomes: pl.DataFrame) -> pl.DataFrame:
     """All runs' rows, with the number of the run and the outcome."""
     types: dict[str, set[Any]] = {}
@@ -109,6 +118,7 @@ def joined(runs: Sequence[pl.DataFrame], outcomes: pl.DataFrame) -> pl.DataFrame
     # A key can be text from a file on one day, and a date from a frame on another.
     mixed = [name for name, seen in types.items() if len(seen) > 1 and name.startswith(_KEY)]
     as_text = pl.selectors.by_name(mixed, require_all=False).cast(pl.String)
+    as_text = as_text.str.replace(r"(?: 00:00:00)?\.0+$", "")
     numbered = [frame.with_columns(as_text, run=run) for run, frame in enumerate(runs)]
     whole = pl.concat(numbered, how="diagonal_relaxed", rechunk=True)
     return whole.join(outcomes, on=OUTCOME_KEY, how="left", maintain_order="left")
@@ -187,7 +197,10 @@ def record_of(log: pl.DataFrame, table: ForecastTable, engine: Engine, library: 
         columns: Any = {name: column.to_list() for name, column in keys.items()}
         frame = nw.from_dict(columns, backend=importlib.import_module(library))
         table = replace(table, origin=replace(table.origin, frame=Frame(frame.to_native())))
-    events = Events(np.argwhere(_stacked(log, _WILD, names, 0.0)))
+    latest = log.group_by("run").agg(latest=pl.col("issue").max()).sort("run")["latest"].to_numpy()
+    before = np.r_[-(2**63), np.maximum.accumulate(latest)][log["run"].to_numpy()]
+    late = int((log["issue"].to_numpy() < before).sum()) if table.issued is not None else 0
+    events = Events(np.argwhere(_stacked(log, _WILD, names, 0.0)), late=late)
     return engine.record(
         table, Steps(None, np.r_[issues[1:] != issues[:-1], True], None), issued, events
     )

@@ -14,15 +14,24 @@ from wakeful._tables.outcomes import picked
 from wakeful._tables.table import ForecastTable
 
 
-def compare(table: ForecastTable, log: Log, book: Book, revise: bool = False) -> tuple[pl.DataFrame, ForecastTable]:
+def compare(
+    table: ForecastTable, log: Log, book: Book, revise: bool
+) -> tuple[pl.DataFrame, ForecastTable]:
     """The changed outcomes, with the old value in `before`, and the table as it is learned."""
     assert table.time is not None
     found, times = table.observations, keys_of(table.time.instants)
     since = min(int(x.min(initial=2**63 - 1)) for x in [times, *([found.times] if found else [])])
     logged = log.outcomes(since)
     series, moments, ties, before, known = (column.to_numpy() for column in logged)
-    keys, rows = [book.series.find(table.series, len(table)), times, table.ties], np.flatnonzero(~np.isnan(table.outcomes))
-    now = picked(table.outcomes[rows], positions_in([key[rows] for key in keys], [series, moments, ties]), before)
+    keys, rows = (
+        [book.series.find(table.series, len(table)), times, table.ties],
+        np.flatnonzero(~np.isnan(table.outcomes)),
+    )
+    now = picked(
+        table.outcomes[rows],
+        positions_in([key[rows] for key in keys], [series, moments, ties]),
+        before,
+    )
     if found is not None:
         now = picked(found.outcomes, found.rows_for_series(moments, book.series.coded(series)), now)
     # Text and single precision do not give back the last digits.

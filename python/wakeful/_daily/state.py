@@ -33,6 +33,7 @@ from wakeful._saving.contents import (
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.memory import Memory
 from wakeful._scores.record import Record
+from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.layout import Layout
 from wakeful._tables.table import ForecastTable
 
@@ -130,7 +131,7 @@ class State:
         if not self._columns:
             columns = {name: getattr(given, name) for name in _REMEMBERED}
             self._columns = {name: _plain(value) for name, value in columns.items()}
-            return given
+            return replace(given, daily=True)
         missing: dict[str, Any] = {}
         for name in _REMEMBERED:
             value, saved = _plain(getattr(given, name)), self._columns.get(name)
@@ -138,7 +139,7 @@ class State:
                 missing[name] = saved
             elif _spelling(name, value) != _spelling(name, saved):
                 raise self._contradiction(name, value, saved)
-        return replace(given, **missing)
+        return replace(given, daily=True, **missing)
 
     def _contradiction(self, name: str, given: Any, saved: Any) -> ValueError:
         given, saved = (
@@ -165,10 +166,10 @@ class State:
         if not self.log.is_there:
             self._restart_log(existed, revise)
 
-        changed, as_learned = revisions.compare(table, self.log, self.book)
+        changed, table = revisions.compare(table, self.log, self.book, revise)
         if replayed := revise and len(changed) > 0:
-            engine = self._replay(engine, changed)
-        record, absent = advance(engine, self.book, table if replayed else as_learned, progress)
+            engine = self._replay(engine, changed, table)
+        record, absent = advance(engine, self.book, table, progress)
         outcomes = entries.outcome_entries(record.table, absent, self.book)
         if replayed:
             outcomes = pl.concat([changed.drop("before"), outcomes])
@@ -194,7 +195,7 @@ class State:
         if existed:
             self.log.restart(self._contents().as_bytes())
 
-    def _replay(self, engine: Engine, changed: pl.DataFrame) -> Engine:
+    def _replay(self, engine: Engine, changed: pl.DataFrame, today: ForecastTable) -> Engine:
         """Builds the model again as one run on all that was issued, with outcomes as revised."""
         outcomes = pl.concat([self.log.outcomes(), changed.drop("before")]).unique(
             OUTCOME_KEY, keep="last"
@@ -204,9 +205,16 @@ class State:
             new, _, notes, _ = _opened(base)
             book = Book.decoded(notes["book"])
         book = replace(book, series=self.book.series, kind=self.book.kind)
-        log = entries.joined(self.log.forecasts(), outcomes)
-        log = log.unique([*OUTCOME_KEY, "issue"], keep="last", maintain_order=True)
-        advance(new, book, self._table_of(log, engine), False)
+        if runs := self.log.forecasts():
+            log = entries.joined(runs, outcomes).unique(
+                [*OUTCOME_KEY, "issue"], keep="last", maintain_order=True
+            )
+            table = self._table_of(log, engine)
+        else:
+            table = today.take(np.zeros(0, np.intp))
+        # Rows that were waiting when the log began have only their outcomes in it.
+        found = entries.observations(outcomes, self.book, table.known is not None)
+        advance(new, book, replace(table, observations=found), False)
         self.engine, self.book = new, book
         return new
 
@@ -275,6 +283,10 @@ def _spelling(option: str, value: Any) -> Any:
 
 def _with_known_names(table: ForecastTable, engine: Engine) -> ForecastTable:
     """An expert whose name has changed only in case or spacing is the same expert."""
+    if not len(table) and engine.pool.names:
+        # A table without rows does not show which of its columns hold forecasts.
+        nothing = np.empty((0, len(engine.pool.names), *engine.pool.parts))
+        return replace(table, forecasts=Forecasts(nothing, engine.pool.names), awake=None)
     names: list[Hashable] = table.forecasts.names or []
     present, known = set(names), set(engine.pool.experts)
     absent = {_name_key(name): name for name in engine.pool.experts if name not in present}

@@ -96,7 +96,14 @@ def dated_clock(table: ForecastTable, steps: Steps) -> tuple[Keys, Keys]:
         part = cutoffs[slice(*np.searchsorted(ends, [span.start, span.stop]))][::-1]
         np.minimum.accumulate(part, out=part)
     # More than one issue in a row that is held back is no jitter between series.
-    if len(held := np.flatnonzero((cutoffs < own)[:-1] & (cutoffs < own)[1:] & (np.diff(cutoffs) == 0))) > 2:
+    if (
+        len(
+            held := np.flatnonzero(
+                (cutoffs < own)[:-1] & (cutoffs < own)[1:] & (np.diff(cutoffs) == 0)
+            )
+        )
+        > 2
+    ):
         culprit = held[0] + int(np.argmax(own[held[0] :] == cutoffs[held[0]]))
         rows = steps.rows(np.arange(ends[culprit - 1] + 1, ends[culprit] + 1))
         warnings.warn(

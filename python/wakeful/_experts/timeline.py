@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from wakeful._inputs.clocks import Calendar, Keys, expiry, keys_of, kind_of, require_same_kind, times_of
+from wakeful._inputs.clocks import (
+    Calendar,
+    Keys,
+    expiry,
+    keys_of,
+    kind_of,
+    require_same_kind,
+    times_of,
+)
 from wakeful._inputs.times import Stamps
 from wakeful._saving.model import Description
 from wakeful._tables import typos
@@ -56,7 +64,11 @@ class Timeline:
         """Notes a run's issues, and gives the time before which waiting rows expire."""
         if not len(issued):
             return None
-        issues, before, kind = np.unique(keys_of(issued.instants)), self.latest_issue, self.calendar.kind
+        issues, before, kind = (
+            np.unique(keys_of(issued.instants)),
+            self.latest_issue,
+            self.calendar.kind,
+        )
         self.latest_issue = max(int(issues[-1]), -(2**63) if before is None else before)
         if before is not None and before < issues[0]:
             issues = np.r_[before, issues]

@@ -16,7 +16,7 @@ from wakeful import _checks, _limits
 from wakeful._files.columns import Columns, Places
 from wakeful._files.numbers import Numbers
 from wakeful._files.opening import open_source
-from wakeful._files.source import LINE, Dialect, name_key
+from wakeful._files.source import LINE, Dialect, block_of, name_key
 from wakeful._inputs.arrays import BadValue, Floats
 from wakeful._inputs.frames import fill_columns
 from wakeful._progress import Report
@@ -34,7 +34,12 @@ class Sheet:
     """The first block of rows is at hand at once; `read` goes through them all."""
 
     def __init__(
-        self, path: str, wanted: Sequence[str], dialect: Dialect, stack: ExitStack
+        self,
+        path: str,
+        wanted: Sequence[str],
+        dialect: Dialect,
+        stack: ExitStack,
+        may_be_empty: bool = False,
     ) -> None:
         self.file, self._dialect = "standard input" if path == "-" else path, dialect
         with self._named_in_errors():
@@ -47,8 +52,10 @@ class Sheet:
             self._position = {name: str(index) for index, name in enumerate(self.names)}
             self._blocks = self._without_footer(map(self._data_rows, source.blocks))
             self.head = next(self._blocks, pl.DataFrame())
-            if self.head.is_empty():
+            if self.head.is_empty() and not may_be_empty:
                 raise ValueError(f"it has no rows below the header {_checks.listing(self.names)}")
+            if not self.head.width:
+                self.head = block_of([], len(self.names), [])
         self._numbers = Numbers(dialect, source.point_by_default)
         self.sheet = source.sheet
 

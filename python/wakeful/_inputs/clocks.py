@@ -81,8 +81,12 @@ def count_steps(step: str | int, issued: Any, times: Any) -> Floats:
     """The horizons of times on the `wall_clock`. A step is a name, or a number of microseconds."""
     if step == "number":
         leads = np.round(times - issued, 9)
-        months = [(190000 < x) & (x < 210000) & np.isin(x % 100, range(1, 13)) for x in (issued, times)]
-        leads = leads - 88 * (times // 100 - issued // 100) * (months[0] & months[1])  # as in 202401
+        months = [
+            (x > 190000) & (x < 210000) & np.isin(x % 100, range(1, 13)) for x in (issued, times)
+        ]
+        leads = leads - 88 * (times // 100 - issued // 100) * (
+            months[0] & months[1]
+        )  # as in 202401
         return np.asarray(np.where(times % 1 == 0, np.ceil(leads), leads) + 0.0)
     if isinstance(step, int):
         return np.asarray(-((issued - times) // step), np.float64)
@@ -112,6 +116,8 @@ class Calendar:
 
     kind: str
     last_time: Any = None
+    # The latest issue, and the first time that it forecast.
+    opening: tuple[Any, Any] | None = None
     least_gap: float = _NO_GAP
     # Whether the times have all been on one day of the week; of the month; Monday to Friday.
     weekly: bool = True
@@ -153,6 +159,11 @@ class Calendar:
         if not len(times):
             return []
         before = np.r_[times[0] if self.last_time is None else self.last_time, times[:-1]]
+        # An issue's first time is set beside the last issue's first, since its last can be far off.
+        issue, opened = self.opening or (issued[0], times[0])
+        starts = np.flatnonzero(issued != np.r_[issue, issued[:-1]])
+        openings = np.r_[opened, times[starts]]
+        before[starts] = openings[:-1]
         gaps = np.abs(times - before)
         least = np.minimum.accumulate(np.where(gaps > 0, gaps, _NO_GAP))
         facts = {"least_gap": np.minimum(least, self.least_gap)}
@@ -170,8 +181,9 @@ class Calendar:
         ends = np.flatnonzero(np.r_[issued[1:] != issued[:-1], True])
         news = np.any([values[ends[1:]] != values[ends[:-1]] for values in facts.values()], axis=0)
         facts["last_time"] = times
+        opening = {"opening": (issued[-1].item(), openings[-1].item())}
         return [
-            (end + 1, {name: values[end].item() for name, values in facts.items()})
+            (end + 1, {name: values[end].item() for name, values in facts.items()} | opening)
             for end in ends[np.r_[news, True]].tolist()
         ]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wakeful._inputs.arrays import Floats, Indices
-from wakeful._inputs.clocks import Calendar, Horizons, wall_clock
+from wakeful._inputs.clocks import Calendar, Horizons, ends_of
 from wakeful._settings import Loss, traits
 from wakeful._tables.forecasts import loss_table
 from wakeful._tables.keys import Steps
@@ -153,7 +153,7 @@ class Record:
         issued, time = self.table.issued, self.table.time
         if self.calendar is None or issued is None or time is None:
             return None
-        return self.calendar.horizons(wall_clock(issued), wall_clock(time))
+        return self.calendar.horizons(*ends_of(issued, time))
 
     @cached_property
     def issue_numbers(self) -> Indices:

@@ -46,7 +46,10 @@ def _level(match: re.Match[str]) -> float | None:
 
 
 def _has_model(source: Source, match: re.Match[str]) -> bool:
-    return any(f"{match['model']}{ending}" in source.names for ending in ("", "-median")) or 0 < (_level(match) or 0) < 1
+    return (
+        any(f"{match['model']}{ending}" in source.names for ending in ("", "-median"))
+        or 0 < (_level(match) or 0) < 1
+    )
 
 
 class NixtlaSource:
@@ -57,7 +60,12 @@ class NixtlaSource:
     """
 
     def __init__(
-        self, source: Source, layout: Layout, loss: Loss | None, calendar: Calendar | None, joined: bool
+        self,
+        source: Source,
+        layout: Layout,
+        loss: Loss | None,
+        calendar: Calendar | None,
+        joined: bool,
     ) -> None:
         self._source, self._layout, self._calendar = source, layout, calendar
         self.title, self.nameless = source.title, {*source.nameless, "index"}
@@ -157,13 +165,16 @@ class NixtlaSource:
         made = cells.stamps(times)
         made = self._cutoffs(cells, made, name, future) if len(made) else made
         first = cells.others[times[0]]
-        written = any(isinstance(x, str) for x in cells.code(cells.others.take(slice(1))[times[0]]).labels)
-        days = str(getattr(first, "dtype", getattr(first, "type", ""))).lower() in ("date", "date32[day]")
+        written = any(
+            isinstance(x, str) for x in cells.code(cells.others.take(slice(1))[times[0]]).labels
+        )
+        days = str(getattr(first, "dtype", getattr(first, "type", ""))).lower() in (
+            "date",
+            "date32[day]",
+        )
         column = made.instants.astype("M8[D]") if days else _column(made, written)
         kept = [column for column in cells.others.names if column != name]
-        return replace(
-            cells, others=Frame(cells.others.native(kept, {name: column}))
-        )
+        return replace(cells, others=Frame(cells.others.native(kept, {name: column})))
 
     def _cutoffs(self, cells: Cells, time: Stamps, name: Any, future: Any) -> Stamps:
         """A future row is issued at its series' last outcome, or a step before its first time."""

@@ -135,7 +135,9 @@ def _issue_times(cells: Cells, names: list[Any]) -> Stamps:
     try:
         return cells.stamps(names)
     except ValueError as error:
-        raise ValueError(f"{error} (in the issue times, {_checks.listing(map(repr, names))})") from None
+        raise ValueError(
+            f"{error} (in the issue times, {_checks.listing(map(repr, names))})"
+        ) from None
 
 
 def _joined(

@@ -54,4 +54,6 @@ def coverage_table(record: Record) -> Table | None:
             name = f"quantile {band.level:g}" if band.lower is None else "interval"
             lines.append([name, percent(band.level), *map(percent, shares)])
     title = "The share of outcomes at or below each quantile, or inside the interval"
-    return Table(title, ["", "should be", *columns], lines) if len(lines) * len(columns) > 1 else None
+    return (
+        Table(title, ["", "should be", *columns], lines) if len(lines) * len(columns) > 1 else None
+    )

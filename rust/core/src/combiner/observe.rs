@@ -50,7 +50,8 @@ fn repeats(given: &Row, stored: &Row) -> bool {
     (0..given.awake.len()).filter(|&expert| given.awake[expert] > 0.0).all(|expert| {
         let mut pairs = given.components.iter().zip(&stored.components);
         given.awake[expert] == stored.awake[expert]
-            && pairs.all(|(now, then)| (now[expert] - then[expert]).abs() <= 2e-7 * then[expert].abs())
+            && pairs
+                .all(|(now, then)| (now[expert] - then[expert]).abs() <= 2e-7 * then[expert].abs())
     })
 }
 
