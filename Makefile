@@ -37,6 +37,7 @@ lint: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
 	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir target -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest wakeful._core
 
@@ -44,6 +45,7 @@ lint: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
 bench: $(VENV)/built $(VENV)/group-bench
 	$(BIN)/python benches/compare/speed.py $(PARTS)
 	$(if $(PARTS),,$(BIN)/python benches/compare/accuracy.py)
+	$(if $(PARTS),,$(BIN)/python benches/compare/uncertainty.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/set_sizes.py)
 
 # zig links against an old glibc, which gives a manylinux wheel without a container.

@@ -154,6 +154,9 @@ CASES = {
     **{f"combiner-{name}": combiner(rule) for name, rule in EVERY_RULE.items()},
     "combiner-intervals": combiner(rules.Auto(), "absolute", interval=0.9, delay=2),
     "combiner-quantiles": combiner(rules.Auto(), losses.Pinball([0.1, 0.9]), delay=1),
+    "combiner-calibrated": combiner(
+        rules.MLpol(), interval=0.8, quantiles=[0.1, 0.6], limits=(0, 22), delay=1
+    ),
     "combiner-log": combiner(rules.Auto(), "log"),
     "combiner-brier": combiner(rules.FixedShare(alpha=[0.1] * 200), "brier"),
     "combiner-crps": combiner(rules.Circadian(), losses.CRPS([0, 15, 20, 40])),

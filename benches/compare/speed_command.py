@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from harness import Line, duration
+from harness import Line, command, duration, each_level
 
 EXPERTS = 20
 # A small parent, since a child's peak memory starts at that of the process that forked it.
@@ -38,8 +38,8 @@ def write_table(path: Path, rows: int, series: int) -> None:
             pl.DataFrame(columns).write_csv(file, include_header=start == 0, float_precision=2)
 
 
-def measured(*command: object) -> tuple[float, float]:
-    words = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, command)]
+def measured(*arguments: object) -> tuple[float, float]:
+    words = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, arguments)]
     seconds, size = subprocess.check_output(words, stderr=subprocess.DEVNULL).split()
     return float(seconds), float(size)
 
@@ -50,14 +50,14 @@ def lines() -> Iterable[Line]:
         options = ["--target", "y", "--time", "time", "--series", "series", "--out", ours]
         for rows, series, repeats in [(10**6, 100, 3), (10**7, 100, 1), (10**6, 10**5, 3)]:
             write_table(table, rows, series)
-            runs = [
-                (
-                    measured("-m", "wakeful", "combine", table, *options),
-                    measured("-c", _POLARS, table, theirs),
-                )
-                for _ in range(repeats)
-            ]
-            (seconds, size), (peer, _) = map(min, zip(*runs, strict=True))
+            times, peers = [], []
+            for _ in each_level():
+                runs = []
+                for _ in range(repeats):
+                    runs.append(measured(*command(), "combine", table, *options))
+                    peers.append(measured("-c", _POLARS, table, theirs)[0])
+                times.append(min(runs))
+            (seconds, size), peer = times[0], min(peers)
             written = (
                 pl.read_csv(path, columns=["time", "series", "y"]) for path in (ours, theirs)
             )
@@ -67,5 +67,5 @@ def lines() -> Iterable[Line]:
                 f"`combine`, {rows:,} rows x {EXPERTS}, {series:,} series",
                 f"{duration(seconds)}, {memory}",
                 f"polars, reading and writing only: {duration(peer)}",
-                f"{seconds / peer:.1f}x as long",
+                *(f"{time / peer:.1f}x as long" for time, _ in times),
             )

@@ -3,14 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-import faiss
 import numpy as np
-from scipy.sparse import csgraph, csr_matrix
-from sklearn.neighbors import kneighbors_graph
 
 import wakeful
 from harness import Line, data_folder, duration, extra_memory, race
-from wakeful import graph
 
 
 def numpy_online(X: Any, y: Any, block: int = 512) -> Any:
@@ -54,25 +50,6 @@ def numpy_online(X: Any, y: Any, block: int = 512) -> Any:
     return p_values
 
 
-def faiss_graph(X: Any, k: int) -> Any:
-    index = faiss.IndexFlatL2(X.shape[1])
-    index.add(X)
-    squares, found = index.search(X, k + 1)
-    starts = np.arange(0, len(X) * k + 1, k)
-    one_way = csr_matrix((np.sqrt(squares[:, 1:]).ravel(), found[:, 1:].ravel(), starts))
-    return one_way.maximum(one_way.T)
-
-
-def sklearn_graph(X: Any, k: int) -> Any:
-    one_way = kneighbors_graph(X, k, mode="distance", n_jobs=-1)
-    return one_way.maximum(one_way.T)
-
-
-def same_graph(ours: Any, theirs: Any) -> bool:
-    """Single precision may swap a few near ties."""
-    return bool((abs(ours - theirs) > 1e-3).nnz <= 1e-3 * ours.nnz)
-
-
 def lines() -> Iterable[Line]:
     usps = np.load(data_folder() / "usps.npz")
     order = np.random.default_rng(0).permutation(len(usps["y"]))
@@ -84,26 +61,6 @@ def lines() -> Iterable[Line]:
         {"numpy": lambda: numpy_online(X, y)},
         # The product form breaks exact ties by rounding.
         lambda ours, theirs: bool(np.mean(np.abs(ours - theirs) > 1e-9) < 1e-3),
-    )
-    single = X.astype(np.float32)
-    yield from race(
-        "USPS 5-NN graph",
-        lambda: graph.neighbor_graph(X, 5),
-        {"faiss": lambda: faiss_graph(single, 5), "scikit-learn": lambda: sklearn_graph(X, 5)},
-        same_graph,
-    )
-    linked = graph.neighbor_graph(X, 5)
-    for name, weighted in [("hop counts", False), ("lengths", True)]:
-        yield from race(
-            f"All pairs on that graph, {name}",
-            lambda weighted=weighted: graph.shortest_paths(linked, weighted=weighted),
-            {"SciPy": lambda weighted=weighted: csgraph.dijkstra(linked, unweighted=not weighted)},
-        )
-    dense = np.random.default_rng(0).uniform(0.01, 1, (2000, 2000))
-    yield from race(
-        "Floyd, 2,000 nodes, dense",
-        lambda: graph.shortest_paths(dense, "floyd"),
-        {"SciPy": lambda: csgraph.floyd_warshall(dense)},
     )
 
     load = f"d = np.load({str(data_folder() / 'usps.npz')!r}); X, y = d['X'] / d['scale'], d['y']"

@@ -64,4 +64,6 @@ def lines() -> Iterable[Line]:
     setup = f"{here}\ntable = d.issues(range(100), 1000, 28, 10)"
     seconds, size = extra_memory(setup, "wakeful.combine(table, **d.KEYS).summary()")
     memory = f"extra memory {size * 1e6 / (8 * 11 * 2_800_000):.1f}x the numbers"
-    yield Line("1,000 series x 28 horizons x 10 experts x 100 issues", f"{duration(seconds)}, {memory}")
+    yield Line(
+        "1,000 series x 28 horizons x 10 experts x 100 issues", f"{duration(seconds)}, {memory}"
+    )

@@ -94,5 +94,9 @@ fn substitution_functions_agree() {
 #[test]
 fn intervals_agree() {
     let plain = settings(&RuleSpec::MLpol, &[Loss::Square { bounds: None }], GRADIENT);
-    assert_combines_alike(Settings { interval: Some(0.8), ..plain }, 1, true);
+    assert_combines_alike(
+        Settings { interval: Some(0.8), quantiles: vec![0.1, 0.5, 0.9], ..plain },
+        1,
+        true,
+    );
 }
