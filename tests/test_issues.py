@@ -335,7 +335,11 @@ def test_every_public_table_runs_in_one_call_and_one_command(shared, cli):
 
 def test_the_command_gives_each_horizon_a_line(cli):
     issued_table().write_csv("in")
-    lines = cli("combine in", FLAGS, "--out out.csv").stdout.split("RMSE by horizon")[1].splitlines()
+    lines = (
+        cli("combine in", FLAGS, "--out out.csv")
+        .stdout.split("RMSE by horizon, in weeks")[1]
+        .splitlines()
+    )
     assert [line.split()[:2] for line in lines[2:5]] == [["1", "28"], ["2", "28"], ["3", "28"]]
     assert pl.read_csv("out.csv").columns == ["made", "for", "shop", "y", "prediction"]
 

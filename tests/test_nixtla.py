@@ -66,7 +66,9 @@ def test_under_pinball_loss_the_intervals_are_quantiles(output):
     neural = past.rename(columns={"Naive": "Naive-median", "Naive-hi-80": "Naive-hi-80.0"})
     close(wakeful.combine(neural, layout="nixtla", loss=loss).predictions, expected.predictions)
     assert sorted(wakeful.combine(neural, layout="nixtla").experts) == sorted(MODELS)
-    upper = wakeful.combine(past, layout="nixtla", loss=losses.Pinball(0.9))
+    upper = wakeful.combine(
+        past, layout="nixtla", loss=losses.Pinball(0.9), rule=wakeful.rules.MLpol()
+    )
     close(upper.predictions[0], past.filter(like="-hi-80").iloc[0].mean())
     with pytest.raises(ValueError, match="intervals give 0.1, 0.5, 0.9.*quantiles="):
         wakeful.combine(past, layout="nixtla", loss=losses.Pinball([0.05, 0.95]))
