@@ -244,4 +244,4 @@ def test_the_command_exits_3_and_writes_nothing(cli):
     facts = json.loads(cli(command, "--json").stdout)
     assert (facts["alert_counts"], facts["newest_alerts"]) == ({"missing": 1}, 1)
     assert facts["alerts"][0]["row"] == "time 2024-02-01"
-    assert "is missing at time 2024-02-01" in Path("r.html").read_text("utf-8")
+    assert "is missing (time 2024-02-01)" in Path("r.html").read_text("utf-8")

@@ -171,9 +171,10 @@ def refuse_alerts(result: Combination) -> None:
     if told := list(newest_sentences(record_of(result), alerts_of(result))):
         more = f" There are {len(told) - 5:,} more alerts." * (len(told) > 5)
         alerts = " ".join(f"Alert: {sentence}" for sentence in told[:5])
-        error = AlertError(
-            f"nothing was saved. {alerts}{more} To accept this, run once without strict=True."
-        )
+        events, advice = record_of(result).events, "To accept this, run once without strict=True."
+        if events.revised and not events.replayed:
+            advice += " To learn a revision, give revise=True."
+        error = AlertError(f"nothing was saved. {alerts}{more} {advice}")
         error.result = result
         raise error
 

@@ -86,11 +86,11 @@ def _sentence(record: Record, alerts: Alerts, found: Found, name: str, heir: str
     match found.kind:
         case "wild_forecast":
             wild = counted(count, "wild forecast")
-            return f"{name} gave {wild}{example} {figure(value)} at {place}."
+            return f"{name} gave {wild}{example} {figure(value)} ({place})."
         case "missing":
-            return f"{name}{weight} is missing at {place}."
+            return f"{name}{weight} is missing ({place})."
         case "frozen":
-            return f"{name} seems frozen: it repeats {figure(value)} at {place}."
+            return f"{name} seems frozen: it repeats {figure(value)} ({place})."
         case "renamed":
             return f"{name}{weight} seems renamed to {heir}, which starts afresh."
         case "no_forecast":
@@ -101,15 +101,15 @@ def _sentence(record: Record, alerts: Alerts, found: Found, name: str, heir: str
         case "wild_outcome":
             shown = "the one" if np.isnan(value) else figure(value)
             return (
-                f"{counted(count, 'outcome is', 'outcomes are')} wild{example} {shown} at {place}."
+                f"{counted(count, 'outcome is', 'outcomes are')} wild{example} {shown} ({place})."
             )
         case "revised_outcome":
             before = alerts.earlier[row - len(record.table)].before
             return (
                 f"{counted(count, 'outcome was', 'outcomes were')} revised{example} "
-                f"{before:.10g} to {value:.10g} at {place}."
+                f"{before:.10g} to {value:.10g} ({place})."
             )
-    return f"coverage has drifted down to {percent(value)} in the issues up to {place}."
+    return f"recent coverage has drifted down to {percent(value)} ({place})."
 
 
 def moment_text(moment: Any) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -92,7 +91,7 @@ class _Watch:
         rows, columns = (x[~inside & self.fresh[rows]] for x in (rows, columns))
         values, combined = single_values(self.record, rows, columns), self.record.predictions[rows]
         combined = combined if combined.ndim == 1 else combined.mean(axis=1)
-        far = np.abs(values - combined) > np.abs(combined) / 2
+        far = np.abs(values - combined) > wild.UNLIKE * np.abs(combined)
         return Found.of(
             "wild_forecast",
             np.r_[rows[far], window.rows[found]],
@@ -103,8 +102,11 @@ class _Watch:
     def _weights(self, window: Window) -> Floats:
         """NaN where the run did not keep them."""
         record, kept = self.record, self.record.last_weights
-        steps: Any = record.steps.restore(np.arange(len(record.table)))
-        steps = steps[window.rows] - (len(record.table) - len(kept))
+        steps = np.full(len(record.table), -1, np.int32 if len(kept) < 2**31 else np.int64)
+        steps[record.steps.rows(np.arange(len(steps) - len(kept), len(steps)))] = np.arange(
+            len(kept)
+        )
+        steps = steps[window.rows]
         weights, held = np.zeros(window.values.shape), np.flatnonzero(steps >= 0)
         weights[steps < 0] = np.nan
         if len(held):

@@ -13,6 +13,8 @@ from wakeful._scores.alerts.window import Window, starts_of
 _FAR, _CLEAR, _COLLAPSED = 25, 5, 0.005
 # How far is wild if the rule, too, has set the forecast aside.
 _SUSPECT = 12
+# The same in sizes, where nothing is known to be usual.
+UNLIKE = 0.9
 # Real outcomes have spikes, so one must be this far off, or far and so many times its forecast.
 _VERY_FAR, _MULTIPLE = 60, 4
 # In usual sizes: how large is wild even if all the experts agree, or before anything is usual.
@@ -43,7 +45,7 @@ def wild_forecasts(window: Window, set_aside: Flags, memory: Memory) -> Flags:
     reference = np.fmax(usual_size, np.where(np.isnan(usual_size), size, 0))[pairs, None]
     strays = np.abs(np.abs(values[pairs]) - reference)
     wild[pairs] &= strays == np.nanmax(strays, axis=1, keepdims=True, initial=0)
-    wild |= set_aside & (distances > np.where(scale > 0, _SUSPECT * scale, size[:, None] / 2))
+    wild |= set_aside & (distances > np.where(scale > 0, _SUSPECT * scale, UNLIKE * size[:, None]))
     limit = np.where(usual_size > 0, _HUGE * (usual_size + np.nan_to_num(move)), np.inf)
     return np.asarray(wild | (np.abs(values) > limit[:, None]))
 

@@ -10,7 +10,7 @@ from wakeful._inputs.clocks import Keys, keys_of
 from wakeful._scores.record import Record
 from wakeful._settings import traits
 
-# A large table is checked in its latest issues: this many forecasts, or up to eight times as many
+# A large table is checked in its latest issues: this many forecasts, or up to four times as many
 # to reach the fewest issues that tell what is usual.
 FORECASTS, _FEWEST_ISSUES = 2**18, 12
 _BLOCK_VALUES = 2**18
@@ -69,7 +69,7 @@ def single_values(record: Record, rows: Any, experts: Any = slice(None)) -> Floa
 def checked_rows(record: Record) -> Indices:
     numbers, values = record.issue_numbers, record.table.forecasts.values
     behind = np.cumsum(np.bincount(numbers)[::-1]) * max(values.shape[1], values[:1].size // 8)
-    usual, most = np.searchsorted(behind, [FORECASTS, 8 * FORECASTS], "right")
+    usual, most = np.searchsorted(behind, [FORECASTS, 4 * FORECASTS], "right")
     first = len(behind) - max(usual, min(most, _FEWEST_ISSUES), 1)
     rows = record.steps.rows(np.flatnonzero(record.steps.of(numbers >= first)))
     return np.asarray(rows[np.argsort(numbers[rows], kind="stable")])
