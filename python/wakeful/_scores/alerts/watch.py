@@ -102,11 +102,12 @@ class _Watch:
     def _weights(self, window: Window) -> Floats:
         """NaN where the run did not keep them."""
         record, kept = self.record, self.record.last_weights
-        steps = np.full(len(record.table), -1, np.int32 if len(kept) < 2**31 else np.int64)
-        steps[record.steps.rows(np.arange(len(steps) - len(kept), len(steps)))] = np.arange(
-            len(kept)
-        )
-        steps = steps[window.rows]
+        steps, first = window.rows, len(record.table) - len(kept)
+        if (order := record.steps.order) is not None:
+            places = np.full(len(order), -1)
+            places[order[first:]] = np.arange(first, len(order))
+            steps = places[steps]
+        steps = steps - first
         weights, held = np.zeros(window.values.shape), np.flatnonzero(steps >= 0)
         weights[steps < 0] = np.nan
         if len(held):
