@@ -1,28 +1,40 @@
-"""Chooses the constants of `Auto`, leaving one data set out, and shows what each member adds."""
+"""Chooses the constants of `Auto`, leaving one table out, and shows what each member adds."""
 
 import itertools
 from typing import Any
 
 import numpy as np
 
-from forecast_sets import main_sets, other_sets, simulated_sets
+from forecast_sets import (
+    daily_load_set,
+    issued_sets,
+    main_sets,
+    nixtla_set,
+    other_sets,
+    simulated_sets,
+)
 from harness import data_folder, print_table
 from wakeful import rules
 
+# Half, once and twice what is shipped.
 GRID = {
-    "sharpness": [6, 9, 12],
-    "forgetting": [0.05, 0.1, 0.2],
-    "eta": [0.5, 1.0, 2.0],
-    "share": [0.02, 0.05, 0.1],
-    "penalty": [15, 25, 40],
+    "fence": [1.5, 3.0, 6.0],
+    "doubt": [2.5, 5.0, 10.0],
+    "eta": [0.1, 0.2, 0.4],
+    "haste": [0.25, 0.5, 1.0],
+    "penalty": [12.5, 25.0, 50.0],
+    "widening": [1.0, 2.0, 4.0],
+    "caution": [0.05, 0.1, 0.2],
 }
+TRIALS = 40
 MEMBERS = [
-    "median",
-    "pooled quick record",
-    "pooled slow record",
-    "pooled switching",
-    "own record",
-    "own switching",
+    "interquartile mean",
+    "interquartile mean by skill",
+    "interquartile mean by skill²",
+    "mean by skill²",
+    "mean by R⁸",
+    "the horizon's switching",
+    "the series' switching",
 ]
 
 
@@ -35,27 +47,28 @@ def auto_with(constants: dict[str, Any]) -> rules.Auto:
 
 
 if __name__ == "__main__":
-    sets = list(main_sets(data_folder()))
+    folder = data_folder()
+    sets = [*issued_sets(folder), *main_sets(folder), daily_load_set(folder), nixtla_set(folder)]
 
     def log_ratios(constants: dict[str, Any]) -> Any:
         return np.log([data.ratio(auto_with(constants)) for data in sets])
 
-    trials = [dict(zip(GRID, values, strict=True)) for values in itertools.product(*GRID.values())]
+    grid = [dict(zip(GRID, values, strict=True)) for values in itertools.product(*GRID.values())]
+    trials = [grid[index] for index in np.random.default_rng(0).choice(len(grid), TRIALS, False)]
     scores, shipped = np.array([log_ratios(trial) for trial in trials]), log_ratios({})
     chosen = (scores.sum(axis=1, keepdims=True) - scores).argmin(axis=0)
     held_out = scores[chosen, np.arange(len(sets))]
+    figures = np.exp([held_out, shipped, scores.max(axis=0)]).T
     rows = [
-        [data.name, trials[trial], f"{np.exp(unseen):.3f}", f"{np.exp(ours):.3f}"]
-        for data, trial, unseen, ours in zip(sets, chosen, held_out, shipped, strict=True)
+        [data.name, trials[trial], *(f"{figure:.3f}" for figure in row)]
+        for data, trial, row in zip(sets, chosen, figures, strict=True)
     ]
-    rows.append(
-        ["geometric mean", "", f"{np.exp(held_out.mean()):.3f}", f"{np.exp(shipped.mean()):.3f}"]
-    )
-    print_table(["Left out", "Chosen on the others", "With those", "As shipped"], rows)
-    worst, best = np.exp(scores.mean(axis=1).max()), np.exp(scores.mean(axis=1).min())
-    print(f"Over the whole grid the geometric mean runs from {best:.3f} to {worst:.3f}.\n")
+    means = np.exp([held_out.mean(), shipped.mean(), scores.mean(axis=1).max()])
+    rows.append(["geometric mean", "", *(f"{mean:.3f}" for mean in means)])
+    print_table(["Left out", "Chosen on the others", "With those", "As shipped", "Worst"], rows)
+    print(f"The best trial has a geometric mean of {np.exp(scores.mean(axis=1).min()):.3f}.\n")
 
-    sets += [*other_sets(data_folder()), *simulated_sets()]
+    sets += [*other_sets(folder), *simulated_sets()]
     shipped = log_ratios({})
     changes = [np.expm1(log_ratios({"dropped": 2 << bit}) - shipped) for bit in range(len(MEMBERS))]
     print_table(

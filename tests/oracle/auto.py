@@ -285,7 +285,7 @@ class Issue:
 
 class Auto:
     def __init__(self, name, levels):
-        self.losses = [loss_and_slope(name, level) for level in levels]
+        self.name, self.losses = name, [loss_and_slope(name, level) for level in levels]
         self.power, self.levels, self.turns = 2 if name == "square" else 1, Levels(levels), 0
 
         def robust_weight(residual):
@@ -390,7 +390,9 @@ class Auto:
 
     def learn_row(self, issue, trust, outcome, rows, lag):
         """Gives the guard's charges."""
-        damping, scale = self.learn_weights(issue, trust, outcome, rows, lag)
+        moves = issue.proposal and self.name != "percentage"
+        offset = self.guard.mix([0, 0, issue.proposal[0]]) if moves else 0
+        damping, scale = self.learn_weights(issue, trust, outcome - offset, rows, lag)
         candidates, issued = list(zip(*issue.candidates, strict=True)), issue.forecast
         bank, members = candidates[1], zip(*issue.members, strict=True)
         if len(trust) > 1:

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::row::{Row, components_of};
 use super::table::Table;
 use crate::error::ensure;
-use crate::experts::{Forecasts, Game, Loss, play};
+use crate::experts::{Forecasts, Game, Loss, Ranked, play};
 use crate::simd::*;
 use crate::{Result, Watch, threads};
 
@@ -91,7 +91,8 @@ struct Tally<'a> {
     predictions: &'a [f64],
     weights: Vector,
     baseline: Vec<f64>,
-    sorted: Vec<f64>,
+    awake: Vec<u32>,
+    ranked: Ranked,
     /// The combined forecast's loss, the average's and the median's.
     by_row: &'a mut [[f64; 3]],
     sums: [Vector; 5],
@@ -100,17 +101,17 @@ struct Tally<'a> {
 impl Tally<'_> {
     /// Sets the baseline to the awake experts' median, scaled to sum to 1 if it is over classes.
     #[inline(always)]
-    fn take_median(&mut self, row: &Row) {
+    fn take_median<S: Simd>(&mut self, simd: S, row: &Row) {
+        self.awake.clear();
+        self.awake.extend(
+            (0..)
+                .zip(row.awake.iter())
+                .filter(|(_, awake)| **awake > 0.0)
+                .map(|(expert, _)| expert),
+        );
         for (median, values) in self.baseline.iter_mut().zip(&row.components) {
-            self.sorted.clear();
-            let awake = values.iter().zip(row.awake.iter()).filter(|(_, awake)| **awake > 0.0);
-            self.sorted.extend(awake.map(|(value, _)| value));
-            let count = self.sorted.len();
-            let (below, &mut high, _) =
-                self.sorted.select_nth_unstable_by(count / 2, f64::total_cmp);
-            let low =
-                if count % 2 == 1 { high } else { below.iter().copied().fold(f64::MIN, f64::max) };
-            *median = low.midpoint(high);
+            self.ranked.gather(simd, values, &self.awake, None);
+            *median = self.ranked.median(simd);
         }
         if let Loss::Log | Loss::Brier = self.losses[0] {
             let (total, classes) = (self.baseline.iter().sum::<f64>(), self.baseline.len() as f64);
@@ -137,7 +138,7 @@ impl Visitor for Tally<'_> {
         let combined = value(self.losses, prediction, row.outcome);
         row.forecasts(0..width).mean(simd, &self.weights, &mut self.baseline);
         let average = value(self.losses, &self.baseline, row.outcome);
-        self.take_median(row);
+        self.take_median(simd, row);
         let median = value(self.losses, &self.baseline, row.outcome);
         self.by_row[index] = [combined, average, median];
         for chunk in own.chunks() {
@@ -180,7 +181,8 @@ pub fn score(
             predictions: &predictions[start * table.width..],
             weights: zeros.clone(),
             baseline: vec![0.0; table.width],
-            sorted: Vec::new(),
+            awake: Vec::new(),
+            ranked: Ranked::default(),
             by_row,
             sums: std::array::from_fn(|_| zeros.clone()),
         };

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::learning::Lesson;
 use super::members::{Record, Scope};
 use super::memo::Issued;
-use super::order::{Masses, Ranked};
 use super::screen::{View, WILD};
 use super::unit::Unit;
 use super::{CROWD, KEEP_LOCAL, Tuning, grown};
 use crate::experts::loss::{Forecasts, Loss};
+use crate::experts::order::{Masses, Ranked};
 use crate::experts::rule::Round;
 use crate::simd::*;
 use crate::snapshot::packed;
@@ -183,7 +183,11 @@ impl Bank {
         // As changes to the average, so that members who agree with it give it to the last bit.
         let average = &work.weightings[AVERAGE];
         let everyone = view.counted == view.present.len();
-        weights.copy_from_slice(if everyone { &view.presence } else { average });
+        let start = if everyone { &view.presence } else { average };
+        weights.assign(
+            #[inline(always)]
+            |chunk| start.get(simd, chunk),
+        );
         for member in 0..WIDTH {
             let weighting = &work.weightings[WEIGHTING_OF[member]];
             let whole = !(work.trims && TRIMMED.contains(&member));

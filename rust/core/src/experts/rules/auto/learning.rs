@@ -6,6 +6,7 @@ use super::memo::{Issued, Recalled};
 use super::screen::{Screened, View};
 use super::{Auto, Work};
 use crate::Result;
+use crate::experts::loss::Loss;
 use crate::experts::rule::{Feedback, Round};
 use crate::simd::*;
 
@@ -85,7 +86,7 @@ impl Auto {
             self.bank.open_turn(simd);
         }
         let (turn, pace) = (self.turns.plus(1), 1.0 / feedback.turn.rows as f64);
-        let lag = (turn as f64 - head.turn).max(1.0).min(LONGEST_LAG);
+        let lag = (turn as f64 - head.turn).clamp(1.0, LONGEST_LAG);
         self.lag += lag * pace;
         let Some(outcome) = outcome else {
             let regret = self.true_regret(simd, round, issued, feedback.outcome);
@@ -93,7 +94,12 @@ impl Auto {
             return Ok(wild);
         };
         let lesson = Lesson { round, view, issued, outcome, turn, pace, lag };
-        let scales = self.bank.learn(simd, &lesson, ranked, &self.tuning);
+        // Experts are judged with the offset added, or a bias that they share would hide the best.
+        // Moving the outcome does that for every loss that depends only on the error.
+        let moves = proposal.is_some() && !matches!(round.loss, Loss::Percentage);
+        let offset = if moves { self.guard.weights()[2] * issued[0].correction } else { 0.0 };
+        let for_experts = Lesson { outcome: outcome - offset, ..lesson };
+        let scales = self.bank.learn(simd, &for_experts, ranked, &self.tuning);
         let (members, candidates) = lesson.charges(simd);
         if view.present.len() > 1 {
             self.shares.charge(simd, members * scales.typical, pace.sqrt());

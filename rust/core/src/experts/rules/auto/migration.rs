@@ -1,6 +1,5 @@
 //! An `Auto` of format 1 as one of today's. Each thing that it had learned has a successor.
 
-use super::bank::Members;
 use super::guard::{BOLDNESS, Guard};
 use super::members::{Record, Scope, Switching};
 use super::memo::Memo;
@@ -19,8 +18,7 @@ const OLD_BOLDNESS: f64 = 0.5;
 /// For each of today's members, the old one most like it. Those were the average, the median, the
 /// quick and slow records, pooled switching, and each series' record and switching.
 const FORERUNNERS: [usize; WIDTH] = [0, 1, 0, 3, 2, 5, 4, 6];
-/// For each of the old members, the one of today's that inherits its share.
-const HEIRS: [usize; OLD_MEMBERS] = [2, 1, 4, 5, 6, 5, 7];
+const OLD_SHARPNESS: i32 = 9;
 /// A component's old memo: the members, the bank, the guarded forecast, offset, unit and features.
 const OLD_MEMO: usize = OLD_MEMBERS + 4 + FEATURES;
 
@@ -41,10 +39,36 @@ fn record(old: &format1::Record) -> Record {
     Record { own: vector(&old.own), peers: vector(&old.peers) }
 }
 
-fn scope(old: &format1::Record, switching: &format1::Switching) -> Scope {
+/// The weights, relative to the prior, that an old record member gave.
+fn by_record(old: &format1::Record) -> Vec<f64> {
+    let start = 3.0 * mean(&old.typical).mean() + 1e-50;
+    let ratio = |(peers, own): (&f64, &f64)| ((peers + start) / (own + start)).clamp(1e-5, 1e5);
+    old.peers.0.iter().zip(&old.own.0).map(ratio).map(|ratio| ratio.powi(OLD_SHARPNESS)).collect()
+}
+
+/// Old records were members in their own right. So the switching weights take over the mix of
+/// those and of the old switching weights, each given with its share.
+fn scope(
+    prior: &[f64],
+    kept: &format1::Record,
+    (switching, share): (&format1::Switching, f64),
+    records: &[(&format1::Record, f64)],
+) -> Scope {
+    let total = share + records.iter().map(|(_, share)| share).sum::<f64>();
+    let mixed = |own: &format1::Vector| {
+        let mut sum = vec![0.0; own.0.len()];
+        let others = records.iter().map(|&(record, share)| (by_record(record), share));
+        for (weights, share) in others.chain([(own.0.clone(), share)]) {
+            let mass: f64 = weights.iter().zip(prior).map(|(weight, prior)| weight * prior).sum();
+            for (sum, weight) in sum.iter_mut().zip(weights) {
+                *sum += share / total * weight / mass;
+            }
+        }
+        if total > 0.0 { sum.into() } else { vector(own) }
+    };
     let switching =
-        Switching { active: vector(&switching.active), memory: vector(&switching.memory) };
-    Scope { record: record(old), switching, turn: Count(0) }
+        Switching { active: mixed(&switching.active), memory: mixed(&switching.memory) };
+    Scope { record: record(kept), switching, turn: Count(0) }
 }
 
 /// The series' mean squares of one quantity, pooled in units of their typical losses.
@@ -60,12 +84,11 @@ fn pooled(bank: &format1::Bank, of: fn(&format1::Series) -> &format1::DecayingMe
 }
 
 /// MLpol's weights, or none if it had not yet left the average.
-fn shares(old: &format1::Potential) -> Members {
-    let (floor, mut shares) = (old.largest_square.max(f64::MIN_POSITIVE), [0.0; WIDTH]);
-    for ((regret, square), heir) in old.regrets.0.iter().zip(&old.squares.0).zip(HEIRS) {
-        shares[heir] += regret.max(0.0) / (square + floor);
-    }
-    shares
+fn shares(old: &format1::Potential) -> Result<[f64; OLD_MEMBERS]> {
+    let (regrets, squares) = (&old.regrets.0, &old.squares.0);
+    intact(regrets.len() == OLD_MEMBERS && squares.len() == OLD_MEMBERS, "weights")?;
+    let floor = old.largest_square.max(f64::MIN_POSITIVE);
+    Ok(std::array::from_fn(|member| regrets[member].max(0.0) / (squares[member] + floor)))
 }
 
 fn offsets(old: &format1::Offsets) -> Offsets {
@@ -92,13 +115,18 @@ impl Auto {
     /// The old model had one horizon, so what it pooled becomes that horizon's.
     pub fn from_format1(old: &format1::Auto) -> Result<Self> {
         let (bank, tuning) = (&old.bank, Tuning::default());
-        let sizes = [&bank.over_members.regrets, &bank.over_members.squares].map(|v| v.0.len());
-        intact(sizes == [OLD_MEMBERS; 2], "weights")?;
-        let mut new = Self::new(tuning, &bank.prior.0);
+        let [average, median, quick, slow, switching, own_record, own_switching] =
+            shares(&bank.over_members)?;
+        let prior = &bank.prior.0;
+        let mut new = Self::new(tuning, prior);
         new.bank.quick = record(&bank.quick_record);
-        new.bank.horizons = vec![scope(&bank.slow_record, &bank.switching)];
-        new.bank.series =
-            bank.series.iter().map(|old| scope(&old.record, &old.switching)).collect();
+        let records = [(&bank.quick_record, quick), (&bank.slow_record, slow)];
+        new.bank.horizons =
+            vec![scope(prior, &bank.slow_record, (&bank.switching, switching), &records)];
+        let own = |old: &format1::Series| {
+            scope(prior, &old.record, (&old.switching, own_switching), &[(&old.record, own_record)])
+        };
+        new.bank.series = bank.series.iter().map(own).collect();
         new.bank.losses = bank.series.iter().map(|old| root(&old.loss_unit)).collect();
         new.bank.gradients =
             [pooled(bank, |series| &series.pooled_unit), pooled(bank, |series| &series.own_unit)];
@@ -106,7 +134,8 @@ impl Auto {
         new.shares.unit = pooled(bank, |series| &series.member_unit);
         new.shares.unit.size /= OLD_MEMBERS as f64;
         let turns = bank.slow_record.typical.weight.min(100.0);
-        new.shares.inherit(shares(&bank.over_members), turns, tuning.haste);
+        let (shared, own) = (quick + slow + switching, own_record + own_switching);
+        new.shares.inherit([0.0, median, average, 0.0, 0.0, 0.0, shared, own], turns, tuning.haste);
 
         new.offsets = offsets(&old.offsets);
         // The bank's error stands in for the crowd's, which was not kept.
@@ -116,9 +145,9 @@ impl Auto {
         };
         new.screen.last_outcomes = old.offsets.series.iter().map(last).collect();
 
-        // The same evidence moves today's prior as far as it had moved the old one.
+        // The guard keeps its prior and, under today's lower rate, its weights.
         let behind = old.guard.behind.map(|behind| behind * OLD_BOLDNESS / BOLDNESS);
-        new.guard = Guard::resumed(tuning.caution, behind, old.guard.gap);
+        new.guard = Guard::resumed(old.guard.prior[0], behind, old.guard.gap);
         Ok(new)
     }
 

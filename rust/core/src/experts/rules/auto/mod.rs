@@ -14,7 +14,6 @@ mod members;
 mod memo;
 mod migration;
 mod offset;
-mod order;
 mod screen;
 mod shares;
 mod unit;
@@ -23,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::experts::loss::Loss;
+use crate::experts::order::Ranked;
 use crate::experts::rule::{Feedback, Round, Rule, Scratch, admit};
 use crate::simd::*;
 use crate::snapshot::{Count, packed};
@@ -31,7 +31,6 @@ use guard::Guard;
 use levels::Levels;
 use memo::{Issued, Memo};
 use offset::Offsets;
-use order::Ranked;
 use screen::{Screen, View};
 use shares::Shares;
 

@@ -92,7 +92,7 @@ impl Offsets {
         let unit = past.unit.size;
         let [quick, medium, slow] = past.errors.map(|errors| errors.shrunk(0.0, 1.0));
         let features = [quick, medium, slow, last_outcome - forecast]
-            .map(|feature| (feature / unit).max(-CLIP).min(CLIP));
+            .map(|feature| (feature / unit).clamp(-CLIP, CLIP));
         let terms = with_constant(features).into_iter().zip(self.coefficients);
         let wanted = unit * terms.map(|(feature, weight)| feature * weight).sum::<f64>();
         let room_above = self.ceiling.room_above(forecast);

@@ -6,10 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::levels::Levels;
-use super::order::Ranked;
 use super::unit::Unit;
 use super::{KEEP_LOCAL, grown};
 use crate::experts::loss::ROUNDING;
+use crate::experts::order::Ranked;
 use crate::experts::rule::Round;
 use crate::simd::*;
 use crate::snapshot::packed;
@@ -115,18 +115,37 @@ impl View {
             #[inline(always)]
             |chunk| prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk),
         );
-        self.present.resize(prior.len(), 0);
+        let mut count = splat(simd, 0.0);
+        for chunk in prior.chunks() {
+            count += self
+                .presence
+                .get(simd, chunk)
+                .simd_gt(0.0)
+                .select(splat(simd, 1.0), splat(simd, 0.0));
+        }
+        let count = count.reduce_sum() as usize;
+        if count < prior.len() || self.present.len() != count {
+            self.list_present();
+        }
+        match levels {
+            Some(levels) => levels.outline(simd, round.forecasts.components, &mut self.outline),
+            None => self.outline[0].assign(
+                #[inline(always)]
+                |chunk| round.forecasts.components[0].get(simd, chunk),
+            ),
+        }
+        anyone && count > 0
+    }
+
+    #[inline(always)]
+    fn list_present(&mut self) {
+        self.present.resize(self.presence.len(), 0);
         let mut count = 0;
         for (expert, &presence) in self.presence.iter().enumerate() {
             self.present[count] = expert as u32;
             count += usize::from(presence > 0.0);
         }
         self.present.truncate(count);
-        match levels {
-            Some(levels) => levels.outline(simd, round.forecasts.components, &mut self.outline),
-            None => self.outline[0].copy_from_slice(&round.forecasts.components[0]),
-        }
-        anyone && count > 0
     }
 
     /// Every expert's point forecast, or the middle of its quantiles.
@@ -160,7 +179,7 @@ impl Screen {
                 [one, other] if last.is_none() => {
                     plausible(values[one as usize], values[other as usize])
                 }
-                _ => last.filter(|_| view.present.len() % 2 == 0),
+                _ => last.filter(|_| view.present.len().is_multiple_of(2)),
             };
             ranked.gather(simd, values, &view.present, voter);
             mark.centre = ranked.median(simd);
@@ -207,7 +226,11 @@ impl Screen {
         for chunk in view.trust.chunks() {
             let distance = view.trust.get(simd, chunk);
             let counts = distance.simd_le((WILD * stretch).min(1e305));
-            let nearness = splat(simd, fence * stretch) / distance.max(fence * stretch);
+            let nearness = if (counts & distance.simd_gt(fence * stretch)).any_true() {
+                splat(simd, fence * stretch) / distance.max(fence * stretch)
+            } else {
+                splat(simd, 1.0)
+            };
             view.trust.set(chunk, counts.select(nearness * nearness, zero));
             least_trust = counts.select(least_trust.min(nearness), least_trust);
             low = low.min(counts.select(view.outline[least].get(simd, chunk), infinity));
@@ -219,6 +242,12 @@ impl Screen {
         view.counted = counted.reduce_sum() as usize;
         view.noise = ROUNDING
             * if marks.is_empty() { 1.0 } else { view.range.0.abs().max(view.range.1.abs()) };
+        if view.counted == view.present.len() && !view.doubted {
+            return view.base.assign(
+                #[inline(always)]
+                |chunk| view.presence.get(simd, chunk),
+            );
+        }
         view.base.distribute(
             simd,
             #[inline(always)]

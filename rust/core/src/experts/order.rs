@@ -24,18 +24,30 @@ pub struct Ranked {
 }
 
 impl Ranked {
-    /// Takes `values[index]` for each of `indices`, and then `extra`.
+    /// Takes `values[index]` for each of `indices`, which are in order, and then `extra`.
     #[inline(always)]
     pub fn gather<S: Simd>(
         &mut self,
         simd: S,
-        values: &[f64],
+        values: &Vector,
         indices: &[u32],
         extra: Option<f64>,
     ) {
         self.len = indices.len() + usize::from(extra.is_some());
         self.values.resize(self.len.div_ceil(WIDTH), [0.0; WIDTH]);
         self.ranks.resize(self.values.len(), [0.0; WIDTH]);
+        if indices.len() == values.len() {
+            // Whole vectors: a load stalls on the single numbers that were just stored.
+            for (chunk, slots) in self.values.iter_mut().enumerate() {
+                let mut lanes = load_or(simd, values.padded(), values.len(), chunk, f64::INFINITY);
+                if let Some(extra) = extra.filter(|_| chunk == values.len() / WIDTH) {
+                    let place = Mask::from_bitmask(simd, 1 << (values.len() % WIDTH));
+                    lanes = place.select(splat(simd, extra), lanes);
+                }
+                lanes.store_array(slots);
+            }
+            return self.rank(simd);
+        }
         if let Some(last) = self.values.last_mut() {
             *last = [f64::INFINITY; WIDTH];
         }
@@ -105,7 +117,7 @@ impl Ranked {
     #[inline(always)]
     pub fn median<S: Simd>(&self, simd: S) -> f64 {
         let high = self.nth(simd, self.len / 2);
-        if self.len % 2 == 1 { high } else { self.nth(simd, self.len / 2 - 1) / 2.0 + high / 2.0 }
+        if self.len % 2 == 1 { high } else { self.nth(simd, self.len / 2 - 1).midpoint(high) }
     }
 
     /// The interquartile mean under each weighting of `masses`, which each sum to 1. Equal values
