@@ -340,7 +340,7 @@ def test_the_command_gives_each_horizon_a_line(cli):
         .stdout.split("RMSE by horizon, in weeks")[1]
         .splitlines()
     )
-    assert [line.split()[:2] for line in lines[2:5]] == [["1", "28"], ["2", "28"], ["3", "28"]]
+    assert [line.split()[::6] for line in lines[2:5]] == [["1", "28"], ["2", "28"], ["3", "28"]]
     assert pl.read_csv("out.csv").columns == ["made", "for", "shop", "y", "prediction"]
 
 

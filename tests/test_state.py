@@ -147,8 +147,10 @@ def test_a_state_that_is_no_combiner_is_left_alone(cli):
 def test_flusight_week_by_week(cli, shared):
     whole = pl.read_csv(shared / "data" / "flusight_median.csv.gz", infer_schema=False)
     whole, options = whole.rename({"date": "t", "location": "s"}), "--loss absolute --interval 0.9"
+    days = whole["t"].unique().sort().to_list()
     weeks = [
-        run(cli, whole.filter(pl.col("t") <= week), options) for week in whole["t"].unique().sort()
+        run(cli, whole.filter(pl.col("t").is_in(days[: n + 1][-2:])), options)
+        for n in range(len(days))
     ]
     os.remove("state")
     columns = ["prediction", "upper"]

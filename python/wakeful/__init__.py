@@ -16,6 +16,7 @@ from wakeful import (
     schedules,
 )
 from wakeful._combine import combine, history
+from wakeful._experts.combination import AlertError
 from wakeful._experts.combiner import Combiner
 from wakeful._experts.learner import Learner
 from wakeful._experts.rates import RateEstimator
@@ -28,6 +29,7 @@ if _typing.TYPE_CHECKING:
     from wakeful._conformal.regressor import ConformalRegressor
 
 __all__ = [
+    "AlertError",
     "Combiner",
     "ConformalClassifier",
     "ConformalRegressor",
