@@ -23,7 +23,7 @@ class ForecastSet:
     time: Any = None
     series: Any = None
     issued: Any = None
-    known_after: str | None = None
+    known_after: Any = None
     # The makers' own ensemble, where they publish one; NaN on the rows that it lacks.
     published: Any = None
 
@@ -125,8 +125,12 @@ def issued_sets(folder: Path) -> Iterator[ForecastSet]:
         if (path := folder / f"issued/{about['name']}.published.parquet").exists():
             joined = rows.join(pl.read_parquet(path), on=keys, how="left", maintain_order="left")
             published = joined.select(parts).to_numpy().squeeze()
-        columns = (rows[name].to_numpy() for name in ("y", "time", "series", "issued"))
-        yield ForecastSet(about["name"], loss, forecasts, *columns, about["known_after"], published)
+        y, time, series, issued = (
+            rows[name].to_numpy() for name in ("y", "time", "series", "issued")
+        )
+        yield ForecastSet(
+            about["name"], loss, forecasts, y, time, series, issued, about["known_after"], published
+        )
 
 
 def nixtla_set(folder: Path) -> ForecastSet:

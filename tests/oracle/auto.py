@@ -170,7 +170,7 @@ class Scope:
 
 
 class Shares:
-    PRIOR = [share / 12 for share in (1, 4, 2, 2, 1, 1, 1)]
+    PRIOR = tuple(share / 12 for share in (1, 4, 2, 2, 1, 1, 1))
 
     def __init__(self):
         self.turns, self.variance, self.rows, self.unit = [], Fading(), [], Typical()

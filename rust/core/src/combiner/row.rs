@@ -140,11 +140,6 @@ impl Row {
         (self.prediction.len() == shape.width).then_some(rest)
     }
 
-    pub fn has_same_forecasts(&self, other: &Self) -> bool {
-        let mut pairs = self.components.iter().zip(&other.components);
-        self.awake[..] == other.awake[..] && pairs.all(|(ours, theirs)| ours[..] == theirs[..])
-    }
-
     pub fn is_finite(&self) -> bool {
         self.components.iter().chain([&self.awake]).all(|vector| vector.is_finite(vector.len()))
     }
