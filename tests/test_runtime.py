@@ -202,3 +202,35 @@ def test_a_progress_bar_counts_rounds_on_standard_error(capsys):
     wakeful.Learner(rules.MixPastPosteriors(scheme=slow), 2).run(np.zeros((20, 2)), progress=True)
     printed = capsys.readouterr()
     assert (printed.out, "rounds/s" in printed.err) == ("", True)
+
+
+def test_an_array_that_changes_during_a_run_leaves_a_model_that_works():
+    forecasts, outcomes = forecast_table(rows=20)
+
+    def scheme(t):
+        forecasts[-5:, 1] = np.inf
+        return [1 / t] * t
+
+    model = wakeful.Combiner(rules.MixPastPosteriors(scheme=scheme))
+    with pytest.raises(ValueError, match="inf"):
+        model.run(forecasts, outcomes)
+    assert np.isfinite(model.predict_one([1, 2, 3, 4]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+def test_a_lock_held_at_a_fork_is_free_in_the_child():
+    model, inside, done = wakeful.Combiner(), threading.Event(), threading.Event()
+
+    def hold():
+        with model._lock:
+            inside.set()
+            done.wait()
+
+    threading.Thread(target=hold).start()
+    inside.wait()
+    child = multiprocessing.get_context("fork").Process(target=model.predict_one, args=[[1, 2]])
+    child.start()
+    child.join(20)
+    done.set()
+    child.kill()
+    assert child.exitcode == 0
