@@ -192,3 +192,12 @@ def test_broken_electricity_feeds_cost_under_three_percent(shared, market):
         assert loss_with(rows, change) < 1.03 * max(clean, loss_with(rows, lambda _: NAN)), name
     spoiled = replace(data, outcomes=data.outcomes * np.where(day, 1000, 1))
     assert data.measure(spoiled.run().predictions, onward) < 1.03 * clean
+
+
+def test_a_wild_day_costs_an_expert_no_more_lasting_trust_than_a_day_off():
+    """On the next day its leeway is still short."""
+    forecasts, outcomes = feeds(5)
+    wild, blank, days = forecasts.copy(), forecasts.copy(), np.arange(len(outcomes)) // 10
+    wild[500:510, 0], blank[500:510, 0] = 1000 * wild[500:510, 0], NAN
+    found, expected = (Combiner().run(x, outcomes, days).weights[520:600, 0] for x in (wild, blank))
+    assert abs(found - expected).mean() < 0.02

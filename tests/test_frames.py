@@ -176,7 +176,7 @@ def test_a_cluster_gives_the_local_result(frame):
 
 
 def test_a_cluster_settles_dates_and_columns_for_all_its_partitions():
-    days = ["01/02/2024", "02/02/2024", "13/02/2024"] + ["01/02/2024", "02/02/2024", "03/02/2024"]
+    days = ["01/02/2024", "02/02/2024", "13/02/2024", "01/02/2024", "02/02/2024", "03/02/2024"]
     table = pd.DataFrame({"shop": list("AAABBB"), "t": days, "y": 2.0, "a_lo": 1.0, "a_hi": 3.0})
     options = {"time": "t", "by": "shop", "value": ["_lo", "_hi"]}
     options["loss"] = wakeful.losses.Pinball([0.1, 0.9])

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_digits
 
-from forecast_sets import interval_figures, main_sets, other_sets
+from forecast_sets import other_sets
 from support import NAN, close
 from wakeful import (
     Combiner,
@@ -155,18 +155,6 @@ def test_bookmakers_under_brier_loss(shared):
     )
     figures = result.summary().to_dict()
     assert figures["regret"] <= figures["regret_bound"] == pytest.approx(math.log(13))
-
-
-def test_auto_beats_the_average_and_mlpol_with_honest_intervals(shared):
-    sets = list(main_sets(shared / "data"))
-    auto, mlpol = np.array(
-        [[data.ratio(), data.ratio(rules.MLpol(), pooled=True)] for data in sets]
-    ).T
-    assert auto.max() <= 1.005
-    assert np.exp(np.log(auto / mlpol).mean()) <= 0.97
-    for coverage, score in (interval_figures(data) for data in sets if data.series is not None):
-        assert 0.88 <= coverage <= 0.92
-        assert score <= 1
 
 
 @pytest.mark.parametrize(

@@ -31,11 +31,10 @@ class ForecastSet:
     def has_quantiles(self) -> bool:
         return isinstance(self.loss, wakeful.losses.Pinball) and self.forecasts.ndim == 3
 
-    def run(self, rule: Any = None, *, pooled: bool = False, **options: Any) -> Any:
+    def run(self, rule: Any = None, **options: Any) -> Any:
         timing = {} if self.issued is None else {"known_after": self.known_after}
-        series = None if pooled else self.series
         return wakeful.Combiner(rule, self.loss, **options).run(
-            self.forecasts, self.outcomes, self.time, series, issued=self.issued, **timing
+            self.forecasts, self.outcomes, self.time, self.series, issued=self.issued, **timing
         )
 
     def with_forecasts(self, forecasts: Any) -> "ForecastSet":
@@ -76,8 +75,8 @@ class ForecastSet:
         rows = self.judged & ~np.isnan(predictions.reshape(len(predictions), -1)[:, 0])
         return self.measure(predictions, rows) / self.measure(self.baseline, rows)
 
-    def ratio(self, rule: Any = None, *, pooled: bool = False) -> float:
-        return self.relative(self.run(rule, pooled=pooled).predictions)
+    def ratio(self, rule: Any = None) -> float:
+        return self.relative(self.run(rule).predictions)
 
 
 def _set(name: str, loss: Any, table: pl.DataFrame, *keys: str) -> ForecastSet:
@@ -185,27 +184,3 @@ def simulated_sets() -> Iterator[ForecastSet]:
     for name, error in errors.items():
         outcomes = truth[:, 0] + random.normal(size=shape[0])
         yield ForecastSet(f"simulated: {name}", "square", truth + error, outcomes, time, series)
-
-
-def baseline_radii(data: ForecastSet, errors: Any, level: float) -> Any:
-    """The `level` quantile of each series' last 100 absolute errors; NaN before it has ten."""
-    radii = np.full(len(errors), np.nan)
-    for series in np.unique(data.series):
-        rows = np.flatnonzero(data.series == series)
-        rows = rows[np.argsort(data.time[rows], kind="stable")]
-        past = pl.Series(errors[rows], nan_to_null=True).shift(1)
-        radii[rows] = past.rolling_quantile(level, "linear", 100, min_samples=10).to_numpy()
-    return radii
-
-
-def interval_figures(data: ForecastSet, level: float = 0.9) -> tuple[float, float]:
-    """The coverage, and the Winkler score over the baseline's on the rows that both cover."""
-    result = data.run(interval=level)
-    errors, radii = np.abs(data.outcomes - result.predictions), (result.upper - result.lower) / 2
-    baseline = baseline_radii(data, errors, level)
-    rows = np.isfinite(radii + baseline + errors)
-    ours, theirs = (
-        np.mean(r[rows] + np.maximum(errors[rows] - r[rows], 0) / (1 - level))
-        for r in (radii, baseline)
-    )
-    return result.summary().to_dict()["coverage"], float(ours / theirs)

@@ -369,7 +369,7 @@ class Auto:
         scale = damping / typical.size
         if len(losses) > 1:
             worst = 3**self.power * (scale * middling + 1)
-            losses = {m: min(scale * loss, worst) for m, loss in losses.items()}
+            losses = {m: min(scale * loss, worst) for m, loss in losses.items() if base[m] > 0}
             scopes = [self.horizons[issue.horizon], self.series[issue.series]]
             for scope in scopes:
                 scope.enter(self.turns)

@@ -185,7 +185,8 @@ impl Combiner {
                     wild.outcomes.push([step, entry.series.into(), entry.time]);
                 }
             }
-            if let Some(mut block) = blocks.pop() {
+            // A large one would hold all its memory while it fills up again.
+            if let Some(mut block) = blocks.pop().filter(|block| block.entries.len() <= 1024) {
                 block.clear();
                 self.waiting.spare = block;
             }

@@ -32,7 +32,7 @@ pub(crate) trait Rule {
     ) -> Result<f64>;
 
     /// A short cut for rounds of the mix-loss game in which all are awake and no loss is extreme.
-    /// Learns as many as it can, exactly as [`Self::learn`] would, and returns their number.
+    /// Learns as many as it can, as [`Self::learn`] would up to rounding, and returns their number.
     fn learn_calm<S: Simd>(
         &mut self,
         _simd: S,

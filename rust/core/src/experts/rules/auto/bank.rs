@@ -283,7 +283,8 @@ impl Bank {
         work.awake.fit(view.base.len());
         for chunk in work.losses.chunks() {
             work.losses.set(chunk, (work.losses.get(simd, chunk) * scale).min(worst));
-            let present = view.presence.get(simd, chunk).simd_gt(0.0);
+            // A forecast that was set aside says nothing of its expert's other forecasts.
+            let present = view.base.get(simd, chunk).simd_gt(0.0);
             let awake = round.forecasts.awake.get(simd, chunk);
             work.awake.set(chunk, present.select(awake, splat(simd, 0.0)));
         }
