@@ -245,3 +245,36 @@ def test_the_command_exits_3_and_writes_nothing(cli):
     assert (facts["alert_counts"], facts["newest_alerts"]) == ({"missing": 1}, 1)
     assert facts["alerts"][0]["row"] == "time 2024-02-01"
     assert "is missing (time 2024-02-01)" in Path("r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_broken_majority_is_named_and_the_sound_experts_are_not(tmp_path, shape):
+    desk = Desk(tmp_path, shape)
+    layout = {name: x for name, x in desk.options.items() if name != "state"}
+    for names in ["ab", "abc", "abcd"]:
+        for factor, code in [(0, -999), (0, 0), (10, 0), (0, 1e300)]:
+            for days, options in [(2, desk.options), (DAYS + 1, layout)]:
+                table = desk.file(days=days)
+                cells = desk.today, list(names)
+                table.loc[cells] = table.loc[cells] * factor + code
+                with pytest.raises(wakeful.AlertError) as caught:
+                    wakeful.combine(table, **options, strict=True)
+                found = {x for x in kinds(caught.value.result) if x[0] != "frozen"}
+                assert found == {("wild_forecast", x) for x in names}, (factor, code, days)
+
+
+@pytest.mark.parametrize("names", ["abc", "abcd"])
+def test_the_outcome_after_a_broken_majority_is_not_blamed(tmp_path, names):
+    desk = Desk(tmp_path, "one row")
+    table = desk.file()
+    table.loc[desk.today, list(names)] = -999
+    desk.run(table)
+    tomorrow = desk.file(DAYS + 1)
+    tomorrow.loc[desk.yesterday, list(names)] = -999
+    assert kinds(desk.run(tomorrow)) == set()
+
+
+def test_zeros_that_the_outcomes_share_are_no_broken_majority():
+    table = prices(1, 100).drop(columns="issued")
+    table.loc[table.time.dt.dayofweek == 2, ["y", *EXPERTS]] = 0
+    assert kinds(wakeful.combine(table, time="time")) == set()

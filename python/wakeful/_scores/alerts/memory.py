@@ -15,6 +15,7 @@ from wakeful._inputs.labels import Registry
 ERROR, SIZE, MOVE, FIRST_EXPERT = range(4)
 # How many issues are remembered: of the feeds, and of coverage.
 FEED_ISSUES, COVERAGE_ISSUES = 32, 80
+RECENT_OUTCOMES = 32
 _ROOM = {"issues": FEED_ISSUES, "feeds": FEED_ISSUES, "misses": COVERAGE_ISSUES}
 
 
@@ -30,6 +31,9 @@ class Memory:
         self.usual: Floats = np.zeros((0, FIRST_EXPERT))
         self.counts: Any = np.zeros((0, FIRST_EXPERT), np.uint8)
         self.centres: Floats = np.zeros(0)
+        # For each series: its last outcomes, the newest first, and the time of that one.
+        self.recent: Any = np.zeros((0, RECENT_OUTCOMES), np.float32)
+        self.recent_times: Keys = np.zeros(0, np.int64)
         # Rows that wait for an outcome: series, time, tie and issue; centre, spread and band.
         self.open_keys: Keys = np.zeros((0, 4), np.int64)
         self.open_values: Floats = np.zeros((0, 4))
@@ -58,6 +62,8 @@ class Memory:
             np.pad(x, [(0, longer), (0, more)]) for x in (self.usual, self.counts)
         )
         self.centres = np.r_[self.centres, np.full(longer, np.nan)]
+        self.recent = np.pad(self.recent, [(0, longer), (0, 0)], constant_values=np.nan)
+        self.recent_times = np.r_[self.recent_times, np.full(longer, np.iinfo(np.int64).min)]
         return slots
 
     def encoded(self) -> dict[str, Any]:
@@ -81,6 +87,8 @@ class Memory:
             "feeds": (len(memory.issues), experts, 5),
             "usual": (series, FIRST_EXPERT + experts),
             "counts": (series, FIRST_EXPERT + experts),
+            "recent": (series, RECENT_OUTCOMES),
+            "recent_times": (series,),
             "open_keys": (waiting, 4),
             "open_values": (waiting, 4),
         }

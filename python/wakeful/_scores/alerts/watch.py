@@ -7,7 +7,7 @@ import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.clocks import keys_of, times_of
-from wakeful._scores.alerts import outcomes, wild
+from wakeful._scores.alerts import majority, outcomes, wild
 from wakeful._scores.alerts.feeds import Feeds
 from wakeful._scores.alerts.found import KINDS, Alerts, Found
 from wakeful._scores.alerts.memory import Memory
@@ -51,6 +51,9 @@ class _Watch:
         self.fresh = np.ones(len(table), bool)
         self.fresh[record.events.recalled] = False
         self.on_scale = not traits(record.loss).on_probabilities
+        if self.on_scale:
+            arrived = None if daily is None else daily.arrived
+            self.window = majority.mended(record, self.window, self.memory, arrived)
         self.earlier: list[Earlier] = []
         self.successors: dict[int, int] = {}
 

@@ -13,6 +13,8 @@ from wakeful._scores.alerts.window import Window, starts_of
 _FAR, _CLEAR, _COLLAPSED = 25, 5, 0.005
 # How far is wild if the rule, too, has set the forecast aside.
 _SUSPECT = 12
+# How far is no news from a forecast that has left the recent outcomes.
+_HABIT = 3
 # The same in sizes, where nothing is known to be usual.
 UNLIKE = 0.9
 # Real outcomes have spikes, so one must be this far off, or far and so many times its forecast.
@@ -28,7 +30,8 @@ def wild_forecasts(window: Window, set_aside: Flags, memory: Memory) -> Flags:
     """Rows by experts. A rule also sets aside what is merely poor, which is no news."""
     values, size, spread = window.values, window.size, window.spread
     distances = np.abs(values - window.centre[:, None])
-    distances[window.awake == 1] = np.nan
+    broken = window.astray.any(axis=1)
+    distances[(window.awake == 1) & ~broken] = np.nan
     moves = _moves(window, memory)
     news = np.column_stack([size, moves, distances])
     news[:, 1:] = np.minimum(news[:, 1:], _ceiling(size)[:, None])
@@ -46,6 +49,8 @@ def wild_forecasts(window: Window, set_aside: Flags, memory: Memory) -> Flags:
     strays = np.abs(np.abs(values[pairs]) - reference)
     wild[pairs] &= strays == np.nanmax(strays, axis=1, keepdims=True, initial=0)
     wild |= set_aside & (distances > np.where(scale > 0, _SUSPECT * scale, UNLIKE * size[:, None]))
+    # Where half or more have left the outcomes, they are at fault, unless that is their habit.
+    wild[broken] = window.astray[broken] & ~(distances[broken] <= _HABIT * own[broken])
     limit = np.where(usual_size > 0, _HUGE * (usual_size + np.nan_to_num(move)), np.inf)
     return np.asarray(wild | (np.abs(values) > limit[:, None]))
 

@@ -30,6 +30,8 @@ class Window:
     centre: Floats
     spread: Floats
     size: Floats
+    # Rows by experts: the broken half or more of a row, whom those three figures leave out.
+    astray: Flags
 
     @classmethod
     def of(cls, record: Record, series: Any, slots: Indices, experts: int) -> "Window":
@@ -38,12 +40,8 @@ class Window:
         step = max(_BLOCK_VALUES // max(record.table.forecasts.values[:1].size, 1), 1)
         for top in range(0, len(rows), step):
             values[top : top + step, slots] = single_values(record, rows[top : top + step])
-        awake = np.count_nonzero(~np.isnan(values), axis=1)
-        lower, upper = _middles(values, awake)
-        centre = lower / 2 + upper / 2
-        spread, size = (_middles(np.abs(x), awake)[0] for x in (values - centre[:, None], values))
         keys = rows.astype(np.int64) if issues is None else keys_of(issues[rows])
-        return cls(rows, series[rows], keys, values, awake, centre, spread, size)
+        return cls(rows, series[rows], keys, values, *middles(values), np.zeros(values.shape, bool))
 
     def take(self, which: Flags) -> "Window":
         return self if which.all() else Window(*(x[which] for x in vars(self).values()))
@@ -73,6 +71,15 @@ def checked_rows(record: Record) -> Indices:
     first = len(behind) - max(usual, min(most, _FEWEST_ISSUES), 1)
     rows = record.steps.rows(np.flatnonzero(record.steps.of(numbers >= first)))
     return np.asarray(rows[np.argsort(numbers[rows], kind="stable")])
+
+
+def middles(values: Floats) -> tuple[Indices, Floats, Floats, Floats]:
+    """Each row's number of values, and their centre, spread and size."""
+    awake = np.count_nonzero(~np.isnan(values), axis=1)
+    lower, upper = _middles(values, awake)
+    centre = lower / 2 + upper / 2
+    spread, size = (_middles(np.abs(x), awake)[0] for x in (values - centre[:, None], values))
+    return awake, centre, spread, size
 
 
 def _middles(values: Floats, awake: Indices) -> tuple[Floats, Floats]:
