@@ -222,3 +222,19 @@ def test_bad_requests_name_their_cause(call, message):
     table = {"t": [1, 2], "y": [1.0, 2.0], "a": [1.0, 3.0], "b": [2.0, 2.5]}
     with pytest.raises(ValueError, match=message):
         call(wakeful.combine(table, time="t"))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("loss", ["square", "absolute"])
+@pytest.mark.parametrize("value", [1e300, 1.7e308])
+def test_huge_losses_are_said_to_be_too_large_to_compare(tmp_path, value, loss):
+    rng = np.random.default_rng(0)
+    y = rng.normal(50, 5, 60)
+    forecasts = y[:, None] + rng.normal(size=(60, 3))
+    assert wakeful.Combiner(loss=loss).run(forecasts, y).compare().reason is None
+    y[40:42] = value
+    result = wakeful.Combiner(loss=loss).run(forecasts, y)
+    assert result.compare().reason == "the losses are too large to compare"
+    assert "too large to compare" in repr(result).splitlines()[0]
+    result.report(tmp_path / "r.html")
+    assert "too large to draw" in (tmp_path / "r.html").read_text()

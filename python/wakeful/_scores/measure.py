@@ -32,7 +32,7 @@ class Measure:
 
 
 def change(new: Any, old: Any) -> float:
-    """How much larger one loss is than another, as a share of it."""
+    """How much larger one loss is than another, as a share of it. NaN if both are infinite."""
     if new == old:
-        return 0.0
+        return np.nan if np.isinf(new) else 0.0
     return float(new) / float(old) - 1 if old > 0 else np.inf

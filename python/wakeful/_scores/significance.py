@@ -18,6 +18,7 @@ from wakeful._scores.skill import BASELINES, expert_losses, forecaster_names
 LEVEL = 0.05
 _FEWEST_WAVES, _USUAL_WAVES, _MOST_WAVES = 3, 8, 40
 _FEWEST_ISSUES, _MOST_BINS = 8, 4096
+_HUGE = 1e15
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,22 @@ class Difference:
     lower: float = -math.inf
     upper: float = math.inf
     p_value: float = math.nan
+
+    @property
+    def reason(self) -> str | None:
+        """Why there is no p-value, or None if there is one."""
+        if not self.rows:
+            return "no row has an outcome and both forecasts"
+        if too_large(self.ours, self.theirs):
+            return "the losses are too large to compare"
+        if math.isinf(self.ours) or math.isinf(self.theirs):
+            return "a loss is infinite, or too large to compute"
+        return "too few issues" if math.isnan(self.p_value) else None
+
+
+def too_large(ours: float, theirs: float) -> bool:
+    """Both have overflowed, or a huge value that they share has swamped all their other rows."""
+    return min(ours, theirs) > _HUGE and math.isclose(ours, theirs)
 
 
 def compare(record: Record, against: Hashable, first_issue: int = 0) -> Difference:
@@ -56,7 +73,7 @@ def compare(record: Record, against: Hashable, first_issue: int = 0) -> Differen
     with np.errstate(over="ignore", invalid="ignore"):
         own, other = (float(measure(total.sum() / sizes.sum())) for total in totals)
     found = name, measure.name, rows, len(sizes), own, other, own - other
-    if not math.isfinite(own + other):
+    if not math.isfinite(own + other) or too_large(own, other):
         return Difference(*found)
     margin, p_value = diebold_mariano(totals[0] - totals[1], sizes, _overlap(record))
     # A difference of roots is the difference of the squares over the sum of the roots.

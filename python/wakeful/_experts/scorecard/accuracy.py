@@ -13,7 +13,7 @@ from wakeful._scores import significance
 from wakeful._scores.grouping import sums_by
 from wakeful._scores.measure import Measure, change
 from wakeful._scores.record import Record
-from wakeful._scores.significance import LEVEL, Difference
+from wakeful._scores.significance import LEVEL, Difference, too_large
 from wakeful._scores.skill import BASELINES
 from wakeful._settings import traits
 from wakeful._summary import Draft, Table, counted, figure, percent, printable
@@ -28,7 +28,7 @@ class Comparison(Difference):
 
     `ours` and `theirs` are their losses in `measure`, and `difference` is ours less theirs, with
     the 95% interval `lower` to `upper`. `p_value` is two-sided. With too few `issues` to tell, or
-    an infinite loss, it is NaN and the interval is infinite.
+    an infinite or huge loss, it is NaN, the interval is infinite, and `reason` says why.
     """
 
     def __repr__(self) -> str:
@@ -51,11 +51,13 @@ def verdict(ours: float, theirs: float) -> str:
 
 
 def _lead(test: Difference) -> str:
-    return (
-        f"The combined forecast is {verdict(test.ours, test.theirs)} "
-        f"{_RIVALS.get(test.against, test.against)}: "
-        f"{test.measure} {figure(test.ours)} against {figure(test.theirs)}"
+    rival = _RIVALS.get(test.against, test.against)
+    finding = (
+        f"The losses of the combined forecast and {rival} are too large to compare"
+        if too_large(test.ours, test.theirs)
+        else f"The combined forecast is {verdict(test.ours, test.theirs)} {rival}"
     )
+    return f"{finding}: {test.measure} {figure(test.ours)} against {figure(test.theirs)}"
 
 
 def p_text(p_value: float) -> str:
@@ -63,8 +65,10 @@ def p_text(p_value: float) -> str:
 
 
 def chance(test: Difference) -> str:
+    if too_large(test.ours, test.theirs):
+        return "Look for a wild outcome or forecast."
     if not math.isfinite(test.ours + test.theirs):
-        return "An infinite loss leaves no way to tell whether that is chance."
+        return "An infinite loss, or one too large to compute, allows no test against chance."
     if math.isnan(test.p_value):
         issues = counted(test.issues, "issue time is", "issue times are")
         return f"{issues} too few to tell whether that is chance."
@@ -108,10 +112,12 @@ def ranked_experts(record: Record) -> list[int]:
     scores, rows = record.scores, record.scores.expert_rows
     # An expert seen on a few easy rows is not one of the best.
     rare = rows < rows.max() / 4
-    return sorted(
-        np.flatnonzero(rows > 0).tolist(),
-        key=lambda n: (rare[n], change(scores.expert_loss[n], scores.average_loss[n])),
-    )
+
+    def rank(expert: int) -> tuple[bool, float]:
+        share = change(scores.expert_loss[expert], scores.average_loss[expert])
+        return rare[expert], math.inf if math.isnan(share) else share
+
+    return sorted(np.flatnonzero(rows > 0).tolist(), key=rank)
 
 
 def add_experts(summary: Draft, record: Record) -> None:

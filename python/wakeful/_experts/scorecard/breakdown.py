@@ -49,6 +49,8 @@ def tests(record: Record) -> Iterator[str | Table]:
 
 def _cells(test: Difference) -> list[str]:
     span, answer = "-", "too few to tell" if math.isfinite(test.ours + test.theirs) else "-"
+    if significance.too_large(test.ours, test.theirs):
+        answer = "too large to compare"
     if not math.isnan(test.p_value):
         ends = (percent(-end / (test.theirs or math.nan), "+") for end in (test.upper, test.lower))
         span, answer = (

@@ -18,6 +18,7 @@ from wakeful._scores.record import Record
 from wakeful._summary import Draft, Table, counted, figure
 
 _FANS, _OPEN, _LISTED = 6, 15, 500
+_LARGEST_DRAWN = 1e300
 _BETTER = "Is it better?"
 _QUESTIONS = [
     "What is the forecast now?",
@@ -61,6 +62,9 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
         _guarantees(record, guarantees),
         others,
     ]
+    if not _drawable(record):
+        answers = [[x for x in parts if not isinstance(x, Panels | partial)] for parts in answers]
+        answers[0] = ["There are no pictures, since a value is too large to draw.", *answers[0]]
     return [Section(title, list(parts)) for title, parts in zip(_QUESTIONS, answers, strict=True)]
 
 
@@ -78,6 +82,13 @@ def side_by_side(pages: Mapping[str, tuple[str, list[Section]]], summary: Draft)
 
 def _picture(record: Record, kind: str, series: Hashable = None) -> Picture:
     return partial(plots.draw, record, kind, series)
+
+
+def _drawable(record: Record) -> bool:
+    """An axis needs room beyond its values, which the largest floats do not leave."""
+    shown = record.table.outcomes, record.table.forecasts.values, record.predictions
+    ends = (end.reduce(x, axis=None, initial=0) for x in shown for end in (np.fmin, np.fmax))
+    return all(abs(end) < _LARGEST_DRAWN for end in ends)
 
 
 def _fitted(table: Table) -> Part:
