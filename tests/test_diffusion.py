@@ -231,11 +231,19 @@ def test_the_command(cli, plants):
         ("--diffusion --geodesic", "not both"),
         ("--score ridge", "needs --diffusion"),
         ("--diffusion --neighbors 3", "--neighbors is for"),
+        ("--classes ,", "--classes names no class"),
         ("--classes ash,elm", "line 2, column 'kind': 'oak' is not among --classes"),
     ],
 )
 def test_the_command_names_a_wrong_flag(cli, plants, flags, message):
     assert message in cli("classify in.csv --label kind", flags, code=2).stderr
+
+
+def test_classes_of_another_type_than_the_labels_are_warned_of():
+    X, y = np.arange(6.0)[:, None], [0, 0, 1, 1, 2, 2]
+    with pytest.warns(UserWarning, match="label 0 and the declared class '0' count as two"):
+        ConformalClassifier().fit(X, y, classes=["0", "1", "2"])
+    assert ConformalClassifier().fit(X, y, classes=[3]).classes_.tolist() == [0, 1, 2, 3]
 
 
 def test_the_command_warns_of_missing_classes_and_few_labels(cli):

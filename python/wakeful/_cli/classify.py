@@ -153,6 +153,8 @@ def _classes(lists: tuple[str, ...], labels: Any, column: str) -> list[str] | No
         return None
     seen = set(labels.tolist()) - {""}
     names = [n for text in lists for n in ([text] if text in seen else split_names([text])) if n]
+    if not names:
+        raise ValueError("--classes names no class; list the labels, as in --classes A,B")
     classes = [name if name in seen else name.removesuffix(".0") for name in names]
     if (row := first(~np.isin(labels, ["", *classes]))) is not None:
         problem = f"{str(labels[row])!r} is not among --classes: {_checks.listing(classes)}"

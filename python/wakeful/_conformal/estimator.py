@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -92,6 +92,7 @@ class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
     ) -> tuple[Any, Coded]:
         owner, settings, labels = type(self).__name__, self._settings(), _read_labels(y, "y")
         declared = [] if classes is None else _read_labels(classes, "classes").labels
+        _warn_if_unlike(labels.labels, declared)
         if unlabelled is not None and not settings.uses_unlabelled:
             raise ValueError(
                 "unlabelled objects are of use only with metric=Diffusion() or Geodesic()"
@@ -179,6 +180,20 @@ def _read_labels(y: Any, what: str) -> Coded:
         if label == -1 and len(labels.labels) > 2 and np.mean(labels.codes == code) > 0.5:
             warnings.warn(f"the label -1 is taken as a class; {_UNLABELLED}", stacklevel=4)
     return labels
+
+
+def _warn_if_unlike(labels: Sequence[Hashable], declared: Sequence[Hashable]) -> None:
+    """Declaring only the classes without an example is fine, but not the same ones respelled."""
+    known = set(declared)
+    spellings = {str(x).removesuffix(".0"): x for x in declared}
+    for label in labels:
+        if label not in known and (text := str(label).removesuffix(".0")) in spellings:
+            warnings.warn(
+                f"the label {label!r} and the declared class {spellings[text]!r} count as two "
+                "classes; give y and classes= the same type",
+                stacklevel=4,
+            )
+            return
 
 
 def _require_first_examples(shape: tuple[int, ...], settings: Settings, needed: bool) -> None:
