@@ -278,3 +278,12 @@ def test_zeros_that_the_outcomes_share_are_no_broken_majority():
     table = prices(1, 100).drop(columns="issued")
     table.loc[table.time.dt.dayofweek == 2, ["y", *EXPERTS]] = 0
     assert kinds(wakeful.combine(table, time="time")) == set()
+
+
+def test_a_series_with_a_recent_zero_does_not_blame_the_sound_expert(tmp_path):
+    desk = Desk(tmp_path, "hourly series")
+    table = desk.file(days=DAYS + 1)
+    table.loc[24 * (DAYS - 5), "y"] = 0
+    table.loc[desk.today, ["b", "c", "d"]] = 0
+    found = kinds(wakeful.combine(table, time="time", every="1d", series="hour"))
+    assert {name for kind, name in found if kind == "wild_forecast"} == {"b", "c", "d"}

@@ -16,7 +16,7 @@ from wakeful._scores.alerts.window import Window, middles, starts_of
 from wakeful._scores.record import Record
 
 # In usual steps of the outcome: how far is astray, and how far a value of about 0 must be.
-_FAR, _CLEAR, _COLLAPSED = 15, 3, 0.005
+_FAR, _CLEAR, _COLLAPSED = 15, 1, 0.005
 # It must also be off by so many usual sizes, or below this share of the smallest outcome.
 _SIZES, _SHRUNK = 2, 1 / 3
 _FEWEST, _BLOCK_ROWS = 5, 2**13
@@ -36,8 +36,11 @@ def mended(record: Record, window: Window, memory: Memory, arrived: Arrived | No
         astray[rows] = off & _half(off, window.awake[rows])[:, None]
     if arrived is not None:
         recent.remember()
-    if not len(rows := np.flatnonzero(astray.any(axis=1))):
+    if not astray.any():
         return window
+    zeros = np.abs(window.values) < _COLLAPSED * np.abs(last[:, None])
+    astray = _through_issue(astray, zeros, window)
+    rows = np.flatnonzero(astray.any(axis=1))
     centre, spread, size = (x.copy() for x in (window.centre, window.spread, window.size))
     sound = np.where(astray[rows], np.nan, window.values[rows])
     _, centre[rows], spread[rows], size[rows] = middles(sound)
@@ -45,6 +48,14 @@ def mended(record: Record, window: Window, memory: Memory, arrived: Arrived | No
     rows = rows[np.isnan(centre[rows])]
     centre[rows], size[rows] = last[rows], np.abs(last[rows])
     return replace(window, centre=centre, spread=spread, size=size, astray=astray)
+
+
+def _through_issue(astray: Flags, zeros: Flags, window: Window) -> Flags:
+    """Zeros from feeds that broke elsewhere in the issue are at fault, even in a noisy series."""
+    starts = starts_of(window.issues)
+    sizes = np.diff(np.r_[starts, len(zeros)])
+    likely = zeros & np.repeat(np.logical_or.reduceat(astray, starts), sizes, axis=0)
+    return np.asarray(astray | likely & _half(likely, window.awake)[:, None])
 
 
 def _half(flags: Flags, awake: Indices) -> Flags:
