@@ -287,3 +287,20 @@ def test_a_series_with_a_recent_zero_does_not_blame_the_sound_expert(tmp_path):
     table.loc[desk.today, ["b", "c", "d"]] = 0
     found = kinds(wakeful.combine(table, time="time", every="1d", series="hour"))
     assert {name for kind, name in found if kind == "wild_forecast"} == {"b", "c", "d"}
+
+
+def test_a_renamed_column_changes_no_forecast(tmp_path):
+    desk = Desk(tmp_path, "issued")
+    table, expected = desk.file().rename(columns={"a": "a2"}), FAULTS["renamed"]
+    for change, also in [(0, set()), (1, FAULTS["overwritten"])]:
+        table.loc[desk.yesterday, "b"] += change
+        with pytest.raises(wakeful.AlertError) as caught:
+            desk.run(table, strict=True)
+        assert kinds(caught.value.result) == expected | also
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_largest_outcomes_overflow_nothing_aloud():
+    table = prices(1).drop(columns="issued")
+    table.loc[20:21, "y"] = 1.7e308
+    assert kinds(wakeful.combine(table, time="time")) == {("wild_outcome", None)}

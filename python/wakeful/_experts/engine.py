@@ -111,7 +111,7 @@ class Engine:
         if recalled is None:
             return table, issued, events
         again = steps.rows(recalled.steps[recalled.standing | ~recalled.changed])
-        changed = steps.rows(recalled.steps[recalled.standing & recalled.changed])
+        changed = recalled.rewritten(table, steps, slots)
         table, issued = recalled.merged(table, steps, issued, slots, self.pool.experts)
         return table, issued, replace(events, recalled=again, changed=changed)
 

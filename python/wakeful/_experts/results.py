@@ -73,6 +73,17 @@ class Recalled:
             found, changed, standing, forecasts, Issued(front[0], front[1], weights, calibrated)
         )
 
+    def rewritten(self, table: ForecastTable, steps: Steps, slots: list[int]) -> Indices:
+        """The standing rows that differ from what was issued, for an expert who is in both."""
+        which = self.changed[self.standing]
+        rows, stored = steps.rows(self.steps[self.standing][which]), self.forecasts[which][:, slots]
+        given = table.forecasts.values[rows]
+        stored = stored if given.ndim == 3 else stored[:, :, -1]
+        # Text and single precision do not give back the last digits.
+        with np.errstate(over="ignore"):
+            differs = ~np.isclose(given, stored, rtol=2e-7, atol=0) & ~np.isnan(given - stored)
+        return np.asarray(rows[differs.any(axis=tuple(range(1, given.ndim)))])
+
     def to_play(self, steps: int) -> Flags:
         played = np.ones(steps, bool)
         played[self.steps[self.standing]] = False

@@ -167,6 +167,7 @@ def _within_a_day(time: Stamps | None) -> bool:
     return bool(len(gaps) and np.median(gaps) < np.timedelta64(23, "h"))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def suspects(forecasts: Forecasts, outcomes: Floats) -> dict[Hashable, str]:
     """The columns that are plainly no forecast of the outcomes, each with the reason.
 
