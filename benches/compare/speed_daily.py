@@ -30,29 +30,35 @@ def issues(days: range, series: int, horizons: int, experts: int, calendar: str 
     return pl.DataFrame(keys | {f"m{m}": random.normal(y, 1 + m) for m in range(experts)})
 
 
-def one_day(state: Path, day: int, calendar: str) -> tuple[float, int, int]:
-    """The seconds, the peak of Python's and NumPy's memory, and the state's size."""
-    table, before, times = issues(range(day, day + 1), 100, 7, 10, calendar), state.read_bytes(), []
-    for traced in [False] * 7 + [True]:
-        state.write_bytes(before)
-        if traced:
-            tracemalloc.start()
-        start = time.process_time()
-        wakeful.combine(table, state=state)
-        times.append(time.process_time() - start)
-    peak = tracemalloc.get_traced_memory()[1]
+def one_day(state: Path, day: int, calendar: str, *, traced: bool) -> float:
+    """The CPU seconds, or the peak of Python's and NumPy's memory. The state is left as it was."""
+    table, before = issues(range(day, day + 1), 100, 7, 10, calendar), state.read_bytes()
+    if traced:
+        tracemalloc.start()
+    start = time.process_time()
+    wakeful.combine(table, state=state)
+    cost = tracemalloc.get_traced_memory()[1] if traced else time.process_time() - start
     tracemalloc.stop()
-    return min(times), peak, state.stat().st_size
+    state.write_bytes(before)
+    return cost
 
 
 def lines() -> Iterable[Line]:
     for calendar in CALENDARS:
-        state = Path(folder := tempfile.mkdtemp(), "state")
-        wakeful.combine(issues(range(10), 100, 7, 10, calendar), **KEYS, state=state)
-        young = one_day(state, 10, calendar)
-        for day in range(11, 1000):
-            wakeful.combine(issues(range(day, day + 1), 100, 7, 10, calendar), state=state)
-        ratios = np.divide(old := one_day(state, 1000, calendar), young)
+        folder = tempfile.mkdtemp()
+        states = {days: Path(folder, str(days)) for days in (10, 1000)}
+        for days, state in states.items():
+            for day in range(days):
+                table = issues(range(day, day + 1), 100, 7, 10, calendar)
+                wakeful.combine(table, **KEYS, state=state)
+        # In turn, so that a busy host slows both alike.
+        costs = [
+            [one_day(state, day, calendar, traced=traced) for day, state in states.items()]
+            for traced in [False] * 15 + [True]
+        ]
+        sizes = [state.stat().st_size for state in states.values()]
+        young, old = np.transpose([np.min(costs[:-1], axis=0), costs[-1], sizes])
+        ratios = old / young
         shutil.rmtree(folder)
         yield Line(
             f"`state`, day 1,000 of 100 series x 7 horizons x 10, {calendar}",
