@@ -222,6 +222,7 @@ def test_frames_are_read_by_name():
         (lambda m: m.partial_fit([[0], [1]], [0, NAN]), "row 1, y: .*NaN"),
         (lambda m: m.partial_fit([[0], [1]], [0]), "length of y is 1"),
         (lambda m: m.learn_one([0, 1], 0), "2 features"),
+        (lambda m: m.learn_one([1e200], 0), "column 0: 1e200 is not"),
         (lambda m: m.run([[0]], [0], 1.5), "epsilon"),
         (lambda m: m.forget([3]), "no example 3"),
         (lambda m: m.fit([[0]], ["a"]), "not a number"),

@@ -43,7 +43,7 @@ impl Metric {
                 _ => (find(object, |x| x.abs() <= LARGEST), "a finite number within ±1e150"),
             };
             if let Some(column) = bad {
-                return located(bad, format!("{} is not {wanted}", object[column]));
+                return located(bad, format!("{:?} is not {wanted}", object[column]));
             }
             if matches!(self, Self::Cosine) && object.iter().all(|&x| x == 0.0) {
                 return located(None, "an object of zeros has no cosine distance".into());
