@@ -9,6 +9,25 @@ use crate::arrays::{Floats, finished, matrix, output, slice};
 use crate::calls::{OrRaise, Progress, long_call, settings};
 use crate::graph::Graph;
 
+pub fn examples<'a>(
+    objects: &'a PyReadonlyArray2<f64>,
+    categories: &'a PyReadonlyArray2<u32>,
+) -> PyResult<Examples<'a>> {
+    Ok(Examples { objects: matrix(objects)?, categories: matrix(categories)? })
+}
+
+/// Three counts for each object and label, flat, as `fill` leaves them.
+pub fn rank_counts<'py>(
+    py: Python<'py>,
+    objects: usize,
+    labels: usize,
+    fill: impl FnOnce(&mut [[f64; 3]]) -> PyResult<()>,
+) -> PyResult<Floats<'py>> {
+    let mut counts = output(py, 3 * objects * labels)?;
+    fill(counts.as_slice_mut()?.as_chunks_mut().0)?;
+    Ok(finished(counts))
+}
+
 #[pyclass(module = "wakeful._core")]
 pub struct Classifier(conformal::Classifier);
 
@@ -33,7 +52,6 @@ impl Classifier {
         self.0.examples()
     }
 
-    /// Three counts for each object and label, flat.
     fn rank<'py>(
         &self,
         py: Python<'py>,
@@ -41,11 +59,10 @@ impl Classifier {
         categories: PyReadonlyArray2<u32>,
         progress: Progress,
     ) -> PyResult<Floats<'py>> {
-        let tests = Examples { objects: matrix(&objects)?, categories: matrix(&categories)? };
-        let mut counts = output(py, 3 * objects.shape()[0] * categories.shape()[1])?;
-        let (ranks, _) = counts.as_slice_mut()?.as_chunks_mut();
-        long_call(py, progress, |watch| self.0.rank(tests, ranks, watch))?;
-        Ok(finished(counts))
+        let tests = examples(&objects, &categories)?;
+        rank_counts(py, objects.shape()[0], categories.shape()[1], |ranks| {
+            long_call(py, progress, |watch| self.0.rank(tests, ranks, watch))
+        })
     }
 
     fn learn<'py>(
@@ -57,13 +74,10 @@ impl Classifier {
         ranked: bool,
         progress: Progress,
     ) -> PyResult<Floats<'py>> {
-        let examples = Examples { objects: matrix(&objects)?, categories: matrix(&categories)? };
-        let labels = slice(&labels)?;
-        let mut counts =
-            output(py, if ranked { 3 * labels.len() * categories.shape()[1] } else { 0 })?;
-        let (ranks, _) = counts.as_slice_mut()?.as_chunks_mut();
-        long_call(py, progress, |watch| self.0.learn(examples, labels, ranks, watch))?;
-        Ok(finished(counts))
+        let (examples, labels) = (examples(&objects, &categories)?, slice(&labels)?);
+        rank_counts(py, if ranked { labels.len() } else { 0 }, categories.shape()[1], |ranks| {
+            long_call(py, progress, |watch| self.0.learn(examples, labels, ranks, watch))
+        })
     }
 
     fn retain(&mut self, py: Python<'_>, keep: PyReadonlyArray1<bool>) -> PyResult<()> {

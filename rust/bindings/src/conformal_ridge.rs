@@ -4,10 +4,11 @@ use std::num::NonZeroU64;
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use wakeful_core::conformal::{self, Examples, Level};
+use wakeful_core::conformal::{self, Level};
 
 use crate::arrays::{Floats, finished, matrix, output, slice};
 use crate::calls::{OrRaise, Progress, long_call};
+use crate::conformal::{examples, rank_counts};
 use crate::graph::Graph;
 
 #[pyclass(frozen, module = "wakeful._core")]
@@ -53,7 +54,6 @@ impl RidgeClassifier {
         self.0.examples()
     }
 
-    /// Three counts for each object and label, flat.
     fn rank<'py>(
         &mut self,
         py: Python<'py>,
@@ -61,11 +61,10 @@ impl RidgeClassifier {
         categories: PyReadonlyArray2<u32>,
         progress: Progress,
     ) -> PyResult<Floats<'py>> {
-        let tests = Examples { objects: matrix(&objects)?, categories: matrix(&categories)? };
-        let mut counts = output(py, 3 * objects.shape()[0] * categories.shape()[1])?;
-        let (ranks, _) = counts.as_slice_mut()?.as_chunks_mut();
-        long_call(py, progress, |watch| self.0.rank(tests, ranks, watch))?;
-        Ok(finished(counts))
+        let tests = examples(&objects, &categories)?;
+        rank_counts(py, objects.shape()[0], categories.shape()[1], |ranks| {
+            long_call(py, progress, |watch| self.0.rank(tests, ranks, watch))
+        })
     }
 
     fn learn<'py>(
@@ -77,13 +76,10 @@ impl RidgeClassifier {
         ranked: bool,
         progress: Progress,
     ) -> PyResult<Floats<'py>> {
-        let examples = Examples { objects: matrix(&objects)?, categories: matrix(&categories)? };
-        let labels = slice(&labels)?;
-        let mut counts =
-            output(py, if ranked { 3 * labels.len() * categories.shape()[1] } else { 0 })?;
-        let (ranks, _) = counts.as_slice_mut()?.as_chunks_mut();
-        long_call(py, progress, |watch| self.0.learn(examples, labels, ranks, watch))?;
-        Ok(finished(counts))
+        let (examples, labels) = (examples(&objects, &categories)?, slice(&labels)?);
+        rank_counts(py, if ranked { labels.len() } else { 0 }, categories.shape()[1], |ranks| {
+            long_call(py, progress, |watch| self.0.learn(examples, labels, ranks, watch))
+        })
     }
 }
 
