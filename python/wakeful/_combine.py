@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from wakeful import _checks
@@ -137,26 +136,20 @@ def _combine_frame(
     options: dict[str, Any],
     **how: Any,
 ) -> Combination:
-    with combining(partial(_frames, frame, outcomes, date_order), layout, options, **how) as (
-        result,
-        left_out,
-    ):
-        if texts := [name for name, reason in left_out.items() if reason == "not numbers"] * (
-            layout.forecaster is None
-        ):
+    def open_tables(_: Layout) -> tuple[Source, Source | None]:
+        forecasts = FrameSource(frame, date_order)
+        return forecasts, None if outcomes is None else FrameSource(
+            outcomes, date_order, "outcomes"
+        )
+
+    with combining(open_tables, layout, options, **how) as (result, left_out):
+        texts = [name for name, reason in left_out.items() if reason == "not numbers"]
+        if texts and layout.forecaster is None:
             advice = "give time= or series= if one is that, or name the forecasts with experts="
             warnings.warn(
                 f"left out as not numbers: {_checks.listing(texts)}; {advice}", stacklevel=3
             )
     return result
-
-
-def _frames(
-    frame: Any, outcomes: Any, date_order: str | None, _: Layout
-) -> tuple[Source, Source | None]:
-    return FrameSource(frame, date_order), None if outcomes is None else FrameSource(
-        outcomes, date_order, "outcomes"
-    )
 
 
 @contextmanager
