@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import unicodedata
 import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from wakeful._daily.log import OUTCOME_KEY, Log
 from wakeful._experts.engine import Engine
 from wakeful._experts.settings import Settings
 from wakeful._inputs.clocks import Calendar
+from wakeful._inputs.labels import name_key
 from wakeful._inputs.times import is_duration, period
 from wakeful._saving import codec
 from wakeful._saving.contents import (
@@ -264,10 +264,6 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else value
 
 
-def _name_key(name: Any) -> str:
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
-
-
 def _spelling(option: str, value: Any) -> Any:
     if value is not None and (
         option == "every" or (option == "known_after" and is_duration(value))
@@ -278,7 +274,7 @@ def _spelling(option: str, value: Any) -> Any:
             return re.sub(r"^0.*[a-z:].*|^0$", "0", str(value)).removesuffix(".0")
         calendar = np.datetime_data(length.dtype)[0] in "MY"
         return str(length.astype("m8[M]" if calendar else "m8[us]"))
-    return _name_key(",".join(map(str, value)) if isinstance(value, list) else value)
+    return name_key(",".join(map(str, value)) if isinstance(value, list) else value)
 
 
 def _with_known_names(table: ForecastTable, engine: Engine) -> ForecastTable:
@@ -289,6 +285,6 @@ def _with_known_names(table: ForecastTable, engine: Engine) -> ForecastTable:
         return replace(table, forecasts=Forecasts(nothing, engine.pool.names), awake=None)
     names: list[Hashable] = table.forecasts.names or []
     present, known = set(names), set(engine.pool.experts)
-    absent = {_name_key(name): name for name in engine.pool.experts if name not in present}
-    names = [name if name in known else absent.pop(_name_key(name), name) for name in names]
+    absent = {name_key(name): name for name in engine.pool.experts if name not in present}
+    names = [name if name in known else absent.pop(name_key(name), name) for name in names]
     return replace(table, forecasts=replace(table.forecasts, names=names))

@@ -16,9 +16,10 @@ from wakeful import _checks, _limits
 from wakeful._files.columns import Columns, Places
 from wakeful._files.numbers import Numbers
 from wakeful._files.opening import open_source
-from wakeful._files.source import LINE, Dialect, block_of, name_key
+from wakeful._files.source import LINE, Dialect, block_of
 from wakeful._inputs.arrays import BadValue, Floats
 from wakeful._inputs.frames import fill_columns
+from wakeful._inputs.labels import name_key
 from wakeful._progress import Report
 
 MOST_COLUMNS = 100_000

@@ -1,11 +1,11 @@
 """What every kind of file gives: a header, and the rows below it in blocks."""
 
-import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from wakeful._inputs.labels import name_key
 
 # The column that each block carries beside the file's own, which are named by position.
 LINE = "line"
@@ -49,11 +49,6 @@ class Source:
     rows: int = 0
     # The reader of the blocks sets it, and their maker follows it.
     types: Types = field(default_factory=Types)
-
-
-def name_key(name: str) -> str:
-    """Equal for names that differ only in case and spacing."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def header_score(cells: Sequence[str], wanted: Sequence[str]) -> tuple[int, int]:

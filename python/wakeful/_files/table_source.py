@@ -8,8 +8,8 @@ import numpy as np
 from wakeful import _progress
 from wakeful._files.columns import code
 from wakeful._files.sheet import Sheet
-from wakeful._files.source import name_key
 from wakeful._inputs.frames import Frame
+from wakeful._inputs.labels import name_key
 from wakeful._tables.source import SAMPLE, Cells
 
 

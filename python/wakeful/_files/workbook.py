@@ -10,7 +10,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from wakeful import _checks
 from wakeful._files import cell_errors
-from wakeful._files.source import HEADER_ROWS, Dialect, Source, best_header, block_of, name_key
+from wakeful._files.source import HEADER_ROWS, Dialect, Source, best_header, block_of
+from wakeful._inputs.labels import name_key
 
 _BLOCK_ROWS = 50_000
 

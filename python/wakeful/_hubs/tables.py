@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from wakeful._files.sheet import Sheet
-from wakeful._files.source import Dialect, name_key
+from wakeful._files.source import Dialect
 from wakeful._hubs.spelling import GAPS
-from wakeful._inputs.labels import Coded
+from wakeful._inputs.labels import Coded, name_key
 from wakeful._inputs.text_codes import coded
 
 SUFFIX = re.compile(r"(?i)(\.gz|\.snappy)?\.(csv|tsv|parquet|pqt|arrow|feather)(\.gz)?$")

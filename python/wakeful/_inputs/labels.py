@@ -1,5 +1,7 @@
 """Hashable values as small whole numbers."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -180,3 +182,8 @@ class Registry(dict[Hashable, int]):
             while len(self) > size and steps_done(error) is None:
                 self.popitem()
             raise
+
+
+def name_key(name: object) -> str:
+    """Equal for names that differ only in case and spacing."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
