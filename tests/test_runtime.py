@@ -26,6 +26,43 @@ def python(script, **environment):
     return subprocess.check_output(command, text=True, env=os.environ | environment, timeout=120)
 
 
+CROWDED = {"time": "time", "issued": "issued", "series": "series"}
+
+
+def crowded_table():
+    """Issues of 300 rows, with all that makes one row's lesson depend on the rows before it."""
+    random = np.random.default_rng(0)
+    issued, series, horizon = np.indices((12, 100, 3)).reshape(3, -1)
+    truth = random.normal(5, 2, (16, 100))
+    values = truth[issued + horizon + 1, series, None] + random.normal(size=(len(issued), 9))
+    values[random.random(values.shape) < 0.1] = np.nan
+    values[random.random(len(values)) < 0.01] = np.nan
+    values[random.random(len(values)) < 0.3, 0] *= 4
+    values[(issued > 5) & (series % 3 == 0), 1] = 9999
+    truth[random.random(truth.shape) < 0.02] *= 1000
+    truth[11:] = np.nan
+    keys = {"issued": issued, "time": issued + horizon + 1, "series": series, "g": series // 50}
+    experts = {f"m{m}": column for m, column in enumerate(values.T)}
+    return keys | experts | {"y": truth[keys["time"], series]}
+
+
+def crowded_runs():
+    """Every number of the results and the models."""
+    table, levels = crowded_table(), [0.1, 0.5, 0.9]
+    points = np.column_stack([table[f"m{m}"] for m in range(9)])
+    sets, pinball = points[:, :, None] + [-1, 0, 1], wakeful.losses.Pinball(levels)
+    for model, forecasts in [
+        (wakeful.Combiner(interval=0.8, quantiles=levels), points),
+        (wakeful.Combiner(loss=pinball), sets),
+        (wakeful.Combiner(rules.MLpol(), loss=pinball), sets),
+        (wakeful.Combiner(rules.Multitask()), points),
+        (wakeful.Combiner(rules.MixPastPosteriors(0.1, "decaying")), points),
+    ]:
+        result = model.run(forecasts, table["y"], **{key: table[key] for key in CROWDED})
+        numbers = result.predictions, result.weights, result.offsets, result.lower, result.quantiles
+        yield pickle.dumps((model, numbers, result.summary().to_dict()))
+
+
 def threaded_work():
     losses = np.random.default_rng(0).random((30_000, 9))
     X, y = blobs(rows=700)
@@ -36,6 +73,7 @@ def threaded_work():
             wakeful.ConformalClassifier().run(X, y).p_values.ravel(),
             *(graph.geodesic_distances(X, method=method)[0] for method in ("dijkstra", "floyd")),
             wakeful.combine(table, by="g").predictions,
+            wakeful.combine(crowded_table(), by="g", **CROWDED).predictions,
         ]
     )
 
@@ -48,9 +86,12 @@ def test_use_after_fork():
 
 
 def test_the_number_of_threads_changes_nothing():
-    script = "import zlib, test_runtime; print(zlib.crc32(test_runtime.threaded_work()))"
+    script = (
+        "import zlib, test_runtime as t\n"
+        "print(*map(zlib.crc32, [t.threaded_work(), *t.crowded_runs()]))"
+    )
     folder = os.path.dirname(__file__)
-    assert len({python(script, RAYON_NUM_THREADS=n, PYTHONPATH=folder) for n in "15"}) == 1
+    assert len({python(script, RAYON_NUM_THREADS=n, PYTHONPATH=folder) for n in "125"}) == 1
 
 
 def test_two_threads_on_one_model():
@@ -123,6 +164,24 @@ def test_ctrl_c_in_a_combiner_keeps_whole_times():
     assert pickle.dumps(model) == pickle.dumps(twin)
     with interrupted():
         wakeful.combine({"y": outcomes, "a": outcomes, "g": days % 2}, by="g", rule=model.rule)
+
+
+def test_ctrl_c_in_issues_that_threads_share_keeps_whole_issues(monkeypatch):
+    (forecasts, outcomes), rows = forecast_table(rows=1_000_000), 1_000_000
+    days, series = np.divmod(np.arange(rows), 10_000)
+
+    def stop_at_once(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tqdm.auto.tqdm.update", stop_at_once)
+    model, twin = wakeful.Combiner(), wakeful.Combiner()
+    with pytest.raises(KeyboardInterrupt) as stop:
+        model.run(forecasts, outcomes, days, series, progress=True)
+    done = stop.value.steps_done
+    assert done % 10_000 == 0
+    twin.run(forecasts[:done], outcomes[:done], days[:done], series[:done])
+    after = forecasts[:10_000], outcomes[:10_000], days[:10_000] + 100, series[:10_000]
+    same(model.run(*after).predictions, twin.run(*after).predictions)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", metrics.Geodesic(9)], ids=["plain", "geodesic"])

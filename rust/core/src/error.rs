@@ -3,6 +3,16 @@
 /// An error raised by the caller's own code, carried back to the caller untouched.
 pub type Foreign = Box<dyn std::error::Error + Send + Sync>;
 
+impl Error {
+    /// A stop then says that so many steps were kept. Other errors stay as they are.
+    pub(crate) fn having_done(self, done: usize) -> Self {
+        match self {
+            Self::Stopped { cause, .. } => Self::Stopped { done, cause },
+            other => other,
+        }
+    }
+}
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]

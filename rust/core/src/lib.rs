@@ -8,6 +8,7 @@ mod matrix;
 pub mod snapshot;
 mod watch;
 
+mod relay;
 mod threads;
 
 pub mod simd;

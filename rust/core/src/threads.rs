@@ -40,6 +40,15 @@ impl Progress {
         }
         Ok(())
     }
+
+    /// Runs a part of the work that tells a [`Watch`] how far it has come. Gives its result, and the
+    /// steps that it told of.
+    pub fn watch_part<T>(&self, work: impl FnOnce(&mut Watch) -> T) -> (T, usize) {
+        let mut counted = 0;
+        let mut count =
+            |done: usize| Ok(self.advance(done - std::mem::replace(&mut counted, done))?);
+        (work(&mut Watch::new(&mut count)), counted)
+    }
 }
 
 /// Runs `work` in the pool, where parallel iterators may be used, while this thread watches.
@@ -64,10 +73,5 @@ pub(crate) fn watched<T: Send>(
             }
         }
     });
-    match stopped {
-        Some(Error::Stopped { cause, .. }) => {
-            Err(Error::Stopped { done: progress.done.load(Relaxed), cause })
-        }
-        _ => outcome,
-    }
+    stopped.map_or(outcome, |stop| Err(stop.having_done(progress.done.load(Relaxed))))
 }

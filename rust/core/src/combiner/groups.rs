@@ -66,11 +66,10 @@ pub fn run_groups(
             };
             let (order, tasks) = (Some(&order[steps.clone()]), Some(&own.tasks[..]));
             let plan = Plan { order, closes, tasks, cells: &own.cells, clock, ..plan };
-            let mut counted = 0;
-            let mut count =
-                |done: usize| Ok(progress.advance(done - std::mem::replace(&mut counted, done))?);
-            let mut wild =
-                model.clone().play_checked(table, plan, output, &mut Watch::new(&mut count))?;
+            let (wild, counted) = progress.watch_part(|watch| {
+                model.clone().play_checked(table, plan, output, rayon::current_num_threads(), watch)
+            });
+            let mut wild = wild?;
             wild.forecasts.iter_mut().for_each(|[step, _]| *step += steps.start as i64);
             wild.outcomes.iter_mut().for_each(|[step, ..]| *step += steps.start as i64);
             progress.advance(steps.len() - counted).map(|()| wild)

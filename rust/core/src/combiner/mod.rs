@@ -1,6 +1,9 @@
 //! Combining forecasts that are issued at one time and learned at another, without look-ahead.
 
+mod crew;
+mod draft;
 mod groups;
+mod issue;
 mod limits;
 mod model;
 mod observe;
@@ -9,6 +12,7 @@ mod row;
 mod run;
 mod score;
 mod table;
+mod turn;
 mod upgrade;
 mod waiting;
 

@@ -1,16 +1,15 @@
-//! The combiner's state, and how it forecasts and learns one row.
+//! The combiner's state.
 
 use serde::{Deserialize, Serialize};
 
 use super::limits::Limits;
-use super::row::{Row, Shape, components_of};
+use super::row::{Row, Shape};
 use super::table::{check_outcome, fits, largest_for};
 use super::waiting::{Block, Waiting};
 use crate::Result;
 use crate::calibration::Calibration;
 use crate::error::{ensure, intact};
-use crate::experts::{Blend, Forecasts, Loss, RuleSpec, Scheme, Scratch, Turn, Update};
-use crate::simd::*;
+use crate::experts::{Blend, Loss, RuleSpec, Scheme, Scratch, Update};
 use crate::snapshot::{Count, Saved, packed};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -44,13 +43,6 @@ pub struct Combiner {
     pub(super) waiting: Waiting,
     #[serde(skip)]
     pub(super) scratch: Scratch,
-}
-
-/// Where one row's results go.
-pub(super) struct Issue<'a> {
-    pub prediction: &'a mut [f64],
-    pub offsets: &'a mut [f64],
-    pub calibrated: &'a mut [f64],
 }
 
 impl Combiner {
@@ -182,112 +174,6 @@ impl Combiner {
             self.experts += 1;
         }
         self.scratch.fit(self.experts);
-    }
-
-    /// Forecasts a loaded row, and says whether a forecast that counted was negative. What was set
-    /// aside is left in the scratch space.
-    #[inline(always)]
-    pub(super) fn predict<S: Simd>(
-        &mut self,
-        simd: S,
-        row: &mut Row,
-        out: &mut Issue,
-    ) -> Result<bool> {
-        let blends = self.blends.len();
-        row.memos.resize_with(blends + 1, Vec::new);
-        self.scratch.wild_experts.clear();
-        for (index, blend) in self.blends.iter_mut().enumerate() {
-            let part = components_of(index, blends, self.width);
-            let offsets = components_of(index, blends, out.offsets.len());
-            self.scratch.memo.clear();
-            blend.predict(
-                simd,
-                row.cell,
-                row.forecasts(part.clone()),
-                &mut self.scratch,
-                &mut out.prediction[part],
-                &mut out.offsets[offsets],
-            )?;
-            std::mem::swap(&mut row.memos[index], &mut self.scratch.memo);
-        }
-        if blends > 1 {
-            self.scratch.wild_experts.sort_unstable();
-            self.scratch.wild_experts.dedup();
-        }
-        row.prediction.clear();
-        row.prediction.extend_from_slice(out.prediction);
-        row.learned_before = self.learned.0 as f64;
-
-        let counted = &mut self.scratch.spare;
-        counted.copy_from_slice(&row.awake);
-        self.scratch.wild_experts.iter().for_each(|&expert| counted[expert] = 0.0);
-        let negative = row.has_negative(simd, counted);
-        let meant = out.prediction[0] < 0.0 && self.blends[0].rule().abilities().extrapolates;
-        let signed = negative || meant || self.limits.is_signed(row.cell.series);
-        if !self.blends[0].loss().is_on_probabilities() {
-            // Sorting quantiles never raises their summed pinball loss.
-            out.prediction.sort_unstable_by(f64::total_cmp);
-            for (level, value) in out.prediction.iter_mut().enumerate() {
-                *value = self.limits.apply(*value, signed);
-                out.offsets[level] += *value - row.prediction[level];
-            }
-        }
-        row.point = out.prediction[0];
-
-        row.memos[blends].clear();
-        if !out.calibrated.is_empty() {
-            let experts =
-                Forecasts { awake: counted, components: &row.components, noise: row.noise };
-            let memo = &mut row.memos[blends];
-            self.calibration.issue(simd, row.cell, row.point, experts, out.calibrated, memo);
-            let (low, high) = self.loss().bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
-            for value in out.calibrated.iter_mut() {
-                *value = self.limits.apply(value.clamp(low, high), signed);
-            }
-        }
-        Ok(negative)
-    }
-
-    /// `in_horizon` is the row's place among those of the turn that share its horizon.
-    #[inline(always)]
-    pub(super) fn learn<S: Simd>(
-        &mut self,
-        simd: S,
-        row: &Row,
-        turn: Turn,
-        in_horizon: Turn,
-    ) -> Result<()> {
-        let blends = self.blends.len();
-        self.scratch.wild_outcome = false;
-        for (index, blend) in self.blends.iter_mut().enumerate() {
-            let part = components_of(index, blends, self.width);
-            let current = (row.learned_before == self.learned.0 as f64)
-                .then(|| &row.prediction[part.clone()]);
-            blend.learn(
-                simd,
-                row.cell,
-                row.forecasts(part),
-                row.outcome,
-                current,
-                &row.memos[index],
-                turn,
-                &mut self.scratch,
-            )?;
-        }
-        if !row.point.is_nan() {
-            self.calibration.learn(
-                row.cell,
-                &row.memos[blends],
-                row.point,
-                row.outcome,
-                in_horizon,
-            )?;
-        }
-        if row.outcome < 0.0 && !self.scratch.wild_outcome {
-            self.limits.note_negative(row.cell.series);
-        }
-        self.learned.advance();
-        Ok(())
     }
 }
 

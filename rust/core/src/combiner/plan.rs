@@ -65,6 +65,18 @@ impl Plan<'_> {
         Cell { task: task as usize, series: series as usize, horizon: horizon as usize }
     }
 
+    /// The step after the last of the issue that has `step`.
+    #[inline(always)]
+    pub(super) fn issue_end(&self, step: usize) -> usize {
+        let rest = self.closes.and_then(|closes| closes[step..].iter().position(|&last| last));
+        step + rest.unwrap_or(0) + 1
+    }
+
+    pub(super) fn largest_issue(&self) -> usize {
+        let issues = self.closes.unwrap_or_default().split_inclusive(|&last| last);
+        issues.map(<[bool]>::len).max().unwrap_or(1)
+    }
+
     pub(super) fn fits(&self, table: &Table) -> bool {
         let (steps, rows) = (self.steps(table), table.rows());
         let issues =

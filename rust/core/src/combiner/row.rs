@@ -140,6 +140,18 @@ impl Row {
         (self.prediction.len() == shape.width).then_some(rest)
     }
 
+    /// Whether it has no forecast that `stored` lacks. One that has gone from the table was issued
+    /// all the same, and text or single precision does not give back the last digits.
+    pub fn repeats(&self, stored: &Self) -> bool {
+        (0..self.awake.len()).filter(|&expert| self.awake[expert] > 0.0).all(|expert| {
+            let mut pairs = self.components.iter().zip(&stored.components);
+            self.awake[expert] == stored.awake[expert]
+                && pairs.all(|(now, then)| {
+                    (now[expert] - then[expert]).abs() <= 2e-7 * then[expert].abs()
+                })
+        })
+    }
+
     pub fn is_finite(&self) -> bool {
         self.components.iter().chain([&self.awake]).all(|vector| vector.is_finite(vector.len()))
     }

@@ -1,15 +1,22 @@
 //! The one loop. Before each issue it learns what has become known, and nothing else.
 
-use super::model::{Combiner, Issue};
-use super::observe::Lesson;
+use std::ops::Range;
+
+use super::crew::Crew;
+use super::draft::{Drafter, Drafts};
+use super::issue::Issuer;
+use super::model::Combiner;
 use super::plan::{Clock, Output, Plan, Wild};
-use super::row::Row;
-use super::table::{Table, largest_for};
-use super::waiting::Entry;
+use super::row::Shape;
+use super::table::Table;
+use super::turn::Turns;
 use crate::error::ensure;
-use crate::experts::{Game, play};
+use crate::relay::Relay;
 use crate::simd::*;
-use crate::{Error, Result, Watch};
+use crate::{Error, Result, Watch, threads};
+
+/// A table with fewer numbers is done before other threads have woken.
+const FEW_NUMBERS: usize = 1 << 13;
 
 impl Combiner {
     pub(super) fn check_input(&self, table: &Table, plan: &Plan) -> Result<()> {
@@ -63,10 +70,10 @@ impl Combiner {
     ) -> Result<Wild> {
         self.check_run(&table, &plan, &output)?;
         if !plan.learn && self.dated && self.has_due() {
-            return self.clone().play_checked(table, plan, output, watch);
+            return self.clone().play(table, plan, output, watch);
         }
         let before = (plan.learn && self.rule().can_fail()).then(|| self.clone());
-        let outcome = self.play_checked(table, plan, output, watch);
+        let outcome = self.play(table, plan, output, watch);
         if let Some(before) =
             before.filter(|_| !matches!(outcome, Ok(_) | Err(Error::Stopped { .. })))
         {
@@ -75,11 +82,42 @@ impl Combiner {
         outcome
     }
 
+    /// In the pool, if an issue has rows enough to share.
+    fn play(
+        &mut self,
+        table: Table,
+        plan: Plan,
+        output: Output,
+        watch: &mut Watch,
+    ) -> Result<Wild> {
+        let (steps, numbers) = (plan.steps(&table), table.forecasts.columns());
+        let shape = Shape { experts: table.columns(), ..self.shape() };
+        // A user's scheme is called on the user's thread.
+        if steps * numbers < FEW_NUMBERS
+            || self.rule().can_fail()
+            || Crew::new(2, shape).threads_for(plan.largest_issue()) == 1
+        {
+            return self.play_checked(table, plan, output, 1, watch);
+        }
+        let mut kept = steps;
+        let outcome = threads::watched(watch, |progress| {
+            let threads = rayon::current_num_threads();
+            let (outcome, _) =
+                progress.watch_part(|watch| self.play_checked(table, plan, output, threads, watch));
+            if let Err(Error::Stopped { done, .. }) = outcome {
+                kept = done;
+            }
+            outcome
+        });
+        outcome.map_err(|error| error.having_done(kept))
+    }
+
     pub(super) fn play_checked(
         &mut self,
         table: Table,
         plan: Plan,
         output: Output,
+        threads: usize,
         watch: &mut Watch,
     ) -> Result<Wild> {
         self.grow(plan.slots.iter().max().map_or(0, |slot| slot + 1));
@@ -90,6 +128,7 @@ impl Combiner {
         let in_place = plan.slots.iter().copied().eq(0..self.experts);
         let mut game = TableGame {
             first_serial: self.issued.0,
+            crew: Crew::new(threads, self.shape()),
             model: self,
             table,
             plan,
@@ -98,11 +137,11 @@ impl Combiner {
             issue: 0,
             closed_steps: 0,
             settled: None,
-            row: Row::default(),
-            lesson: Lesson::default(),
+            relay: Relay::default(),
+            turns: Turns::default(),
             wild: Wild::default(),
         };
-        let outcome = dispatch!(simd => game.begin(simd)).and_then(|()| play(&mut game, watch));
+        let outcome = game.play(watch);
         let TableGame { closed_steps, settled, wild, .. } = game;
         if plan.learn {
             self.issued.0 = self.issued.plus(closed_steps as u64);
@@ -115,10 +154,7 @@ impl Combiner {
         if outcome.is_err() {
             self.waiting.withdraw_from(self.issued.0);
         }
-        match outcome {
-            Err(Error::Stopped { cause, .. }) => Err(Error::Stopped { done: closed_steps, cause }),
-            outcome => outcome.map(|()| wild),
-        }
+        outcome.map(|()| wild).map_err(|error| error.having_done(closed_steps))
     }
 }
 
@@ -135,20 +171,70 @@ struct TableGame<'a, 'b> {
     closed_steps: usize,
     /// The model as it is to be left, once the issues have passed [`Clock::Counted::settle`].
     settled: Option<Combiner>,
-    row: Row,
-    lesson: Lesson,
+    crew: Crew,
+    relay: Relay<Drafts>,
+    turns: Turns,
     wild: Wild,
 }
 
 impl TableGame<'_, '_> {
-    #[simd]
-    fn begin<S: Simd>(&mut self, simd: S) -> Result<()> {
-        self.catch_up(simd)
+    fn play(&mut self, watch: &mut Watch) -> Result<()> {
+        self.catch_up()?;
+        while self.closed_steps < self.plan.steps(&self.table) {
+            let (mut start, end) = (self.closed_steps, self.plan.issue_end(self.closed_steps));
+            while start < end {
+                watch.reached(start)?;
+                let stop = end.min(start + self.crew.stint());
+                self.issue(start..stop)?;
+                start = stop;
+            }
+            (self.issue, self.closed_steps) = (self.issue + 1, end);
+            self.catch_up()?;
+        }
+        Ok(())
+    }
+
+    /// Forecasts steps of one issue.
+    #[inline(always)]
+    fn issue(&mut self, steps: Range<usize>) -> Result<()> {
+        let (table, plan, crew) = (&self.table, &self.plan, self.crew);
+        let (shape, levels, model) = (self.model.shape(), self.model.levels(), &mut *self.model);
+        let drafter = Drafter {
+            blends: &model.blends,
+            scheme: &model.scratch.scheme,
+            shape,
+            levels,
+            learned: model.learned.0,
+            table,
+            plan,
+            slots: self.slots,
+        };
+        let mut issuer = Issuer {
+            blend: &model.blends[0],
+            calibration: &model.calibration,
+            limits: &mut model.limits,
+            waiting: &mut model.waiting,
+            shape,
+            plan,
+            steps: plan.steps(table),
+            first_serial: self.first_serial,
+            known: model.clock.saturating_add_unsigned(model.delay).saturating_add(1),
+            output: &mut self.output,
+            wild: &mut self.wild,
+        };
+        self.relay.run(
+            crew.threads_for(steps.len()),
+            crew.blocks(steps.len()),
+            |desk, block| dispatch!(simd => drafter.draft(simd, crew.block(&steps, block), desk)),
+            |desk, block| {
+                dispatch!(simd => issuer.issue(simd, crew.block(&steps, block), &mut desk.drafts));
+                Ok(())
+            },
+        )
     }
 
     /// Learns what the coming issue may know or, after the last, what the model is left with.
-    #[inline(always)]
-    fn catch_up<S: Simd>(&mut self, simd: S) -> Result<()> {
+    fn catch_up(&mut self) -> Result<()> {
         let (cutoff, settle, ranks) = match self.plan.clock {
             Clock::Counting if self.plan.learn => {
                 (Some(self.model.clock.saturating_add(i64::from(self.issue > 0))), None, &[][..])
@@ -168,10 +254,9 @@ impl TableGame<'_, '_> {
                 self.model.clock = self.model.clock.max(stop);
             }
             self.model.release(
-                simd,
                 stop,
                 ranks,
-                &mut self.lesson,
+                (&mut self.turns, self.crew),
                 (&mut self.wild, self.first_serial),
             )?;
             if settling && cutoff.is_some() {
@@ -179,82 +264,6 @@ impl TableGame<'_, '_> {
                 self.settled = Some(self.model.clone());
                 self.model.waiting.open = open;
             }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn report_weights(&mut self, step: usize) {
-        let (blends, weights) = (&self.model.blends, &mut *self.output.weights);
-        let size = self.plan.slots.len() * blends.len();
-        let Some(start) = weights.len().checked_sub((self.plan.steps(&self.table) - step) * size)
-        else {
-            return;
-        };
-        let weights = &mut weights[start..][..size];
-        if let ([blend], None) = (&blends[..], self.slots) {
-            return weights.copy_from_slice(blend.weights());
-        }
-        for (of_column, &slot) in weights.chunks_exact_mut(blends.len()).zip(self.plan.slots) {
-            of_column
-                .iter_mut()
-                .zip(blends)
-                .for_each(|(weight, blend)| *weight = blend.weights()[slot]);
-        }
-    }
-}
-
-impl Game for TableGame<'_, '_> {
-    fn rounds(&self) -> usize {
-        self.plan.steps(&self.table)
-    }
-
-    #[inline(always)]
-    fn step<S: Simd>(&mut self, simd: S, step: usize) -> Result<()> {
-        let Self { model, plan, row, output, .. } = self;
-        let (source, largest) = (plan.row(step), largest_for(model.rule()));
-        row.load(simd, &self.table, source, self.slots, model.experts, model.loss(), largest);
-        row.cell = plan.cell(step);
-        let mut issue = Issue {
-            prediction: &mut output.predictions[step * model.width..][..model.width],
-            offsets: &mut output.offsets[step * model.levels()..][..model.levels()],
-            calibrated: &mut output.calibrated[step * model.calibrated()..][..model.calibrated()],
-        };
-        let negative = model.predict(simd, row, &mut issue)?;
-        let wild = model.scratch.wild_experts.iter().map(|&expert| [step as i64, expert as i64]);
-        self.wild.forecasts.extend(wild);
-
-        if plan.learn && negative {
-            model.limits.note_negative(row.cell.series);
-        }
-        // With nobody awake, only a Bayesian rule has anything to do: it shares, and time passes.
-        if plan.learn && (!row.point.is_nan() || model.rule().is_bayesian()) {
-            let entry = Entry {
-                time: plan.keys.map_or(0, |keys| keys.times[source]),
-                issued: plan.keys.map_or(0, |keys| keys.issued[source]),
-                serial: self.first_serial.saturating_add(step as u64),
-                outcome: row.outcome,
-                task: row.cell.task as u32,
-                series: row.cell.series as u32,
-                horizon: row.cell.horizon as u32,
-                gone: 0,
-            };
-            if !row.outcome.is_nan() {
-                let known = match plan.clock {
-                    Clock::Counting => {
-                        model.clock.saturating_add_unsigned(model.delay).saturating_add(1)
-                    }
-                    Clock::Counted { known, .. } | Clock::Dated { known, .. } => known[source],
-                };
-                model.waiting.due_at(known).push(entry, |values| row.pack(values));
-            } else if plan.keys.is_some() {
-                model.keep_open(entry, row, &issue);
-            }
-        }
-        self.report_weights(step);
-        if self.plan.closes.is_none_or(|closes| closes[step]) {
-            (self.issue, self.closed_steps) = (self.issue + 1, step + 1);
-            self.catch_up(simd)?;
         }
         Ok(())
     }

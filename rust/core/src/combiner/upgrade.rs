@@ -46,14 +46,14 @@ impl Combiner {
         Ok(model)
     }
 
-    fn with_todays_memos(&mut self, mut row: Row) -> Result<Row> {
+    fn with_todays_memos(&self, mut row: Row) -> Result<Row> {
         // Unpacking makes room for the experts that have joined since.
         let (mut values, blends) = (Vec::new(), self.blends.len());
         row.pack(&mut values);
         let rest = row.unpack(&values, self.shape());
         intact(rest.is_some_and(<[f64]>::is_empty) && row.is_finite(), "waiting row")?;
         let mut memos = std::mem::take(&mut row.memos);
-        for (index, (blend, memo)) in self.blends.iter_mut().zip(&mut memos).enumerate() {
+        for (index, (blend, memo)) in self.blends.iter().zip(&mut memos).enumerate() {
             let forecasts = row.forecasts(components_of(index, blends, self.width));
             blend.renew_memo(row.cell, forecasts, memo)?;
         }

@@ -6,7 +6,7 @@ use super::bayes::Losses;
 use super::loss::{Forecasts, Loss};
 use super::roster::Roster;
 use super::rule::{Cell, Feedback, Round, Rule, Scratch, Turn};
-use super::rules::{Auto, RuleSpec};
+use super::rules::{AnyRule, Auto, Examiner, RuleSpec, Study};
 use super::substitution::substitute;
 use crate::Result;
 use crate::error::ensure;
@@ -58,19 +58,14 @@ impl Blend {
     }
 
     /// Brings up to date the memo of a row that waited in a file of format 1. Only `Auto` wrote any.
-    pub fn renew_memo(
-        &mut self,
-        cell: Cell,
-        forecasts: Forecasts,
-        memo: &mut Vec<f64>,
-    ) -> Result<()> {
+    pub fn renew_memo(&self, cell: Cell, forecasts: Forecasts, memo: &mut Vec<f64>) -> Result<()> {
         if memo.is_empty() {
             return Ok(());
         }
         let (mut scratch, round) = (Scratch::default(), Round::at(cell, forecasts, &self.loss));
         scratch.fit(forecasts.awake.len());
-        self.weights.fit(forecasts.awake.len());
-        let (rule, weights) = (self.roster.for_weights(cell.task), &mut self.weights);
+        let rule = self.roster.for_weights(cell.task);
+        let weights = &mut Vector::zeros(forecasts.awake.len());
         dispatch!(simd => rule.weights(simd, &round, &mut scratch, weights))?;
         if !scratch.memo.is_empty() {
             Auto::renew_memo(&round, memo, &mut scratch.memo)?;
@@ -100,10 +95,10 @@ impl Blend {
         self.roster.spec()
     }
 
-    /// Those of the last prediction.
-    #[inline(always)]
-    pub fn weights(&self) -> &Vector {
-        &self.weights
+    /// For a rule whose rows can be studied before their turn to be learned.
+    pub fn examiner(&self) -> Option<Examiner> {
+        let AnyRule::Auto(auto) = self.roster.for_weights(0) else { return None };
+        Some(auto.examiner(&self.loss))
     }
 
     pub fn regret_bound(&self) -> Option<f64> {
@@ -114,26 +109,27 @@ impl Blend {
         self.roster.add_expert();
     }
 
-    /// Writes the forecast, or NaN if nobody with weight is awake, and its offsets from the
-    /// weighted mean: one for each quantile level, or else one.
+    /// Writes the weights, the forecast, or NaN if nobody with weight is awake, and its offsets
+    /// from the weighted mean: one for each quantile level, or else one.
     #[simd]
+    #[expect(clippy::too_many_arguments)]
     pub fn predict<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         cell: Cell,
         forecasts: Forecasts,
         scratch: &mut Scratch,
+        weights: &mut Vector,
         prediction: &mut [f64],
         offsets: &mut [f64],
     ) -> Result<()> {
         scratch.forecast.clear();
-        self.weights.fit(forecasts.awake.len());
+        weights.fit(forecasts.awake.len());
         let round = Round::at(cell, forecasts, &self.loss);
-        let offset =
-            self.roster.for_weights(cell.task).weights(simd, &round, scratch, &mut self.weights)?;
+        let offset = self.roster.for_weights(cell.task).weights(simd, &round, scratch, weights)?;
         let Some(offset) = offset.filter(|_| dot(simd, forecasts.awake, forecasts.awake) > 0.0)
         else {
-            self.weights.fill(f64::NAN);
+            weights.fill(f64::NAN);
             prediction.fill(f64::NAN);
             offsets.fill(f64::NAN);
             return Ok(());
@@ -143,12 +139,12 @@ impl Blend {
                 simd,
                 &self.loss,
                 eta,
-                &self.weights,
+                weights,
                 forecasts,
                 prediction,
                 &mut scratch.spare,
             ),
-            Update::Mean { .. } => forecasts.mean(simd, &self.weights, prediction),
+            Update::Mean { .. } => forecasts.mean(simd, weights, prediction),
         }
         if !scratch.forecast.is_empty() {
             for (level, offset) in offsets.iter_mut().enumerate() {
@@ -182,7 +178,7 @@ impl Blend {
         forecasts: Forecasts,
         outcome: f64,
         current: Option<&[f64]>,
-        memo: &[f64],
+        (memo, study): (&[f64], Option<&Study>),
         turn: Turn,
         scratch: &mut Scratch,
     ) -> Result<()> {
@@ -195,7 +191,9 @@ impl Blend {
             match current {
                 Some(current) => prediction.copy_from_slice(current),
                 None => {
-                    self.predict(simd, cell, forecasts, scratch, &mut prediction, &mut [0.0])?
+                    let (mut weights, now) = (std::mem::take(&mut self.weights), &mut prediction);
+                    self.predict(simd, cell, forecasts, scratch, &mut weights, now, &mut [0.0])?;
+                    self.weights = weights;
                 }
             }
             self.prediction = prediction;
@@ -210,7 +208,10 @@ impl Blend {
             turn,
         };
         let round = Round::at(cell, forecasts, &self.loss);
-        self.roster.for_learning(cell.task).learn(simd, &round, &feedback, scratch).map(drop)
+        match self.roster.for_learning(cell.task) {
+            AnyRule::Auto(auto) => auto.learn_studied(simd, &round, &feedback, study, scratch),
+            rule => rule.learn(simd, &round, &feedback, scratch).map(drop),
+        }
     }
 
     /// Sets the losses and slopes for the rule, and returns the rate that multiplies the losses.

@@ -1,29 +1,21 @@
 //! Likelihoods worked out ahead of their rounds.
 //!
 //! The exponentials are most of a round's work and do not depend on the weights. So each thread
-//! works them out for a block of rounds, with no lanes idle at a row's end, and then waits its turn
-//! to learn that block. Moving the weights between cores costs far less than moving likelihoods.
+//! works them out for a block of rounds, with no lanes idle at a row's end, and then learns it in turn.
 
 use std::ops::Range;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, Instant};
-
-use rayon::prelude::*;
 
 use super::bayes::plain_likelihoods;
 use super::number::PLAIN_LOSS;
+use crate::relay::Relay;
 use crate::simd::*;
 use crate::threads::Progress;
-use crate::{Error, Matrix, Result};
+use crate::{Matrix, Result};
 
 /// The losses in one block: enough to outweigh a handover, and few enough to stay in cache.
 pub(super) const BLOCK: usize = 1 << 15;
 /// More threads than this would only wait.
 const MOST_THREADS: usize = 4;
-/// How long a thread spins for its turn, which usually comes sooner than a sleeping thread wakes.
-/// After that it takes over the block that is due, whose own thread may have lost its core.
-const PATIENCE: Duration = Duration::from_micros(200);
 /// The losses in one step of [`prepare`], and how many steps ahead it asks for them.
 const STRIDE: usize = 4 * WIDTH;
 const AHEAD: usize = 12;
@@ -100,45 +92,20 @@ pub(super) fn in_blocks(
     losses: Matrix,
     eta: f64,
     progress: &Progress,
-    learn: impl FnMut(Range<usize>, &Foresight) -> Result<()> + Send,
+    mut learn: impl FnMut(Range<usize>, &Foresight) -> Result<()> + Send,
 ) -> Result<()> {
-    const OVER: usize = usize::MAX;
     let size = BLOCK.div_ceil(losses.columns());
-    let block = |start: usize| start..losses.rows().min(start + size);
-    let values = |start: usize| &losses.onward(start)[..block(start).len() * losses.columns()];
-    // The first round that no thread has taken, and the first that has not been learned.
-    let (untaken, turn, learn) = (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(learn));
-    let learn_if_due = |start: usize, known: &Foresight| {
-        let mut learn =
-            learn.lock().map_err(|_| Error::Invalid("a worker thread failed".into()))?;
-        if turn.load(SeqCst) != start {
-            return Ok(());
-        }
-        let outcome =
-            learn(block(start), known).and_then(|()| progress.advance(block(start).len()));
-        turn.store(if outcome.is_ok() { start + size } else { OVER }, SeqCst);
-        outcome
-    };
-    (0..rayon::current_num_threads().min(MOST_THREADS)).into_par_iter().try_for_each(|_| {
-        let (mut own, mut other) = (Foresight::default(), Foresight::default());
-        loop {
-            let start = untaken.fetch_add(size, SeqCst);
-            if start >= losses.rows() || turn.load(SeqCst) == OVER {
-                return Ok(());
-            }
-            own.refill(values(start), eta);
-            let since = Instant::now();
-            while let due = turn.load(SeqCst)
-                && due < start
-            {
-                if since.elapsed() < PATIENCE {
-                    std::hint::spin_loop();
-                } else {
-                    other.refill(values(due), eta);
-                    learn_if_due(due, &other)?;
-                }
-            }
-            learn_if_due(start, &own)?;
-        }
-    })
+    let rounds = |block: usize| block * size..losses.rows().min((block + 1) * size);
+    Relay::default().run(
+        rayon::current_num_threads().min(MOST_THREADS),
+        losses.rows().div_ceil(size),
+        |known: &mut Foresight, block| {
+            let values = losses.onward(block * size);
+            known.refill(&values[..rounds(block).len() * losses.columns()], eta);
+            Ok(())
+        },
+        |known, block| {
+            learn(rounds(block), known).and_then(|()| progress.advance(rounds(block).len()))
+        },
+    )
 }

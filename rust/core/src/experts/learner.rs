@@ -100,7 +100,7 @@ impl Learner {
 
     /// The state of task 0, which is that of all tasks if the rule shares them.
     pub(super) fn rule(&mut self) -> &mut AnyRule {
-        self.roster.for_weights(0)
+        self.roster.for_learning(0)
     }
 
     /// Counts rounds that [`Self::rule`] has learned directly.

@@ -41,8 +41,8 @@ impl Roster {
     }
 
     #[inline(always)]
-    pub fn for_weights(&mut self, task: usize) -> &mut AnyRule {
-        self.own.get_mut(task).unwrap_or(&mut self.common)
+    pub fn for_weights(&self, task: usize) -> &AnyRule {
+        self.own.get(task).unwrap_or(&self.common)
     }
 
     #[inline(always)]
@@ -50,7 +50,7 @@ impl Roster {
         if task >= self.own.len() && !self.spec.abilities().shares_tasks {
             self.own.resize(task + 1, self.common.clone());
         }
-        self.for_weights(task)
+        self.own.get_mut(task).unwrap_or(&mut self.common)
     }
 
     pub fn add_expert(&mut self) {

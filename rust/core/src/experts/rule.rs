@@ -1,5 +1,6 @@
 //! What a rule is.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::bayes::Losses;
@@ -12,10 +13,8 @@ use crate::{Foreign, Result};
 pub(crate) trait Rule {
     /// Writes the weights for `round`, which are 0 for sleepers, and returns the offset to add to
     /// the weighted forecast. `None` means that nobody with weight is awake.
-    ///
-    /// The saved state does not change.
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,
@@ -147,6 +146,30 @@ pub(crate) struct Scratch {
     /// Whether the outcome just learned was set aside as wild.
     pub wild_outcome: bool,
     pub scheme: Option<Scheme>,
+    pub own: Workspace,
+}
+
+/// Working space of a type that only the rule knows. A copy starts empty.
+#[derive(Default)]
+pub(crate) struct Workspace(Option<Box<dyn Any + Send + Sync>>);
+
+impl Clone for Workspace {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
+}
+
+impl Workspace {
+    /// What was last put back, or else a new one.
+    #[inline(always)]
+    pub fn take<T: Any + Default>(&mut self) -> Box<T> {
+        self.0.take().and_then(|kept| kept.downcast().ok()).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn put_back<T: Any + Send + Sync>(&mut self, work: Box<T>) {
+        self.0 = Some(work);
+    }
 }
 
 impl Scratch {

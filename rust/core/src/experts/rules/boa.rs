@@ -33,7 +33,7 @@ impl Boa {
 impl Rule for Boa {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,

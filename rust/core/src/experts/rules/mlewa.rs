@@ -23,7 +23,7 @@ impl MLewa {
 impl Rule for MLewa {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,

@@ -83,7 +83,7 @@ impl MLpol {
 impl Rule for MLpol {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,

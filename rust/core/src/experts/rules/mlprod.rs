@@ -41,7 +41,7 @@ impl MLprod {
 impl Rule for MLprod {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,

@@ -21,6 +21,7 @@ use crate::simd::*;
 pub use abilities::Abilities;
 pub(super) use auto::Auto;
 pub use auto::Tuning;
+pub(crate) use auto::{Examiner, Study};
 pub use markov::Chain;
 pub(crate) use multitask::{Bernoulli, Block};
 pub use multitask::{Inclusion, MIXTURE_COPIES};
@@ -80,7 +81,7 @@ macro_rules! any_rule {
 
         impl Rule for AnyRule {
             #[inline(always)]
-            fn weights<S: Simd>(&mut self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
+            fn weights<S: Simd>(&self, simd: S, round: &Round, scratch: &mut Scratch, weights: &mut Vector) -> Result<Option<f64>> {
                 match self { $(Self::$variant(rule) => rule.weights(simd, round, scratch, weights),)+ }
             }
 

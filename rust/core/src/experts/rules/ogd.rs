@@ -34,7 +34,7 @@ fn project_onto_simplex(point: &mut [f64], sorted: &mut [f64]) {
 
 impl Rule for Ogd {
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         _: S,
         _: &Round,
         _: &mut Scratch,

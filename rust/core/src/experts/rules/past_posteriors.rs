@@ -1,5 +1,7 @@
 //! Mixing Past Posteriors (3.7) for the schemes that need the past itself.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
@@ -45,9 +47,7 @@ pub(crate) struct PastPosteriors {
     /// The coming round's mixture. It is made on demand, so that a user's scheme is never asked
     /// about a round that is not played.
     #[serde(skip)]
-    mixture: Option<Masses>,
-    #[serde(skip)]
-    shares: Vec<f64>,
+    mixture: OnceLock<Masses>,
     /// The storage of a merged block, kept for the next mixture.
     #[serde(skip)]
     recycled: Option<Masses>,
@@ -56,56 +56,56 @@ pub(crate) struct PastPosteriors {
 impl PastPosteriors {
     pub fn new(mixing: Mixing, prior: &[f64]) -> Self {
         let past = vec![Block { mean: Masses::scaled(prior, 1.0), size: Count(1) }];
-        Self { mixing, rounds: Count(0), past, mixture: None, shares: Vec::new(), recycled: None }
+        Self { mixing, rounds: Count(0), past, mixture: OnceLock::new(), recycled: None }
     }
 
-    /// Sets the share of each block in the coming round.
-    fn choose_shares(&mut self, scratch: &Scratch) -> Result<()> {
+    /// The share of each block in the coming round.
+    fn shares(&self, scratch: &Scratch) -> Result<Vec<f64>> {
         let round = self.rounds.plus(1);
-        self.shares.clear();
+        let mut shares = Vec::with_capacity(self.past.len());
         match &self.mixing {
-            _ if self.past.len() == 1 => self.shares.push(1.0),
+            _ if self.past.len() == 1 => shares.push(1.0),
             Mixing::Decaying { rate, power, .. } => {
                 rate.covers(round)?;
                 let mut age = self.rounds.0 as f64;
                 for block in &self.past[..self.past.len() - 1] {
                     let size = block.size.0 as f64;
-                    self.shares.push(size / if *power == 1.0 { age } else { age.powf(*power) });
+                    shares.push(size / if *power == 1.0 { age } else { age.powf(*power) });
                     age -= size;
                 }
                 let share = rate.rate(round);
-                let scale = share / self.shares.iter().sum::<f64>();
-                self.shares.iter_mut().for_each(|part| *part *= scale);
-                self.shares.push(1.0 - share);
+                let scale = share / shares.iter().sum::<f64>();
+                shares.iter_mut().for_each(|part| *part *= scale);
+                shares.push(1.0 - share);
             }
             Mixing::Given => {
                 let scheme = scratch.scheme.as_ref();
                 let scheme =
                     scheme.ok_or_else(|| Error::Invalid("the mixing scheme is missing".into()))?;
-                self.shares = scheme(round).map_err(Error::Callback)?;
-                let (given, total) = (self.shares.len(), self.shares.iter().sum::<f64>());
+                shares = scheme(round).map_err(Error::Callback)?;
+                let (given, total) = (shares.len(), shares.iter().sum::<f64>());
                 ensure!(
                     given == self.past.len(),
                     "scheme({round}) must give {round} weights, not {given}"
                 );
                 ensure!(
-                    self.shares.iter().all(|&share| share >= 0.0) && (total - 1.0).abs() < 1e-6,
+                    shares.iter().all(|&share| share >= 0.0) && (total - 1.0).abs() < 1e-6,
                     "scheme({round}) must give weights that are not negative and sum to 1; they sum to {total}"
                 );
             }
         }
-        Ok(())
+        Ok(shares)
     }
 
     #[inline(always)]
-    fn take_mixture<S: Simd>(&mut self, simd: S, scratch: &mut Scratch) -> Result<Masses> {
-        if let Some(mixture) = self.mixture.take() {
-            return Ok(mixture);
-        }
-        self.choose_shares(scratch)?;
-        let mut mixture =
-            self.recycled.take().unwrap_or_else(|| Masses::zeros(scratch.spare.len()));
-        mix(simd, &self.past, &self.shares, &mut scratch.parked[0], &mut mixture);
+    fn mixed<S: Simd>(
+        &self,
+        simd: S,
+        storage: Option<Masses>,
+        scratch: &mut Scratch,
+    ) -> Result<Masses> {
+        let mut mixture = storage.unwrap_or_else(|| Masses::zeros(scratch.spare.len()));
+        mix(simd, &self.past, &self.shares(scratch)?, &mut scratch.parked[0], &mut mixture);
         Ok(mixture)
     }
 
@@ -171,21 +171,26 @@ fn mix<S: Simd>(simd: S, blocks: &[Block], shares: &[f64], sum: &mut Masses, mix
 impl Rule for PastPosteriors {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
-        let mixture = self.take_mixture(simd, scratch)?;
+        let mixture = match self.mixture.get() {
+            Some(mixture) => mixture,
+            None => {
+                let mixture = self.mixed(simd, None, scratch)?;
+                self.mixture.get_or_init(|| mixture)
+            }
+        };
         let anyone = bayes::play_masses(
             simd,
-            &mixture,
+            mixture,
             round.forecasts.awake,
             &mut scratch.parked[0],
             weights,
         );
-        self.mixture = Some(mixture);
         Ok(anyone.then_some(0.0))
     }
 
@@ -197,7 +202,13 @@ impl Rule for PastPosteriors {
         feedback: &Feedback,
         scratch: &mut Scratch,
     ) -> Result<f64> {
-        let mut posterior = self.take_mixture(simd, scratch)?;
+        let mut posterior = match self.mixture.take() {
+            Some(mixture) => mixture,
+            None => {
+                let storage = self.recycled.take();
+                self.mixed(simd, storage, scratch)?
+            }
+        };
         let mix_loss =
             bayes::update(simd, &mut posterior, feedback.losses, &mut scratch.likelihoods);
         self.past.push(Block { mean: posterior, size: Count(1) });
@@ -210,7 +221,7 @@ impl Rule for PastPosteriors {
 
     fn add_expert(&mut self) {
         self.past.iter_mut().for_each(|block| block.mean.admit());
-        (self.mixture, self.recycled) = (None, None);
+        (self.mixture, self.recycled) = (OnceLock::new(), None);
     }
 
     fn is_valid(&self, experts: usize) -> bool {

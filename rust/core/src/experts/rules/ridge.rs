@@ -32,7 +32,7 @@ impl Ridge {
 impl Rule for Ridge {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         _: &Round,
         _: &mut Scratch,

@@ -1,5 +1,8 @@
 //! Quantile levels: where their middle is, and how disagreement widens them.
 
+use std::sync::OnceLock;
+
+use crate::experts::loss::Loss;
 use crate::simd::*;
 
 /// The log odds over this are close to a level's normal score.
@@ -14,6 +17,18 @@ pub struct Levels {
     around: [(usize, f64); 2],
     /// From the lowest score to the highest.
     pub span: f64,
+}
+
+/// A model's levels, worked out from its loss when first needed.
+#[derive(Clone, Default)]
+pub struct KnownLevels(OnceLock<Levels>);
+
+impl KnownLevels {
+    #[inline(always)]
+    pub fn of(&self, loss: &Loss) -> Option<&Levels> {
+        let Loss::Quantiles(levels) = loss else { return None };
+        Some(self.0.get_or_init(|| Levels::new(levels)))
+    }
 }
 
 impl Levels {

@@ -3,10 +3,11 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
-use super::bank::{AVERAGE, Members};
 use super::guard::CANDIDATES;
 use super::offset::Proposal;
-use super::screen::{Mark, Outlook};
+use super::screen::Outlook;
+use super::view::Mark;
+use super::weightings::{AVERAGE, Members};
 use crate::Result;
 use crate::error::intact;
 use crate::experts::loss::Loss;

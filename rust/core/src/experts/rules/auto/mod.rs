@@ -7,8 +7,11 @@
 //! 4. a guard weights the plain average, the bank, and the bank with its correction.
 
 mod bank;
+mod grades;
 mod guard;
 mod learning;
+mod leeway;
+mod lesson;
 mod levels;
 mod members;
 mod memo;
@@ -16,7 +19,10 @@ mod migration;
 mod offset;
 mod screen;
 mod shares;
+mod study;
 mod unit;
+mod view;
+mod weightings;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,13 +32,16 @@ use crate::experts::order::Ranked;
 use crate::experts::rule::{Feedback, Round, Rule, Scratch, admit};
 use crate::simd::*;
 use crate::snapshot::{Count, packed};
-use bank::{AVERAGE, Bank};
+use bank::Bank;
 use guard::Guard;
-use levels::Levels;
+use levels::KnownLevels;
 use memo::{Issued, Memo};
 use offset::Offsets;
-use screen::{Screen, View};
+use screen::Screen;
 use shares::Shares;
+pub(crate) use study::{Examiner, Study};
+use view::View;
+use weightings::{AVERAGE, Weightings};
 
 /// It takes this many experts to have a middle to trim to, or a disagreement to widen by.
 const CROWD: usize = 3;
@@ -92,16 +101,18 @@ pub(crate) struct Auto {
     #[serde(with = "packed::one")]
     lag: f64,
     #[serde(skip)]
-    work: Work,
+    levels: KnownLevels,
+    /// Working space for learning.
+    #[serde(skip)]
+    study: Study,
 }
 
-#[derive(Clone, Default)]
+/// Working space for forecasting.
+#[derive(Default)]
 struct Work {
-    levels: Option<Levels>,
     view: View,
     ranked: Ranked,
-    forecast: Vec<f64>,
-    average: Vec<f64>,
+    weightings: Weightings,
 }
 
 /// `items[index]`, after any that are missing have been made.
@@ -125,30 +136,79 @@ impl Auto {
             guard: Guard::new(tuning.caution),
             turns: Count(0),
             lag: 0.0,
-            work: Work::default(),
+            levels: KnownLevels::default(),
+            study: Study::default(),
         }
     }
 
-    /// Readies the working space for a row, and says whether anyone with weight is awake.
-    #[inline(always)]
-    fn begin<S: Simd>(&mut self, simd: S, round: &Round) -> bool {
-        let Work { levels, view, .. } = &mut self.work;
-        if let (Loss::Quantiles(wanted), None) = (round.loss, &levels) {
-            *levels = Some(Levels::new(wanted));
+    pub fn examiner(&self, loss: &Loss) -> Examiner {
+        Examiner {
+            loss: loss.clone(),
+            levels: self.levels.of(loss).cloned(),
+            prior: self.prior.clone(),
+            leeway: self.screen.leeway.clone(),
+            fence: self.tuning.fence,
+            on_corrected: self.guard.weights()[2],
         }
-        view.begin(simd, &self.prior, round, levels.as_ref())
+    }
+
+    /// [`Rule::weights`], in its working space.
+    #[inline(always)]
+    fn forecast<S: Simd>(
+        &self,
+        simd: S,
+        round: &Round,
+        (work, scratch): (&mut Work, &mut Scratch),
+        weights: &mut Vector,
+    ) -> Option<f64> {
+        let (Work { view, ranked, weightings }, levels) = (&mut *work, self.levels.of(round.loss));
+        if !view.begin(simd, &self.prior, round, levels) {
+            return None;
+        }
+        let mut memo = Memo::blank(round, &mut scratch.memo);
+        memo.head.turn = self.turns.0 as f64;
+        memo.head.outlook = self.screen.survey(simd, round, levels, view, ranked, memo.marks);
+        self.screen.leeway.judge(simd, memo.marks, self.tuning.fence, view);
+        if view.counted < view.present.len() {
+            let present = view.present.iter().map(|&expert| expert as usize);
+            scratch.wild_experts.extend(present.filter(|&expert| view.trust[expert] == 0.0));
+        }
+
+        let [on_average, on_bank, on_corrected] = self.guard.weights();
+        let shares = self.shares.get();
+        let mut overall = shares.map(|share| share * (on_bank + on_corrected));
+        overall[AVERAGE] = on_average;
+        weightings.play(simd, round, view, self.bank.known(round), &self.tuning);
+        weightings.forecast(simd, round, view, ranked, (&overall, weights), memo.issued);
+        for issued in memo.issued.iter_mut() {
+            let average = issued.members[AVERAGE];
+            let changes = issued.members.iter().zip(shares);
+            issued.bank =
+                average + changes.map(|(x, share)| x * share - average * share).sum::<f64>();
+        }
+
+        self.correct(simd, round, work, &mut memo);
+        for issued in memo.issued.iter_mut() {
+            let (average, bold) = (issued.members[AVERAGE], on_bank + on_corrected);
+            issued.guarded =
+                average + (bold * issued.bank - bold * average) + on_corrected * issued.correction;
+        }
+        if levels.is_some() {
+            scratch.forecast.extend(memo.issued.iter().map(|issued: &Issued| issued.guarded));
+        }
+        Some(on_corrected * memo.issued[0].correction)
     }
 
     /// Sets what the bank's forecast is to be corrected by.
     #[inline(always)]
-    fn correct<S: Simd>(&self, simd: S, round: &Round, memo: &mut Memo) {
-        let Work { levels, view, .. } = &self.work;
+    fn correct<S: Simd>(&self, simd: S, round: &Round, work: &Work, memo: &mut Memo) {
+        let (Work { view, weightings, .. }, levels) = (work, self.levels.of(round.loss));
         if let Some(proposal) = &mut memo.proposal {
             let issued = &mut memo.issued[0];
             (issued.correction, **proposal) =
                 self.offsets.propose(round, issued.bank, memo.head.outlook.last);
-        } else if let Some(levels) = levels.as_ref().filter(|_| view.counted >= CROWD) {
-            let variance = self.tuning.widening * self.bank.disagreement(simd, view);
+        } else if let Some(levels) = levels.filter(|_| view.counted >= CROWD) {
+            let variance = self.tuning.widening * weightings.disagreement(simd, view);
             let middle = levels.middle(|level| memo.issued[level].bank);
             for (level, issued) in memo.issued.iter_mut().enumerate() {
                 issued.correction = levels.widening(level, issued.bank - middle, variance);
@@ -160,52 +220,19 @@ impl Auto {
 impl Rule for Auto {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
-        if !self.begin(simd, round) {
-            return Ok(None);
-        }
-        let Work { levels, view, ranked, .. } = &mut self.work;
-        let mut memo = Memo::blank(round, &mut scratch.memo);
-        memo.head.turn = self.turns.0 as f64;
-        memo.head.outlook =
-            self.screen.survey(simd, round, levels.as_ref(), view, ranked, memo.marks);
-        self.screen.judge(simd, memo.marks, self.tuning.fence, view);
-        if view.counted < view.present.len() {
-            let present = view.present.iter().map(|&expert| expert as usize);
-            scratch.wild_experts.extend(present.filter(|&expert| view.trust[expert] == 0.0));
-        }
-
-        let [on_average, on_bank, on_corrected] = self.guard.weights();
-        let shares = self.shares.get();
-        let mut overall = shares.map(|share| share * (on_bank + on_corrected));
-        overall[AVERAGE] = on_average;
-        self.bank.play(simd, round, view, &self.tuning);
-        self.bank.forecast(simd, round, view, ranked, (&overall, weights), memo.issued);
-        for issued in memo.issued.iter_mut() {
-            let average = issued.members[AVERAGE];
-            let changes = issued.members.iter().zip(shares);
-            issued.bank =
-                average + changes.map(|(x, share)| x * share - average * share).sum::<f64>();
-        }
-
-        self.correct(simd, round, &mut memo);
-        for issued in memo.issued.iter_mut() {
-            let (average, bold) = (issued.members[AVERAGE], on_bank + on_corrected);
-            issued.guarded =
-                average + (bold * issued.bank - bold * average) + on_corrected * issued.correction;
-        }
-        if self.work.levels.is_some() {
-            scratch.forecast.extend(memo.issued.iter().map(|issued: &Issued| issued.guarded));
-        }
-        Ok(Some(on_corrected * memo.issued[0].correction))
+        let mut work = scratch.own.take();
+        let offset = self.forecast(simd, round, (&mut work, scratch), weights);
+        scratch.own.put_back(work);
+        Ok(offset)
     }
 
-    #[simd]
+    #[inline(always)]
     fn learn<S: Simd>(
         &mut self,
         simd: S,
@@ -213,24 +240,18 @@ impl Rule for Auto {
         feedback: &Feedback,
         scratch: &mut Scratch,
     ) -> Result<f64> {
-        if self.begin(simd, round) {
-            scratch.wild_outcome |= self.learn_row(simd, round, feedback)?;
-        }
-        if feedback.turn.last {
-            self.close_turn(simd);
-        }
-        Ok(0.0)
+        self.learn_studied(simd, round, feedback, None, scratch).map(|()| 0.0)
     }
 
     fn add_expert(&mut self) {
         admit(&mut self.prior);
-        self.screen.add_expert();
+        self.screen.leeway.add_expert();
         self.bank.add_expert();
     }
 
     fn is_valid(&self, experts: usize) -> bool {
         self.prior.is_finite(experts)
-            && self.screen.is_valid(experts)
+            && self.screen.leeway.is_valid(experts)
             && self.bank.is_valid(experts)
     }
 

@@ -6,10 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::grown;
-use super::learning::Lesson;
-use super::memo::Issued;
-use super::screen::WILD;
+use super::lesson::{Lesson, Timing};
 use super::unit::Unit;
+use super::view::WILD;
 use crate::decay::DecayingMean;
 use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
@@ -101,8 +100,9 @@ impl Offsets {
     }
 
     #[inline(always)]
-    pub fn learn(&mut self, lesson: &Lesson, issued: &Issued, proposal: &Proposal) {
-        let Lesson { round, outcome, pace, lag, .. } = *lesson;
+    pub fn learn(&mut self, lesson: &Lesson, timing: Timing, proposal: &Proposal) {
+        let (Lesson { round, outcome, .. }, issued) = (*lesson, &lesson.issued[0]);
+        let Timing { pace, lag, .. } = timing;
         let error = outcome - issued.bank;
         let error = if error.abs() > lesson.view.noise { error } else { 0.0 };
         if proposal.unit > 0.0 {

@@ -5,8 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::leeway::Leeway;
 use super::levels::Levels;
 use super::unit::Unit;
+use super::view::{Mark, View, WILD};
 use super::{KEEP_LOCAL, grown};
 use crate::experts::loss::ROUNDING;
 use crate::experts::order::Ranked;
@@ -14,26 +16,12 @@ use crate::experts::rule::Round;
 use crate::simd::*;
 use crate::snapshot::packed;
 
-/// A forecast this many units away is set aside, and an outcome counts as at most this far out.
-pub const WILD: f64 = 10.0;
 /// An outcome this many units out is set aside. Real prices do spike by ten.
 const WILD_OUTCOME: f64 = 20.0;
 /// After this many such rows on end, it is the world that has changed.
 const PATIENCE: u32 = 100;
-/// The least and the greatest leeway.
-const LEEWAY: (f64, f64) = (0.125, 100.0);
-/// How a leeway below 1 grows on a row near the crowd.
-const HEALING: f64 = 1.25;
 /// Of two experts without a past, one is wild only if it is this many times the other.
 const ABSURD: f64 = 1e6;
-
-/// Where the crowd stood on one feature: the point forecast, or one of a set of quantiles' three.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Mark {
-    pub centre: f64,
-    pub unit: f64,
-}
 
 /// What the screen knew of outcomes when a row was issued.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -45,30 +33,6 @@ pub struct Outlook {
     pub unit: f64,
 }
 
-/// One row, as the screen sees it.
-#[derive(Clone, Default)]
-pub struct View {
-    /// Prior times awake, summing to 1.
-    pub presence: Vector,
-    /// The experts of positive presence.
-    pub present: Vec<u32>,
-    /// In units, before any leeway.
-    distance: Vector,
-    /// 1 near the crowd, and 0 for a forecast that is set aside or absent.
-    pub trust: Vector,
-    /// Presence times trust, summing to 1.
-    pub base: Vector,
-    /// How many experts have any trust.
-    pub counted: usize,
-    /// Whether any of those has less than full trust.
-    pub doubted: bool,
-    /// Differences up to this size are rounding.
-    pub noise: f64,
-    /// The least and the greatest value of those experts.
-    pub range: (f64, f64),
-    outline: [Vector; 3],
-}
-
 /// An outcome, made safe to learn from.
 pub struct Screened {
     /// `None` if the row is not to be learned.
@@ -78,8 +42,7 @@ pub struct Screened {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Screen {
-    /// What each expert's distance is divided by.
-    pub leeway: Vector,
+    pub leeway: Leeway,
     /// The centre's typical error in each task.
     #[serde(with = "packed")]
     pub errors: Vec<Unit>,
@@ -91,74 +54,10 @@ pub struct Screen {
     pub last_outcomes: Vec<f64>,
 }
 
-impl View {
-    /// Says whether anyone with weight is awake.
-    #[inline(always)]
-    pub fn begin<S: Simd>(
-        &mut self,
-        simd: S,
-        prior: &Vector,
-        round: &Round,
-        levels: Option<&Levels>,
-    ) -> bool {
-        if self.trust.len() != prior.len() {
-            let zeros = Vector::zeros(prior.len());
-            for vector in [&mut self.presence, &mut self.distance, &mut self.trust, &mut self.base]
-                .into_iter()
-                .chain(&mut self.outline)
-            {
-                vector.clone_from(&zeros);
-            }
-        }
-        let anyone = self.presence.distribute(
-            simd,
-            #[inline(always)]
-            |chunk| prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk),
-        );
-        let mut count = splat(simd, 0.0);
-        for chunk in prior.chunks() {
-            count += self
-                .presence
-                .get(simd, chunk)
-                .simd_gt(0.0)
-                .select(splat(simd, 1.0), splat(simd, 0.0));
-        }
-        let count = count.reduce_sum() as usize;
-        if count < prior.len() || self.present.len() != count {
-            self.list_present();
-        }
-        match levels {
-            Some(levels) => levels.outline(simd, round.forecasts.components, &mut self.outline),
-            None => self.outline[0].assign(
-                #[inline(always)]
-                |chunk| round.forecasts.components[0].get(simd, chunk),
-            ),
-        }
-        anyone && count > 0
-    }
-
-    #[inline(always)]
-    fn list_present(&mut self) {
-        self.present.resize(self.presence.len(), 0);
-        let mut count = 0;
-        for (expert, &presence) in self.presence.iter().enumerate() {
-            self.present[count] = expert as u32;
-            count += usize::from(presence > 0.0);
-        }
-        self.present.truncate(count);
-    }
-
-    /// Every expert's point forecast, or the middle of its quantiles.
-    #[inline(always)]
-    pub fn middles(&self) -> &Vector {
-        &self.outline[0]
-    }
-}
-
 impl Screen {
     pub fn new(experts: usize) -> Self {
         let (errors, streaks, last_outcomes) = Default::default();
-        Self { leeway: Vector::filled(experts, 1.0), errors, streaks, last_outcomes }
+        Self { leeway: Leeway::new(experts), errors, streaks, last_outcomes }
     }
 
     /// Finds the crowd on as many features as there are `marks`.
@@ -200,62 +99,7 @@ impl Screen {
         Outlook { last: last.unwrap_or(f64::NAN), unit: spread + typical }
     }
 
-    /// Sets each expert's trust, which falls as the square of its distance beyond `fence`.
-    #[inline(always)]
-    pub fn judge<S: Simd>(&self, simd: S, marks: &[Mark], fence: f64, view: &mut View) {
-        let (zero, infinity) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
-        let mut nearest = infinity;
-        for chunk in view.trust.chunks() {
-            let mut distance = zero;
-            for (mark, values) in marks.iter().zip(&view.outline) {
-                distance = distance.max((values.get(simd, chunk) - mark.centre).abs() / mark.unit);
-            }
-            let present = view.presence.get(simd, chunk).simd_gt(0.0);
-            distance = present.select(distance.min(1e300), zero);
-            view.distance.set(chunk, distance);
-            let allowed = present.select(distance / self.leeway.get(simd, chunk), infinity);
-            view.trust.set(chunk, allowed);
-            nearest = nearest.min(allowed);
-        }
-        // Each set of quantiles can be wild in another feature, and someone must forecast.
-        let nearest = nearest.reduce_min();
-        let stretch = if nearest > WILD { nearest } else { 1.0 };
-        let (mut low, mut high, mut counted) = (infinity, -infinity, zero);
-        let mut least_trust = splat(simd, 1.0);
-        let (least, greatest) = if marks.len() > 1 { (1, 2) } else { (0, 0) };
-        for chunk in view.trust.chunks() {
-            let distance = view.trust.get(simd, chunk);
-            let counts = distance.simd_le((WILD * stretch).min(1e305));
-            let nearness = if (counts & distance.simd_gt(fence * stretch)).any_true() {
-                splat(simd, fence * stretch) / distance.max(fence * stretch)
-            } else {
-                splat(simd, 1.0)
-            };
-            view.trust.set(chunk, counts.select(nearness * nearness, zero));
-            least_trust = counts.select(least_trust.min(nearness), least_trust);
-            low = low.min(counts.select(view.outline[least].get(simd, chunk), infinity));
-            high = high.max(counts.select(view.outline[greatest].get(simd, chunk), -infinity));
-            counted += counts.select(splat(simd, 1.0), zero);
-        }
-        view.range = (low.reduce_min(), high.reduce_max());
-        view.doubted = least_trust.reduce_min() < 1.0;
-        view.counted = counted.reduce_sum() as usize;
-        view.noise = ROUNDING
-            * if marks.is_empty() { 1.0 } else { view.range.0.abs().max(view.range.1.abs()) };
-        if view.counted == view.present.len() && !view.doubted {
-            return view.base.assign(
-                #[inline(always)]
-                |chunk| view.presence.get(simd, chunk),
-            );
-        }
-        view.base.distribute(
-            simd,
-            #[inline(always)]
-            |chunk| view.presence.get(simd, chunk) * view.trust.get(simd, chunk),
-        );
-    }
-
-    /// Learns from the outcome of a row that [`Self::judge`] has just seen.
+    /// Learns from the outcome of a row that [`Leeway::judge`] has just seen.
     #[inline(always)]
     pub fn learn<S: Simd>(
         &mut self,
@@ -266,7 +110,7 @@ impl Screen {
         view: &View,
         outcome: f64,
     ) -> Screened {
-        let foreseen = self.adjust_leeway(simd, mark.centre, fence, view, outcome);
+        let foreseen = self.leeway.adjust(simd, mark.centre, fence, view, outcome);
         // `min` and `max` pass over a NaN.
         let (low, high) = (view.range.0.min(outlook.last), view.range.1.max(outlook.last));
         let within = |reach: f64| outcome.max(low - reach).min(high + reach);
@@ -293,44 +137,6 @@ impl Screen {
             errors.see(error, KEEP_LOCAL, WILD);
         }
         Screened { outcome: learned.then_some(pulled_in), wild }
-    }
-
-    /// An expert gains leeway by being far out and right, and loses it by being far out and wrong.
-    /// Says whether any was right.
-    #[inline(always)]
-    fn adjust_leeway<S: Simd>(
-        &mut self,
-        simd: S,
-        centre: f64,
-        fence: f64,
-        view: &View,
-        outcome: f64,
-    ) -> bool {
-        let mut foreseen = false;
-        for chunk in self.leeway.chunks() {
-            let (leeway, distance) = (self.leeway.get(simd, chunk), view.distance.get(simd, chunk));
-            let far = distance.simd_gt(fence);
-            let error = (view.middles().get(simd, chunk) - outcome).abs();
-            let right = error.simd_lt((centre - outcome).abs() / 2.0);
-            foreseen |= (far & right).any_true();
-            let earned = distance.min(leeway * 2.0).min(LEEWAY.1).max(leeway);
-            let plain = leeway.min(1.0);
-            let set_aside = view.trust.get(simd, chunk).simd_eq(0.0);
-            let lost = set_aside.select((plain * 0.5).max(LEEWAY.0), plain);
-            let healed = (leeway * HEALING).min(1.0).max(leeway);
-            let next = far.select(right.select(earned, lost), healed);
-            let present = view.presence.get(simd, chunk).simd_gt(0.0);
-            self.leeway.set(chunk, present.select(next, leeway));
-        }
-        foreseen
-    }
-
-    pub fn add_expert(&mut self) {
-        self.leeway.push(1.0);
-    }
-
-    pub fn is_valid(&self, experts: usize) -> bool {
-        self.leeway.is_finite(experts) && self.leeway.iter().all(|&leeway| leeway >= LEEWAY.0)
     }
 }
 

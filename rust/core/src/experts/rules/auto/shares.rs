@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tuning;
-use super::bank::Members;
 use super::unit::Unit;
+use super::weightings::Members;
 use crate::simd::*;
 
 /// In twelfths. The plain average is no member.

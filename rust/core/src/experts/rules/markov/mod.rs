@@ -201,7 +201,7 @@ impl Markov {
 impl Rule for Markov {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,

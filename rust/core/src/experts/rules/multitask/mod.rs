@@ -143,7 +143,7 @@ impl Multitask {
 impl Rule for Multitask {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,
@@ -252,23 +252,25 @@ impl MultitaskMixture {
 impl Rule for MultitaskMixture {
     #[simd]
     fn weights<S: Simd>(
-        &mut self,
+        &self,
         simd: S,
         round: &Round,
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
         self.prefetch(simd, round.task);
-        let PerCopy { values: awake, trust, parked, weights: of_copies } = &mut self.per_copy;
-        for (index, (copy, own)) in self.copies.iter_mut().zip(of_copies.iter_mut()).enumerate() {
+        let mut per_copy = scratch.own.take::<PerCopy>();
+        let PerCopy { values: awake, trust, parked, weights: of_copies } = &mut *per_copy;
+        for (index, (copy, own)) in self.copies.iter().zip(of_copies.iter_mut()).enumerate() {
             own.fit(weights.len());
             awake[index] = f64::from(copy.weights(simd, round, scratch, own)?.is_some());
         }
-        if !bayes::play_masses(simd, &self.trust, awake, parked, trust) {
-            return Ok(None);
+        let anyone = bayes::play_masses(simd, &self.trust, awake, parked, trust);
+        if anyone {
+            weights.combine(simd, of_copies, trust);
         }
-        weights.combine(simd, of_copies, trust);
-        Ok(Some(0.0))
+        scratch.own.put_back(per_copy);
+        Ok(anyone.then_some(0.0))
     }
 
     #[simd]

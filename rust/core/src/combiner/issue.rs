@@ -1,0 +1,161 @@
+//! From drafts, taken in order, to what is issued and what waits for its outcome.
+
+use std::ops::Range;
+
+use super::draft::Draft;
+use super::limits::Limits;
+use super::plan::{Clock, Output, Plan, Wild};
+use super::row::{Row, Shape};
+use super::waiting::{Entry, Waiting};
+use crate::calibration::Calibration;
+use crate::experts::{Blend, Forecasts};
+use crate::simd::*;
+
+pub(super) struct Issuer<'a, 'b> {
+    /// The first, where there are several.
+    pub blend: &'a Blend,
+    pub calibration: &'a Calibration,
+    pub limits: &'a mut Limits,
+    pub waiting: &'a mut Waiting,
+    pub shape: Shape,
+    pub plan: &'a Plan<'a>,
+    pub steps: usize,
+    pub first_serial: u64,
+    /// On a clock that counts issues, when this one's outcomes are known.
+    pub known: i64,
+    pub output: &'a mut Output<'b>,
+    pub wild: &'a mut Wild,
+}
+
+impl Issuer<'_, '_> {
+    #[simd]
+    pub fn issue<S: Simd>(&mut self, simd: S, steps: Range<usize>, drafts: &mut [Draft]) {
+        for (step, draft) in steps.zip(drafts) {
+            self.write(simd, step, draft);
+            self.write_weights(step, &draft.weights);
+            self.wild
+                .forecasts
+                .extend(draft.wild.iter().map(|&expert| [step as i64, expert as i64]));
+            if self.plan.learn {
+                self.keep(step, draft);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn write<S: Simd>(&mut self, simd: S, step: usize, draft: &mut Draft) {
+        let (row, loss) = (&mut draft.row, self.blend.loss());
+        let prediction = &mut self.output.predictions[of_step(step, self.shape.width)];
+        let offsets = &mut self.output.offsets[of_step(step, draft.offsets.len())];
+        let calibrated = &mut self.output.calibrated[of_step(step, self.calibration.outputs())];
+        copy(&row.prediction, prediction);
+        copy(&draft.offsets, offsets);
+        let meant = prediction[0] < 0.0 && self.blend.rule().abilities().extrapolates;
+        let signed = draft.negative || meant || self.limits.is_signed(row.cell.series);
+        if !loss.is_on_probabilities() {
+            // Sorting quantiles never raises their summed pinball loss.
+            prediction.sort_unstable_by(f64::total_cmp);
+            for (level, value) in prediction.iter_mut().enumerate() {
+                *value = self.limits.apply(*value, signed);
+                offsets[level] += *value - row.prediction[level];
+            }
+        }
+        row.point = prediction[0];
+
+        let memo = &mut row.memos[self.shape.blends];
+        memo.clear();
+        if !calibrated.is_empty() {
+            let experts =
+                Forecasts { awake: &draft.counted, components: &row.components, noise: row.noise };
+            self.calibration.issue(simd, row.cell, row.point, experts, calibrated, memo);
+            let (low, high) = loss.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+            for value in calibrated {
+                *value = self.limits.apply(value.clamp(low, high), signed);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn write_weights(&mut self, step: usize, of_blends: &[Vector]) {
+        let (slots, weights) = (self.plan.slots, &mut *self.output.weights);
+        let size = slots.len() * of_blends.len();
+        let Some(start) = weights.len().checked_sub((self.steps - step) * size) else { return };
+        let weights = &mut weights[start..][..size];
+        for (blend, own) in of_blends.iter().enumerate() {
+            let (targets, own) = (weights[blend..].iter_mut().step_by(of_blends.len()), &own[..]);
+            targets.zip(slots).for_each(|(weight, &slot)| *weight = own[slot]);
+        }
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, step: usize, draft: &mut Draft) {
+        let (row, plan, source) = (&draft.row, self.plan, self.plan.row(step));
+        if draft.negative {
+            self.limits.note_negative(row.cell.series);
+        }
+        // With nobody awake, only a Bayesian rule has anything to do: it shares, and time passes.
+        if row.point.is_nan() && !self.blend.rule().is_bayesian() {
+            return;
+        }
+        let entry = Entry {
+            time: plan.keys.map_or(0, |keys| keys.times[source]),
+            issued: plan.keys.map_or(0, |keys| keys.issued[source]),
+            serial: self.first_serial.saturating_add(step as u64),
+            outcome: row.outcome,
+            task: row.cell.task as u32,
+            series: row.cell.series as u32,
+            horizon: row.cell.horizon as u32,
+            gone: 0,
+        };
+        if !row.outcome.is_nan() {
+            let known = match plan.clock {
+                Clock::Counting => self.known,
+                Clock::Counted { known, .. } | Clock::Dated { known, .. } => known[source],
+            };
+            self.waiting.due_at(known).push(entry, |values| row.pack(values));
+        } else if plan.keys.is_some() {
+            self.keep_open(step, entry, draft);
+        }
+    }
+
+    /// Keeps a row that has no outcome. If it is waiting already with the same forecasts, the first
+    /// issue stands.
+    fn keep_open(&mut self, step: usize, entry: Entry, draft: &mut Draft) {
+        let block = self.waiting.open.entry(entry.time).or_default();
+        if let Some(&before) = block.find(entry.series, Some(entry.issued)).first() {
+            let mut stored = Row::default();
+            stored.unpack(block.values(before as usize), self.shape);
+            if draft.row.repeats(&stored) {
+                return;
+            }
+            block.remove(before);
+        }
+        // A copy of the model may have made this forecast.
+        draft.row.learned_before = f64::NAN;
+        block.push(entry, |values| {
+            draft.row.pack(values);
+            values.extend(&self.output.predictions[of_step(step, self.shape.width)]);
+            values.extend(&self.output.offsets[of_step(step, draft.offsets.len())]);
+            values.extend(&self.output.calibrated[of_step(step, self.calibration.outputs())]);
+            for expert in 0..self.shape.experts {
+                values.extend(draft.weights.iter().map(|weights| weights[expert]));
+            }
+        });
+        self.waiting.tidy(entry.time);
+    }
+}
+
+/// Where a step's values are, in a result that has `each` for every step.
+#[inline(always)]
+fn of_step(step: usize, each: usize) -> Range<usize> {
+    step * each..(step + 1) * each
+}
+
+/// Spares a point forecast the call to `memcpy`.
+#[inline(always)]
+fn copy(values: &[f64], target: &mut [f64]) {
+    match (values, target) {
+        ([value], [target]) => *target = *value,
+        (_, target) => target.copy_from_slice(values),
+    }
+}

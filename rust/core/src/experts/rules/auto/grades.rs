@@ -1,0 +1,70 @@
+//! The experts' losses on one row, before they are brought to the task's units.
+
+use super::lesson::Lesson;
+use super::weightings::SWITCHING;
+use crate::experts::loss::Forecasts;
+use crate::experts::order::Ranked;
+use crate::simd::*;
+
+#[derive(Clone, Default)]
+pub struct Grades {
+    pub losses: Vector,
+    pub median: f64,
+    /// A forecast that was set aside says nothing of its expert's other forecasts, and has 0 here.
+    pub awake: Vector,
+    /// The sum of those, each times its trust.
+    pub count: f64,
+    /// The losses less each switching member's, linearised at that member's forecast.
+    pub excess: [Vector; 2],
+    trusted: Vector,
+    forecast: Vec<f64>,
+}
+
+impl Grades {
+    #[inline(always)]
+    pub fn grade<S: Simd>(&mut self, simd: S, lesson: &Lesson, ranked: &mut Ranked) {
+        let Lesson { round, view, outcome, issued } = *lesson;
+        self.median = self.score(simd, lesson, ranked);
+        let (zero, experts) = (splat(simd, 0.0), view.base.len());
+        self.awake.fit(experts);
+        self.trusted.fit(experts);
+        for chunk in view.base.chunks() {
+            let present = view.base.get(simd, chunk).simd_gt(0.0);
+            let awake = present.select(round.forecasts.awake.get(simd, chunk), zero);
+            self.awake.set(chunk, awake);
+            self.trusted.set(chunk, awake * view.trust.get(simd, chunk));
+        }
+        self.count = self.trusted.iter().sum();
+        let forecasts = Forecasts { awake: &self.trusted, noise: view.noise, ..round.forecasts };
+        for (member, excess) in SWITCHING.into_iter().zip(&mut self.excess) {
+            self.forecast.clear();
+            self.forecast.extend(issued.iter().map(|issued| issued.members[member]));
+            excess.fit(experts);
+            round.loss.linear_excess(simd, forecasts, &self.forecast, outcome, excess);
+            let rounding = lesson.rounding(self.forecast.iter().copied());
+            for chunk in excess.chunks() {
+                let (awake, loss) = (self.trusted.get(simd, chunk), excess.get(simd, chunk));
+                let real = awake.simd_gt(0.0) & loss.abs().simd_gt(awake * rounding);
+                excess.set(chunk, real.select(loss, zero));
+            }
+        }
+    }
+
+    /// Sets every expert's loss, and returns their median.
+    #[inline(always)]
+    fn score<S: Simd>(&mut self, simd: S, lesson: &Lesson, ranked: &mut Ranked) -> f64 {
+        let (Lesson { round, view, outcome, .. }, losses) = (*lesson, &mut self.losses);
+        losses.fit(view.base.len());
+        let forecasts = Forecasts { noise: view.noise, ..round.forecasts };
+        round.loss.finite_of_experts(simd, forecasts, outcome, losses);
+        for chunk in losses.chunks() {
+            // A wild forecast's loss can overflow, even to NaN.
+            let loss = losses.get(simd, chunk);
+            losses.set(chunk, loss.simd_lt(1e300).select(loss, splat(simd, 1e300)));
+        }
+        ranked.gather(simd, losses, &view.present, None);
+        // Half of the experts may be exactly right, or wild.
+        let mean = dot(simd, &view.base, losses);
+        ranked.median(simd).max(mean / 8.0).min(2.0 * mean)
+    }
+}

@@ -1,0 +1,41 @@
+//! What every stage is told of a row that it learns.
+
+use super::memo::Issued;
+use super::view::View;
+use crate::experts::rule::Round;
+
+/// One row and its outcome.
+#[derive(Clone, Copy)]
+pub struct Lesson<'a> {
+    pub round: &'a Round<'a>,
+    pub view: &'a View,
+    pub issued: &'a [Issued],
+    /// As the screen left it.
+    pub outcome: f64,
+}
+
+/// When a row is learned.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// This turn's number, counted from 1.
+    pub turn: u64,
+    /// One over the rows in this turn.
+    pub pace: f64,
+    /// The turns from the row's issue to this one: 1 if the outcome came at once.
+    pub lag: f64,
+}
+
+impl Lesson<'_> {
+    /// Losses linearised at `forecast` that differ by this much differ by rounding. Over several
+    /// components they can cancel, and what is left would pass for evidence.
+    #[inline(always)]
+    pub fn rounding(&self, forecast: impl Iterator<Item = f64>) -> f64 {
+        let slopes = forecast.enumerate().map(|(component, value)| self.slope(component, value));
+        self.view.noise * slopes.map(f64::abs).sum::<f64>()
+    }
+
+    #[inline(always)]
+    pub fn slope(&self, component: usize, value: f64) -> f64 {
+        self.round.loss.slope(component, value, self.outcome, self.view.noise)
+    }
+}

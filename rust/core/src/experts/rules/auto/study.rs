@@ -1,0 +1,139 @@
+//! What a row teaches, as far as can be told without the rows before it in its turn.
+//!
+//! That is most of the work of learning it, and any thread can do it. A study takes for granted
+//! that those rows change nobody's trust, and that the screen leaves the outcome as it is. Where
+//! either turns out wrong the work is done again, so a study never changes a result.
+
+use super::grades::Grades;
+use super::guard::CANDIDATES;
+use super::leeway::Leeway;
+use super::lesson::Lesson;
+use super::levels::Levels;
+use super::memo::{Issued, Recalled};
+use super::view::View;
+use super::weightings::Members;
+use crate::Result;
+use crate::experts::loss::Loss;
+use crate::experts::order::Ranked;
+use crate::experts::rule::Round;
+use crate::simd::*;
+
+/// What studies need of the rule, as it was when the turn began.
+pub(crate) struct Examiner {
+    pub(super) loss: Loss,
+    pub(super) levels: Option<Levels>,
+    pub(super) prior: Vector,
+    pub(super) leeway: Leeway,
+    pub(super) fence: f64,
+    pub(super) on_corrected: f64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Study {
+    /// Whether anyone with weight is awake. If not, the rest is stale.
+    pub(super) anyone: bool,
+    /// [`Leeway::changes`] when the view was judged.
+    pub(super) changes: u64,
+    pub(super) view: View,
+    pub(super) assessment: Assessment,
+}
+
+/// How everyone did on one row.
+#[derive(Clone, Default)]
+pub(super) struct Assessment {
+    pub experts: Grades,
+    /// The members' and the guard's candidates' losses, linearised at the forecast issued.
+    pub members: Members,
+    pub candidates: [f64; CANDIDATES],
+    /// As [`Self::true_regret`] gives it.
+    pub regret: f64,
+    ranked: Ranked,
+    forecast: Vec<f64>,
+    average: Vec<f64>,
+}
+
+impl Examiner {
+    #[inline(always)]
+    pub fn loss(&self) -> &Loss {
+        &self.loss
+    }
+
+    #[inline(always)]
+    pub fn study<S: Simd>(
+        &self,
+        simd: S,
+        round: &Round,
+        memo: &[f64],
+        outcome: f64,
+        study: &mut Study,
+    ) -> Result<()> {
+        let view = &mut study.view;
+        study.anyone = view.begin(simd, &self.prior, round, self.levels.as_ref());
+        if study.anyone {
+            let Recalled { marks, issued, .. } = Recalled::read(round, memo)?;
+            self.leeway.judge(simd, marks, self.fence, view);
+            study.changes = self.leeway.changes;
+            let lesson = Lesson { round, view, issued, outcome };
+            study.assessment.assess(simd, &lesson, outcome, self.on_corrected);
+        }
+        Ok(())
+    }
+}
+
+impl Assessment {
+    /// `outcome` is the true one, and `on_corrected` the guard's weight on the correction.
+    #[simd]
+    pub fn assess<S: Simd>(&mut self, simd: S, lesson: &Lesson, outcome: f64, on_corrected: f64) {
+        let Lesson { round, view, issued, .. } = *lesson;
+        // Experts are judged with the offset added, or a bias that they share would hide the best.
+        // Moving the outcome does that for every loss that depends only on the error.
+        let moves = round.loss.is_point() && !matches!(round.loss, Loss::Percentage);
+        let offset = if moves { on_corrected * issued[0].correction } else { 0.0 };
+        let for_experts = Lesson { outcome: lesson.outcome - offset, ..*lesson };
+        self.experts.grade(simd, &for_experts, &mut self.ranked);
+        self.charge(simd, lesson);
+        self.regret = self.true_regret(simd, round, view, issued, outcome);
+    }
+
+    #[inline(always)]
+    fn charge<S: Simd>(&mut self, simd: S, lesson: &Lesson) {
+        let (mut members, mut candidates) = (splat(simd, 0.0), [0.0; CANDIDATES]);
+        for (component, issued) in lesson.issued.iter().enumerate() {
+            let slope = lesson.slope(component, issued.guarded);
+            members += (Lanes::load_array(simd, issued.members) - issued.bank) * slope;
+            for (sum, forecast) in candidates.iter_mut().zip(issued.candidates()) {
+                *sum += (forecast - issued.guarded) * slope;
+            }
+        }
+        let rounding = lesson.rounding(lesson.issued.iter().map(|issued| issued.guarded));
+        let apart = candidates.iter().any(|loss| loss.abs() > rounding);
+        self.candidates = if apart { candidates } else { [0.0; CANDIDATES] };
+        let real = members.abs().simd_gt(rounding);
+        real.select(members, splat(simd, 0.0)).store_array(&mut self.members);
+    }
+
+    /// The loss of the forecast issued, less that of the average of everyone awake.
+    #[inline(always)]
+    pub fn true_regret<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        view: &View,
+        issued: &[Issued],
+        outcome: f64,
+    ) -> f64 {
+        let Self { forecast, average, .. } = self;
+        average.resize(issued.len(), 0.0);
+        round.forecasts.mean(simd, &view.presence, average);
+        forecast.clear();
+        forecast.extend(issued.iter().map(|issued| issued.guarded));
+        if outcome < 0.0 && view.range.0 >= 0.0 {
+            // The combiner may have raised a negative forecast to 0, and been wrong to.
+            let mine = round.loss.value(forecast, outcome);
+            forecast.iter_mut().for_each(|value| *value = value.max(0.0));
+            let worse = mine.max(round.loss.value(forecast, outcome));
+            return worse - round.loss.value(average, outcome);
+        }
+        round.loss.value(forecast, outcome) - round.loss.value(average, outcome)
+    }
+}

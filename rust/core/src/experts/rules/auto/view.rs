@@ -1,0 +1,104 @@
+//! Who is present in a row, and how far each is trusted.
+
+use super::levels::Levels;
+use crate::experts::rule::Round;
+use crate::simd::*;
+
+/// A forecast this many units away is set aside, and an outcome counts as at most this far out.
+pub const WILD: f64 = 10.0;
+
+/// Where the crowd stood on one feature: the point forecast, or one of a set of quantiles' three.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Mark {
+    pub centre: f64,
+    pub unit: f64,
+}
+
+/// One row, as the screen sees it.
+#[derive(Clone, Default)]
+pub struct View {
+    /// Prior times awake, summing to 1.
+    pub presence: Vector,
+    /// The experts of positive presence.
+    pub present: Vec<u32>,
+    /// In units, before any leeway.
+    pub distance: Vector,
+    /// 1 near the crowd, and 0 for a forecast that is set aside or absent.
+    pub trust: Vector,
+    /// Presence times trust, summing to 1.
+    pub base: Vector,
+    /// How many experts have any trust.
+    pub counted: usize,
+    /// Whether any of those has less than full trust.
+    pub doubted: bool,
+    /// Differences up to this size are rounding.
+    pub noise: f64,
+    /// The least and the greatest value of those experts.
+    pub range: (f64, f64),
+    pub outline: [Vector; 3],
+}
+
+impl View {
+    /// Says whether anyone with weight is awake.
+    #[inline(always)]
+    pub fn begin<S: Simd>(
+        &mut self,
+        simd: S,
+        prior: &Vector,
+        round: &Round,
+        levels: Option<&Levels>,
+    ) -> bool {
+        if self.trust.len() != prior.len() {
+            let zeros = Vector::zeros(prior.len());
+            for vector in [&mut self.presence, &mut self.distance, &mut self.trust, &mut self.base]
+                .into_iter()
+                .chain(&mut self.outline)
+            {
+                vector.clone_from(&zeros);
+            }
+        }
+        let anyone = self.presence.distribute(
+            simd,
+            #[inline(always)]
+            |chunk| prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk),
+        );
+        let mut count = splat(simd, 0.0);
+        for chunk in prior.chunks() {
+            count += self
+                .presence
+                .get(simd, chunk)
+                .simd_gt(0.0)
+                .select(splat(simd, 1.0), splat(simd, 0.0));
+        }
+        let count = count.reduce_sum() as usize;
+        if count < prior.len() || self.present.len() != count {
+            self.list_present();
+        }
+        match levels {
+            Some(levels) => levels.outline(simd, round.forecasts.components, &mut self.outline),
+            None => self.outline[0].assign(
+                #[inline(always)]
+                |chunk| round.forecasts.components[0].get(simd, chunk),
+            ),
+        }
+        anyone && count > 0
+    }
+
+    #[inline(always)]
+    fn list_present(&mut self) {
+        self.present.resize(self.presence.len(), 0);
+        let mut count = 0;
+        for (expert, &presence) in self.presence.iter().enumerate() {
+            self.present[count] = expert as u32;
+            count += usize::from(presence > 0.0);
+        }
+        self.present.truncate(count);
+    }
+
+    /// Every expert's point forecast, or the middle of its quantiles.
+    #[inline(always)]
+    pub fn middles(&self) -> &Vector {
+        &self.outline[0]
+    }
+}

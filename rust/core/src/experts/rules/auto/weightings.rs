@@ -1,0 +1,184 @@
+//! The bank's weightings of the experts in one row, and the members' forecasts under them.
+
+use super::members::{Record, Scope};
+use super::memo::Issued;
+use super::view::View;
+use super::{CROWD, Tuning};
+use crate::experts::loss::Loss;
+use crate::experts::order::{Masses, Ranked};
+use crate::experts::rule::Round;
+use crate::simd::*;
+
+/// One number for the plain average and then one for each member: the interquartile means under
+/// weightings 1 to 3, and the means under weightings 3 to 6.
+pub type Members = [f64; WIDTH];
+pub const AVERAGE: usize = 0;
+
+/// The weightings: the average's, then trust times the skill to the powers 0, 1 and 2, the
+/// records' ratio to the power 8, and the switching weights of the horizon and of the series.
+const WEIGHTINGS: usize = 7;
+const TRIMMED: [usize; 3] = [1, 2, 3];
+const WEIGHTING_OF: [usize; WIDTH] = [0, 1, 2, 3, 3, 4, 5, 6];
+/// The members that follow the switching weights of the horizon and of the series.
+pub const SWITCHING: [usize; 2] = [6, 7];
+
+#[derive(Default)]
+pub struct Weightings {
+    weightings: [Vector; WEIGHTINGS],
+    /// The trimmed weightings, for each expert present.
+    masses: Vec<Masses>,
+    trims: bool,
+}
+
+/// However good its record, an expert's weight is at most its trust. The rest is spread evenly.
+#[inline(always)]
+fn hold_to_trust<S: Simd>(simd: S, view: &View, weights: &mut Vector) {
+    let mut excess = splat(simd, 0.0);
+    for chunk in weights.chunks() {
+        excess += (weights.get(simd, chunk) - view.trust.get(simd, chunk)).max(0.0);
+    }
+    let excess = excess.reduce_sum();
+    for chunk in weights.chunks() {
+        let held = weights.get(simd, chunk).min(view.trust.get(simd, chunk));
+        weights.set(chunk, view.base.get(simd, chunk).mul_add(excess, held));
+    }
+}
+
+impl Weightings {
+    /// Sets the weightings for a row.
+    #[inline(always)]
+    pub fn play<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        view: &View,
+        (quick, horizon, series): (&Record, &Scope, &Scope),
+        tuning: &Tuning,
+    ) {
+        self.weightings.iter_mut().for_each(|weights| weights.fit(view.base.len()));
+        let zero = splat(simd, 0.0);
+        let mut totals = [zero; WEIGHTINGS];
+        for chunk in view.base.chunks() {
+            let (mut peers, mut own) = (splat(simd, 1.0), splat(simd, 1.0));
+            for record in [quick, &horizon.record, &series.record] {
+                peers *= record.peers.get(simd, chunk) + tuning.doubt;
+                own *= record.own.get(simd, chunk) + tuning.doubt;
+            }
+            let ratio = (peers / own).min(1e30).max(1e-30);
+            let skill = if let Loss::Square { .. } = round.loss { ratio.sqrt() } else { ratio };
+            let presence = view.presence.get(simd, chunk);
+            let sharp = (ratio * ratio) * (ratio * ratio);
+            let (base, squared) = (presence * view.trust.get(simd, chunk), skill * skill);
+            let masses = [
+                base.simd_gt(0.0).select(presence, zero),
+                base,
+                base * skill,
+                base * squared,
+                base * (sharp * sharp),
+                base * horizon.switching.active.get(simd, chunk),
+                base * series.switching.active.get(simd, chunk),
+            ];
+            for index in 0..WEIGHTINGS {
+                self.weightings[index].set(chunk, masses[index]);
+                totals[index] += masses[index];
+            }
+        }
+        for (weights, total) in self.weightings.iter_mut().zip(totals) {
+            let inverse = total.reduce_sum().recip();
+            for chunk in weights.chunks() {
+                weights.set(chunk, weights.get(simd, chunk) * inverse);
+            }
+        }
+        if view.doubted {
+            for weights in &mut self.weightings[2..] {
+                hold_to_trust(simd, view, weights);
+            }
+        }
+        // Probabilities that were trimmed one by one would not sum to 1.
+        self.trims = !round.loss.is_on_probabilities() && view.counted >= CROWD;
+        if self.trims {
+            let [even, mild, firm] = TRIMMED.map(|index| self.weightings[index].padded());
+            self.masses.clear();
+            self.masses.extend(view.present.iter().map(|&expert| {
+                let expert = expert as usize;
+                [even[expert], mild[expert], firm[expert], 0.0]
+            }));
+        }
+    }
+
+    /// Writes the members' forecasts, and the experts' weights in their mix by `shares`. Trimming
+    /// gives each quantile level its own weights, of which these are the mean.
+    #[inline(always)]
+    pub fn forecast<S: Simd>(
+        &self,
+        simd: S,
+        round: &Round,
+        view: &View,
+        ranked: &mut Ranked,
+        (shares, weights): (&Members, &mut Vector),
+        issued: &mut [Issued],
+    ) {
+        let components = round.forecasts.components;
+        if view.counted == 1 {
+            weights.copy_from_slice(&view.base);
+            for (issued, values) in issued.iter_mut().zip(components) {
+                issued.members = [dot(simd, weights, values); WIDTH];
+            }
+            return;
+        }
+        // As changes to the average, so that members who agree with it give it to the last bit.
+        let average = &self.weightings[AVERAGE];
+        let everyone = view.counted == view.present.len();
+        let start = if everyone { &view.presence } else { average };
+        weights.assign(
+            #[inline(always)]
+            |chunk| start.get(simd, chunk),
+        );
+        for member in 0..WIDTH {
+            let weighting = &self.weightings[WEIGHTING_OF[member]];
+            let whole = !(self.trims && TRIMMED.contains(&member));
+            if whole {
+                for (issued, values) in issued.iter_mut().zip(components) {
+                    issued.members[member] = dot(simd, weighting, values);
+                }
+            }
+            for chunk in weights.chunks() {
+                let own = if whole { weighting.get(simd, chunk) } else { splat(simd, 0.0) };
+                let change = own - average.get(simd, chunk);
+                weights
+                    .set(chunk, change.mul_add(shares[member], weights.get(simd, chunk)).max(0.0));
+            }
+        }
+        if !self.trims {
+            return;
+        }
+        let [even, mild, firm] = TRIMMED.map(|member| shares[member] / components.len() as f64);
+        let weights = weights.padded_mut();
+        for (issued, values) in issued.iter_mut().zip(components) {
+            ranked.gather(simd, values, &view.present, None);
+            let means = ranked.trim(
+                &self.masses,
+                #[inline(always)]
+                |index, kept| {
+                    weights[view.present[index] as usize] +=
+                        kept[0] * even + kept[1] * mild + kept[2] * firm;
+                },
+            );
+            issued.members[1..4].copy_from_slice(&means[..3]);
+        }
+    }
+
+    /// How far the experts' middles disagree: their variance under the mild weighting.
+    #[inline(always)]
+    pub fn disagreement<S: Simd>(&self, simd: S, view: &View) -> f64 {
+        let weights = &self.weightings[2];
+        let mean = dot(simd, weights, view.middles());
+        let mut variance = splat(simd, 0.0);
+        for chunk in weights.chunks() {
+            let (weight, distance) =
+                (weights.get(simd, chunk), view.middles().get(simd, chunk) - mean);
+            variance += weight.simd_gt(0.0).select(weight * distance * distance, splat(simd, 0.0));
+        }
+        variance.reduce_sum()
+    }
+}
