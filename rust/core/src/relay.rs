@@ -14,6 +14,8 @@ use crate::{Error, Result};
 /// How long a thread spins for its turn, which usually comes sooner than a sleeping thread wakes.
 /// After that it takes over the block that is due, whose own thread may have lost its core.
 const PATIENCE: Duration = Duration::from_micros(200);
+/// The looks at the turn between two at the clock.
+const SPINS: usize = 32;
 /// The turn, once a block has failed.
 const OVER: usize = usize::MAX;
 
@@ -37,24 +39,42 @@ impl<Desk: Default + Send> Relay<Desk> {
         threads: usize,
         blocks: usize,
         prepare: impl Fn(&mut Desk, usize) -> Result<()> + Sync,
-        mut finish: impl FnMut(&mut Desk, usize) -> Result<()> + Send,
+        finish: impl FnMut(&mut Desk, usize) -> Result<()> + Send,
+    ) -> Result<()> {
+        self.run_then(threads, blocks, prepare, finish, |_, ()| ())
+    }
+
+    /// [`Self::run`], with `then` for what `finish` leaves that need not hold up the next block.
+    #[inline(always)]
+    pub fn run_then<Left>(
+        &mut self,
+        threads: usize,
+        blocks: usize,
+        prepare: impl Fn(&mut Desk, usize) -> Result<()> + Sync,
+        mut finish: impl FnMut(&mut Desk, usize) -> Result<Left> + Send,
+        then: impl Fn(&mut Desk, Left) + Sync,
     ) -> Result<()> {
         if self.desks.len() < threads.max(1) {
             self.desks.resize_with(threads.max(1), Apart::default);
         }
         if threads > 1 {
-            return together(&mut self.desks[..threads], blocks, &prepare, &mut finish);
+            return together(&mut self.desks[..threads], blocks, &prepare, &mut finish, &then);
         }
         let Apart(desk) = &mut self.desks[0];
-        (0..blocks).try_for_each(|block| prepare(desk, block).and_then(|()| finish(desk, block)))
+        for block in 0..blocks {
+            prepare(desk, block)?;
+            finish(desk, block).map(|left| then(desk, left))?;
+        }
+        Ok(())
     }
 }
 
-fn together<Desk: Send>(
+fn together<Desk: Send, Left>(
     desks: &mut [Apart<Desk>],
     blocks: usize,
     prepare: &(dyn Fn(&mut Desk, usize) -> Result<()> + Sync),
-    finish: &mut (dyn FnMut(&mut Desk, usize) -> Result<()> + Send),
+    finish: &mut (dyn FnMut(&mut Desk, usize) -> Result<Left> + Send),
+    then: &(dyn Fn(&mut Desk, Left) + Sync),
 ) -> Result<()> {
     // The first block that no thread has taken, and the first that is not finished.
     let [Apart(untaken), Apart(turn)] = &<[Apart<AtomicUsize>; 2]>::default();
@@ -66,8 +86,10 @@ fn together<Desk: Send>(
             return Ok(());
         }
         let outcome = prepared.and_then(|()| finish(desk, block));
-        turn.store(if outcome.is_ok() { block + 1 } else { OVER }, SeqCst);
-        outcome
+        let next = if outcome.is_ok() { block + 1 } else { OVER };
+        turn.store(next, SeqCst);
+        drop(finish);
+        outcome.map(|left| then(desk, left))
     };
     // The block that is overdue, or `None` once `block` is due or past.
     let wait_for = |block: usize, patience: Duration| {
@@ -76,7 +98,12 @@ fn together<Desk: Send>(
             if since.get_or_insert_with(Instant::now).elapsed() > patience {
                 return Some(due);
             }
-            std::hint::spin_loop();
+            for _ in 0..SPINS {
+                std::hint::spin_loop();
+                if turn.load(SeqCst) != due {
+                    break;
+                }
+            }
             let latest = turn.load(SeqCst);
             (due, since) = (latest, since.filter(|_| latest == due));
         }

@@ -23,6 +23,8 @@ const AHEAD: usize = 12;
 #[derive(Default)]
 pub(super) struct Foresight {
     likelihoods: Vector,
+    /// Room for what [`Rule::learn_calm`](super::rule::Rule::learn_calm) writes.
+    ratios: Vec<f64>,
     sleepers: bool,
     extreme: bool,
 }
@@ -39,9 +41,19 @@ impl Foresight {
         (!self.extreme).then(|| self.likelihoods.padded())
     }
 
-    /// The same, if also everyone is awake.
-    pub fn calm_likelihoods(&self) -> Option<&[f64]> {
-        self.likelihoods().filter(|_| !self.sleepers)
+    /// The same if also everyone is awake, and room for the ratios of so many rounds.
+    pub fn calm(&mut self, rounds: usize) -> Option<(&[f64], &mut [f64])> {
+        self.ratios.resize(rounds, 0.0);
+        (!self.extreme && !self.sleepers).then(|| (self.likelihoods.padded(), &mut self.ratios[..]))
+    }
+
+    /// Writes the mix losses of the first rounds, from their ratios.
+    pub fn write_mix_losses(&self, eta: f64, mix_losses: &mut [f64]) {
+        mix_losses.copy_from_slice(&self.ratios[..mix_losses.len()]);
+        dispatch!(simd => take_logarithms(simd, mix_losses));
+        if eta != 1.0 {
+            mix_losses.iter_mut().for_each(|loss| *loss /= eta);
+        }
     }
 
     fn refill(&mut self, losses: &[f64], eta: f64) {
@@ -87,16 +99,17 @@ fn prepare<S: Simd>(simd: S, losses: &[f64], eta: f64, likelihoods: &mut [f64]) 
     [asleep.any_true(), extreme.any_true()]
 }
 
-/// Gives `learn` each block of rounds with its likelihoods. A stop comes between blocks.
-pub(super) fn in_blocks(
+/// Gives `learn` each block of rounds with its likelihoods. It returns the place for the mix
+/// losses of those that it learned as calm. A stop comes between blocks.
+pub(super) fn in_blocks<'a>(
     losses: Matrix,
     eta: f64,
     progress: &Progress,
-    mut learn: impl FnMut(Range<usize>, &Foresight) -> Result<()> + Send,
+    mut learn: impl FnMut(Range<usize>, &mut Foresight) -> Result<&'a mut [f64]> + Send,
 ) -> Result<()> {
     let size = BLOCK.div_ceil(losses.columns());
     let rounds = |block: usize| block * size..losses.rows().min((block + 1) * size);
-    Relay::default().run(
+    Relay::default().run_then(
         rayon::current_num_threads().min(MOST_THREADS),
         losses.rows().div_ceil(size),
         |known: &mut Foresight, block| {
@@ -105,7 +118,9 @@ pub(super) fn in_blocks(
             Ok(())
         },
         |known, block| {
-            learn(rounds(block), known).and_then(|()| progress.advance(rounds(block).len()))
+            let calm = learn(rounds(block), known)?;
+            progress.advance(rounds(block).len()).map(|()| calm)
         },
+        |known, calm| known.write_mix_losses(eta, calm),
     )
 }

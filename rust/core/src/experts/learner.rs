@@ -206,27 +206,26 @@ impl Learner {
         })
     }
 
-    fn learn_block(
+    /// Returns the place for the mix losses that `known` is left to work out.
+    fn learn_block<'a>(
         &mut self,
-        record: &mut Record,
+        record: &mut Record<'a>,
         mut rounds: Range<usize>,
-        known: &Foresight,
-    ) -> Result<()> {
+        known: &mut Foresight,
+    ) -> Result<&'a mut [f64]> {
         let mut done = 0;
-        if let (Some(likelihoods), None, None) =
-            (known.calm_likelihoods(), record.tasks, &record.weights)
+        if let (Some((likelihoods, ratios)), None, None) =
+            (known.calm(rounds.len()), record.tasks, &record.weights)
         {
-            let (rule, mix_losses) =
-                (self.roster.for_learning(0), &mut record.mix_losses[rounds.clone()]);
-            done = dispatch!(simd => rule.learn_calm(simd, likelihoods, mix_losses));
-            if self.eta != 1.0 {
-                mix_losses[..done].iter_mut().for_each(|loss| *loss /= self.eta);
-            }
+            let rule = self.roster.for_learning(0);
+            done = dispatch!(simd => rule.learn_calm(simd, likelihoods, ratios));
             self.count_rounds(done);
         }
+        let calm = record.mix_losses.split_off_mut(..done).unwrap_or_default();
         rounds.start += done;
         let likelihoods = known.likelihoods().map(|all| &all[done * self.experts..]);
-        play(&mut MixLossGame { learner: self, record, rounds, likelihoods }, &mut Watch::none())
+        play(&mut MixLossGame { learner: self, record, rounds, likelihoods }, &mut Watch::none())?;
+        Ok(calm)
     }
 }
 
@@ -241,6 +240,7 @@ impl Saved for Learner {
 struct Record<'a> {
     losses: Matrix<'a>,
     tasks: Option<&'a [u32]>,
+    /// Those that are still to be written.
     mix_losses: &'a mut [f64],
     weights: Option<&'a mut [f64]>,
 }
@@ -271,8 +271,11 @@ impl Game for MixLossGame<'_, '_> {
             weights[round * played.len()..][..played.len()].copy_from_slice(played);
         }
         let likelihoods = self.likelihoods.map(|all| &all[step * learner.experts..]);
-        mix_losses[round] = learner.learn(simd, task, losses.onward(round), likelihoods)?;
-        if mix_losses[round] == f64::NEG_INFINITY {
+        let mix_loss = learner.learn(simd, task, losses.onward(round), likelihoods)?;
+        if let Some(next) = mix_losses.split_off_first_mut() {
+            *next = mix_loss;
+        }
+        if mix_loss == f64::NEG_INFINITY {
             learner.check_losses(round, losses.row(round))?;
         }
         Ok(())

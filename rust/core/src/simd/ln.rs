@@ -20,7 +20,7 @@ pub(crate) fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 }
 
 /// Replaces each value by its [`ln`].
-#[inline(always)]
+#[simd]
 pub(crate) fn take_logarithms<S: Simd>(simd: S, values: &mut [f64]) {
     let (whole, rest) = values.as_chunks_mut::<WIDTH>();
     for chunk in whole {

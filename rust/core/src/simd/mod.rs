@@ -2,6 +2,7 @@
 //!
 //! A function that takes `S: Simd` is marked `#[simd]` or `#[inline(always)]`: without either it
 //! is compiled for the baseline CPU, and is correct but many times slower.
+//! Storing `mask.select(new, old)` over `old` compiles to a masked store, which is slow with AVX2.
 
 mod exp;
 mod level;

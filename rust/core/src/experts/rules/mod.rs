@@ -90,8 +90,8 @@ macro_rules! any_rule {
                 match self { $(Self::$variant(rule) => rule.learn(simd, round, feedback, scratch),)+ }
             }
 
-            fn learn_calm<S: Simd>(&mut self, simd: S, likelihoods: &[f64], mix_losses: &mut [f64]) -> usize {
-                match self { $(Self::$variant(rule) => rule.learn_calm(simd, likelihoods, mix_losses),)+ }
+            fn learn_calm<S: Simd>(&mut self, simd: S, likelihoods: &[f64], ratios: &mut [f64]) -> usize {
+                match self { $(Self::$variant(rule) => rule.learn_calm(simd, likelihoods, ratios),)+ }
             }
 
             fn add_expert(&mut self) {

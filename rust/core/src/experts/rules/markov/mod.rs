@@ -104,6 +104,11 @@ impl Chain {
         }
     }
 
+    /// Whether it is Fixed Share with one rate for all rounds.
+    fn is_steady(&self) -> bool {
+        matches!(self, Self::FixedShare { rate: Schedule::Constant(_), .. })
+    }
+
     pub(crate) fn rates_run_out(&self) -> bool {
         matches!(self.schedule(), Some(Schedule::Sequence(_)))
     }
@@ -244,17 +249,12 @@ impl Rule for Markov {
         Ok(mix_loss)
     }
 
-    fn learn_calm<S: Simd>(
-        &mut self,
-        simd: S,
-        likelihoods: &[f64],
-        mix_losses: &mut [f64],
-    ) -> usize {
+    fn learn_calm<S: Simd>(&mut self, simd: S, likelihoods: &[f64], ratios: &mut [f64]) -> usize {
         if !self.active.is_plain() || !self.reserve.is_plain() || self.chain.rates_run_out() {
             return 0;
         }
-        match self.learn_above_floor(simd, likelihoods, mix_losses) {
-            0 => self.learn_while_plain(simd, likelihoods, mix_losses),
+        match self.learn_above_floor(simd, likelihoods, ratios) {
+            0 => self.learn_while_plain(simd, likelihoods, ratios),
             done => done,
         }
     }
