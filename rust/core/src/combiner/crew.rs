@@ -4,47 +4,63 @@ use std::ops::Range;
 
 use super::row::Shape;
 
-/// The numbers in one block of rows: a few microseconds' work, which outweighs a handover.
-const BLOCK: usize = 384;
+/// The least and the most numbers in a block of rows. The least is a few microseconds' work, which
+/// outweighs a handover; the most stays in cache.
+const BLOCK: (usize, usize) = (384, 1536);
 /// A row costs as much as if it had this many more numbers.
 const OVERHEAD: usize = 12;
-/// A thread is worth calling for this many blocks.
-const BLOCKS_EACH: usize = 2;
+/// The blocks that it takes to call a thread, and those that keep it from idling for long while
+/// the first is prepared and the last is finished.
+const BLOCKS_EACH: (usize, usize) = (2, 3);
 
 #[derive(Clone, Copy)]
 pub(super) struct Crew {
-    threads: usize,
-    block: usize,
+    pub threads: usize,
+    /// In rows.
+    least: usize,
+    most: usize,
+}
+
+/// Rows in blocks of about one size.
+pub(super) struct Shares {
+    pub threads: usize,
+    pub blocks: usize,
+    rows: Range<usize>,
+    size: usize,
 }
 
 impl Crew {
     /// More than one thread may be asked for only within [`crate::threads::watched`].
     pub fn new(threads: usize, shape: Shape) -> Self {
-        Self { threads, block: BLOCK.div_ceil(shape.experts * shape.width + OVERHEAD) }
-    }
-
-    #[inline(always)]
-    pub fn threads_for(self, rows: usize) -> usize {
-        if rows < 2 * BLOCKS_EACH * self.block {
-            return 1;
-        }
-        self.threads.min(rows / (BLOCKS_EACH * self.block))
+        let row = shape.experts * shape.width + OVERHEAD;
+        Self { threads, least: BLOCK.0.div_ceil(row), most: BLOCK.1.div_ceil(row) }
     }
 
     /// The most rows to take on between two looks at Ctrl-C.
     #[inline(always)]
     pub fn stint(self) -> usize {
-        self.block * if self.threads > 1 { 128 * self.threads } else { 1 }
+        if self.threads > 1 { 64 * self.threads * self.most } else { self.least }
     }
 
     #[inline(always)]
-    pub fn blocks(self, rows: usize) -> usize {
-        if rows <= self.block { 1 } else { rows.div_ceil(self.block) }
+    pub fn share(self, rows: Range<usize>) -> Shares {
+        let count = rows.len();
+        if count <= self.least {
+            return Shares { threads: 1, blocks: 1, rows, size: count };
+        }
+        let threads = self.threads.min(count / (BLOCKS_EACH.0 * self.least)).max(1);
+        let size = match threads {
+            1 => self.least,
+            _ => count.div_ceil(BLOCKS_EACH.1 * threads).clamp(self.least, self.most),
+        };
+        Shares { threads, blocks: count.div_ceil(size), rows, size }
     }
+}
 
+impl Shares {
     #[inline(always)]
-    pub fn block(self, rows: &Range<usize>, index: usize) -> Range<usize> {
-        let start = rows.start + index * self.block;
-        start..rows.end.min(start + self.block)
+    pub fn block(&self, index: usize) -> Range<usize> {
+        let start = self.rows.start + index * self.size;
+        start..self.rows.end.min(start + self.size)
     }
 }

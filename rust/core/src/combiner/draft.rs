@@ -14,7 +14,7 @@ use crate::simd::*;
 pub(super) struct Draft {
     pub row: Row,
     pub offsets: Vec<f64>,
-    /// For each blend.
+    /// For each blend, if they are wanted.
     pub weights: Vec<Vector>,
     /// The experts that were set aside.
     pub wild: Vec<usize>,
@@ -37,6 +37,8 @@ pub(super) struct Drafter<'a> {
     pub shape: Shape,
     pub levels: usize,
     pub learned: u64,
+    /// Weights are wanted from this step on, and for rows that are to wait for their outcome.
+    pub first_weighed: usize,
     pub table: &'a Table<'a>,
     pub plan: &'a Plan<'a>,
     /// `None` if the columns are the experts in order.
@@ -53,10 +55,16 @@ impl Drafter<'_> {
             scratch.scheme.clone_from(self.scheme);
         }
         let (loss, largest) = (self.blends[0].loss(), largest_for(self.blends[0].rule()));
+        if steps.len() > 1 {
+            self.blends[0].prefetch(simd, steps.clone().map(|step| self.plan.cell(step)));
+        }
+        // All are loaded first, so that their cache misses overlap.
+        for (step, Draft { row, .. }) in steps.clone().zip(&mut *drafts) {
+            row.cell = self.plan.cell(step);
+            row.load(simd, self.table, self.plan.row(step), self.slots, experts, loss, largest);
+        }
         for (step, draft) in steps.zip(drafts) {
-            let source = self.plan.row(step);
-            draft.row.load(simd, self.table, source, self.slots, experts, loss, largest);
-            draft.row.cell = self.plan.cell(step);
+            scratch.weights_unwanted = step < self.first_weighed && !draft.row.outcome.is_nan();
             self.forecast(simd, draft, scratch)?;
         }
         Ok(())

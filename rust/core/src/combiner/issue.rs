@@ -19,7 +19,7 @@ pub(super) struct Issuer<'a, 'b> {
     pub waiting: &'a mut Waiting,
     pub shape: Shape,
     pub plan: &'a Plan<'a>,
-    pub steps: usize,
+    pub first_weighed: usize,
     pub first_serial: u64,
     /// On a clock that counts issues, when this one's outcomes are known.
     pub known: i64,
@@ -79,8 +79,8 @@ impl Issuer<'_, '_> {
     fn write_weights(&mut self, step: usize, of_blends: &[Vector]) {
         let (slots, weights) = (self.plan.slots, &mut *self.output.weights);
         let size = slots.len() * of_blends.len();
-        let Some(start) = weights.len().checked_sub((self.steps - step) * size) else { return };
-        let weights = &mut weights[start..][..size];
+        let Some(place) = step.checked_sub(self.first_weighed) else { return };
+        let weights = &mut weights[of_step(place, size)];
         for (blend, own) in of_blends.iter().enumerate() {
             let (targets, own) = (weights[blend..].iter_mut().step_by(of_blends.len()), &own[..]);
             targets.zip(slots).for_each(|(weight, &slot)| *weight = own[slot]);

@@ -95,7 +95,7 @@ impl Combiner {
         // A user's scheme is called on the user's thread.
         if steps * numbers < FEW_NUMBERS
             || self.rule().can_fail()
-            || Crew::new(2, shape).threads_for(plan.largest_issue()) == 1
+            || Crew::new(2, shape).share(0..plan.largest_issue()).threads == 1
         {
             return self.play_checked(table, plan, output, 1, watch);
         }
@@ -128,6 +128,8 @@ impl Combiner {
         let in_place = plan.slots.iter().copied().eq(0..self.experts);
         let mut game = TableGame {
             first_serial: self.issued.0,
+            first_weighed: plan.steps(&table)
+                - output.weights.len().checked_div(plan.slots.len() * self.blends()).unwrap_or(0),
             crew: Crew::new(threads, self.shape()),
             model: self,
             table,
@@ -166,6 +168,8 @@ struct TableGame<'a, 'b> {
     slots: Option<&'a [usize]>,
     output: Output<'b>,
     first_serial: u64,
+    /// The first step whose weights the output has room for.
+    first_weighed: usize,
     /// The number of the issue that is being made, and the steps before it.
     issue: usize,
     closed_steps: usize,
@@ -197,7 +201,7 @@ impl TableGame<'_, '_> {
     /// Forecasts steps of one issue.
     #[inline(always)]
     fn issue(&mut self, steps: Range<usize>) -> Result<()> {
-        let (table, plan, crew) = (&self.table, &self.plan, self.crew);
+        let (table, plan, shares) = (&self.table, &self.plan, self.crew.share(steps));
         let (shape, levels, model) = (self.model.shape(), self.model.levels(), &mut *self.model);
         let drafter = Drafter {
             blends: &model.blends,
@@ -205,6 +209,7 @@ impl TableGame<'_, '_> {
             shape,
             levels,
             learned: model.learned.0,
+            first_weighed: self.first_weighed,
             table,
             plan,
             slots: self.slots,
@@ -216,18 +221,18 @@ impl TableGame<'_, '_> {
             waiting: &mut model.waiting,
             shape,
             plan,
-            steps: plan.steps(table),
+            first_weighed: self.first_weighed,
             first_serial: self.first_serial,
             known: model.clock.saturating_add_unsigned(model.delay).saturating_add(1),
             output: &mut self.output,
             wild: &mut self.wild,
         };
         self.relay.run(
-            crew.threads_for(steps.len()),
-            crew.blocks(steps.len()),
-            |desk, block| dispatch!(simd => drafter.draft(simd, crew.block(&steps, block), desk)),
+            shares.threads,
+            shares.blocks,
+            |desk, block| dispatch!(simd => drafter.draft(simd, shares.block(block), desk)),
             |desk, block| {
-                dispatch!(simd => issuer.issue(simd, crew.block(&steps, block), &mut desk.drafts));
+                dispatch!(simd => issuer.issue(simd, shares.block(block), &mut desk.drafts));
                 Ok(())
             },
         )

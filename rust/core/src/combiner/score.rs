@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::row::{Row, components_of};
 use super::table::Table;
 use crate::error::ensure;
-use crate::experts::{Forecasts, Game, Loss, Ranked, play};
+use crate::experts::{Forecasts, Game, Loss, Ranked, list_positive, play};
 use crate::simd::*;
 use crate::{Result, Watch, threads};
 
@@ -102,13 +102,7 @@ impl Tally<'_> {
     /// Sets the baseline to the awake experts' median, scaled to sum to 1 if it is over classes.
     #[inline(always)]
     fn take_median<S: Simd>(&mut self, simd: S, row: &Row) {
-        self.awake.clear();
-        self.awake.extend(
-            (0..)
-                .zip(row.awake.iter())
-                .filter(|(_, awake)| **awake > 0.0)
-                .map(|(expert, _)| expert),
-        );
+        list_positive(simd, &row.awake, &mut self.awake);
         for (median, values) in self.baseline.iter_mut().zip(&row.components) {
             self.ranked.gather(simd, values, &self.awake, None);
             *median = self.ranked.median(simd);
@@ -151,8 +145,8 @@ impl Visitor for Tally<'_> {
                 splat(simd, median),
             ];
             for (sums, term) in self.sums.iter_mut().zip(terms) {
-                let sum = sums.get(simd, chunk);
-                sums.set(chunk, awake.simd_gt(0.0).select(awake.mul_add(term, sum), sum));
+                let term = awake.simd_gt(0.0).select(term, splat(simd, 0.0));
+                sums.set(chunk, awake.mul_add(term, sums.get(simd, chunk)));
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use crate::error::ensure;
 use crate::experts::{Loss, RuleSpec};
+use crate::simd::*;
 use crate::{Error, Matrix, Result};
 
 /// Most rules add up fourth powers of the data, which must stay finite.
@@ -52,6 +53,11 @@ impl<'a> Table<'a> {
     /// `losses` holds one loss for each quantile level, or else one. Without a rule, the table is
     /// only to be scored.
     pub(super) fn check(&self, losses: &[Loss], rule: Option<&RuleSpec>) -> Result<()> {
+        dispatch!(simd => self.check_on(simd, losses, rule))
+    }
+
+    #[simd]
+    fn check_on<S: Simd>(&self, simd: S, losses: &[Loss], rule: Option<&RuleSpec>) -> Result<()> {
         let sleepless = rule.filter(|rule| !rule.abilities().takes_sleepers).map(RuleSpec::name);
         let largest = rule.map_or(f64::MAX, largest_for);
         let (rows, columns) = (self.rows(), self.columns());
@@ -74,11 +80,7 @@ impl<'a> Table<'a> {
             let located = |column, problem| Error::Cell { row, column, problem };
             check_outcome(&losses[0], self.outcomes[row], self.width, largest)
                 .map_err(|problem| located(None, problem))?;
-            // One branch-free pass clears the common row.
-            let doubtful = |any, value: &f64| {
-                any | (value.abs() > largest) | (value.is_nan() & (self.width > 1))
-            };
-            if plain && !self.forecasts.row(row).iter().fold(false, doubtful) {
+            if plain && self.is_common(simd, row, largest) {
                 continue;
             }
             for column in 0..columns {
@@ -96,6 +98,19 @@ impl<'a> Table<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether no value is too large, and none is missing from a forecast that has several.
+    #[inline(always)]
+    fn is_common<S: Simd>(&self, simd: S, row: usize, largest: f64) -> bool {
+        let (values, len) = (self.forecasts.onward(row), self.forecasts.columns());
+        let (mut large, mut missing) = (Mask::splat(simd, false), Mask::splat(simd, false));
+        for chunk in 0..len.div_ceil(WIDTH) {
+            let values = load_or(simd, values, len, chunk, 0.0);
+            large |= values.abs().simd_gt(largest);
+            missing |= values.is_nan();
+        }
+        !large.any_true() && (self.width == 1 || !missing.any_true())
     }
 
     fn check_cell(

@@ -77,16 +77,26 @@ impl Combiner {
     ) -> Result<()> {
         while self.next_turn(cutoff, ranks, turns) {
             let (Turns { rows, by_horizon, relay }, shape) = (&mut *turns, self.shape());
-            let all = 0..rows.order.len();
-            let threads = crew.threads_for(all.len()).min(MOST_THREADS * shape.width);
-            let examiner = if threads > 1 { self.blends[0].examiner() } else { None };
+            let (count, mut crew) = (rows.order.len(), crew);
+            let helpful = if self.blends[0].rule().abilities().scores_itself {
+                MOST_THREADS * shape.width
+            } else {
+                1
+            };
+            crew.threads = crew.threads.min(helpful);
+            let shares = crew.share(0..count);
+            let examiner = if shares.threads > 1 { self.blends[0].examiner() } else { None };
             let examiner = examiner.as_ref();
-            let prepare = |desk: &mut _, block| dispatch!(simd => rows.prepare(simd, crew.block(&all, block), shape, examiner, desk));
+            let prepare = |desk: &mut _, block| dispatch!(simd => rows.prepare(simd, shares.block(block), shape, examiner, desk));
             let learn = |desk: &mut Vec<(Row, Study)>, block| {
-                for (index, (row, study)) in crew.block(&all, block).zip(desk) {
+                if count > 1 {
+                    let cells = shares.block(block).map(|index| rows.entry(index).cell());
+                    dispatch!(simd => self.blends[0].prefetch(simd, cells));
+                }
+                for (index, (row, study)) in shares.block(block).zip(desk) {
                     let (of_horizon, done) = &mut by_horizon[row.cell.horizon];
                     *done += 1;
-                    let turn = Turn { rows: all.len(), last: index + 1 == all.len() };
+                    let turn = Turn { rows: count, last: index + 1 == count };
                     let in_horizon = Turn { rows: *of_horizon, last: done == of_horizon };
                     self.learn(row, examiner.map(|_| &*study), turn, in_horizon)?;
                     if self.scratch.wild_outcome {
@@ -97,7 +107,7 @@ impl Combiner {
                 }
                 Ok(())
             };
-            relay.run(examiner.map_or(1, |_| threads), crew.blocks(all.len()), prepare, learn)?;
+            relay.run(shares.threads, shares.blocks, prepare, learn)?;
             // A large one would hold all its memory while it fills up again.
             if let Some(mut block) = rows.blocks.pop().filter(|block| block.entries.len() <= 1024) {
                 block.clear();

@@ -101,6 +101,14 @@ impl Blend {
         Some(auto.examiner(&self.loss))
     }
 
+    /// Starts loading what `Auto` knows of rows that are to come. Another core may have it.
+    #[inline(always)]
+    pub fn prefetch<S: Simd>(&self, simd: S, cells: impl Iterator<Item = Cell>) {
+        if let AnyRule::Auto(auto) = self.roster.for_weights(0) {
+            auto.prefetch(simd, cells);
+        }
+    }
+
     pub fn regret_bound(&self) -> Option<f64> {
         self.roster.regret_bound()
     }
@@ -124,6 +132,7 @@ impl Blend {
         offsets: &mut [f64],
     ) -> Result<()> {
         scratch.forecast.clear();
+        scratch.mean = None;
         weights.fit(forecasts.awake.len());
         let round = Round::at(cell, forecasts, &self.loss);
         let offset = self.roster.for_weights(cell.task).weights(simd, &round, scratch, weights)?;
@@ -144,7 +153,10 @@ impl Blend {
                 prediction,
                 &mut scratch.spare,
             ),
-            Update::Mean { .. } => forecasts.mean(simd, weights, prediction),
+            Update::Mean { .. } => match scratch.mean {
+                Some(mean) => prediction[0] = mean,
+                None => forecasts.mean(simd, weights, prediction),
+            },
         }
         if !scratch.forecast.is_empty() {
             for (level, offset) in offsets.iter_mut().enumerate() {
@@ -154,7 +166,6 @@ impl Blend {
             return Ok(());
         }
         let unshifted = prediction[0];
-        offsets.fill(0.0);
         offsets[0] = offset;
         prediction[0] += offset;
         // An offset, or Ridge's weights, can carry the mean past the bounds.

@@ -23,7 +23,7 @@ pub(crate) use game::{Game, play};
 pub use learner::Learner;
 pub use loss::Loss;
 pub(crate) use loss::{Forecasts, ROUNDING};
-pub(crate) use order::Ranked;
+pub(crate) use order::{Ranked, list_positive};
 pub use rates::{bernoulli_rates, current_rate, estimate_rates};
 pub use rule::Scheme;
 pub(crate) use rule::{Cell, Round, Scratch, Turn};

@@ -3,6 +3,8 @@
 //! A value's rank is the number of smaller values. Counting them in vector lanes takes no branch,
 //! and gives equal values one rank, so that the order of the columns cannot matter.
 
+use fearless_simd::{f64x4, i64x8};
+
 use crate::simd::*;
 
 /// Past this many values, sorting is quicker than counting.
@@ -13,14 +15,43 @@ const TRIMMED: f64 = 0.25;
 /// One value's weight in each of several weightings, which are trimmed side by side.
 pub type Masses = [f64; 4];
 
+/// Lists the places of the positive `values`, and says whether there are any.
+#[inline(always)]
+pub fn list_positive<S: Simd>(simd: S, values: &Vector, places: &mut Vec<u32>) -> bool {
+    let counts = values.chunks().map(
+        #[inline(always)]
+        |chunk| values.get(simd, chunk).simd_gt(0.0).to_bitmask().count_ones() as usize,
+    );
+    let count: usize = counts.sum();
+    if count < values.len() || places.len() != count {
+        places.resize(values.len(), 0);
+        let mut listed = 0;
+        for (place, &value) in values.iter().enumerate() {
+            places[listed] = place as u32;
+            listed += usize::from(value > 0.0);
+        }
+        places.truncate(listed);
+    }
+    count > 0
+}
+
 /// Values and their ranks, both padded to whole vectors.
 #[derive(Clone, Default)]
 pub struct Ranked {
     len: usize,
     values: Vec<[f64; WIDTH]>,
-    ranks: Vec<[f64; WIDTH]>,
+    ranks: Vec<[i64; WIDTH]>,
     sorted: Vec<f64>,
-    by_rank: Vec<Masses>,
+    by_rank: Vec<Rank>,
+}
+
+/// The values of one rank, in an interquartile mean.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Rank {
+    mass: Masses,
+    /// Their weight in the mean. Until that is known, it holds their value.
+    kept: Masses,
 }
 
 impl Ranked {
@@ -35,7 +66,6 @@ impl Ranked {
     ) {
         self.len = indices.len() + usize::from(extra.is_some());
         self.values.resize(self.len.div_ceil(WIDTH), [0.0; WIDTH]);
-        self.ranks.resize(self.values.len(), [0.0; WIDTH]);
         if indices.len() == values.len() {
             // Whole vectors: a load stalls on the single numbers that were just stored.
             for (chunk, slots) in self.values.iter_mut().enumerate() {
@@ -61,35 +91,31 @@ impl Ranked {
         self.rank(simd);
     }
 
-    /// Replaces each value by its distance from `centre`.
+    /// Takes the distances of `other`'s values from `centre`.
     #[inline(always)]
-    pub fn fold<S: Simd>(&mut self, simd: S, centre: f64) {
-        for chunk in &mut self.values {
-            (Lanes::load_array_ref(simd, chunk) - centre).abs().store_array(chunk);
+    pub fn fold<S: Simd>(&mut self, simd: S, other: &Self, centre: f64) {
+        self.len = other.len;
+        self.values.resize(other.values.len(), [0.0; WIDTH]);
+        for (chunk, values) in self.values.iter_mut().zip(&other.values) {
+            (load(simd, values) - centre).abs().store_array(chunk);
         }
         self.rank(simd);
     }
 
     #[inline(always)]
     fn rank<S: Simd>(&mut self, simd: S) {
+        self.ranks.resize(self.values.len(), [0; WIDTH]);
         if self.len > MOST_COUNTED {
             return self.rank_by_sorting();
         }
+        // Three vectors at a time, so that a short list takes one pass.
         let others = &self.values.as_flattened()[..self.len];
-        let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-        for (values, ranks) in self.values.iter().zip(&mut self.ranks) {
-            let values = Lanes::load_array_ref(simd, values);
-            // Two counts, as one would wait on its own additions.
-            let (mut even, mut odd) = (zero, zero);
-            let (pairs, rest) = others.as_chunks::<2>();
-            for &[first, second] in pairs {
-                even += values.simd_gt(first).select(one, zero);
-                odd += values.simd_gt(second).select(one, zero);
+        for (values, ranks) in self.values.chunks(3).zip(self.ranks.chunks_mut(3)) {
+            match *values {
+                [a, b, c] => count_below(simd, [a, b, c], others, ranks),
+                [a, b] => count_below(simd, [a, b], others, ranks),
+                _ => count_below(simd, [values[0]], others, ranks),
             }
-            for &other in rest {
-                even += values.simd_gt(other).select(one, zero);
-            }
-            (even + odd).store_array(ranks);
         }
     }
 
@@ -99,7 +125,7 @@ impl Ranked {
         self.sorted.extend(&values[..self.len]);
         self.sorted.sort_unstable_by(f64::total_cmp);
         for (rank, value) in self.ranks.as_flattened_mut().iter_mut().zip(values) {
-            *rank = self.sorted.partition_point(|other| other < value) as f64;
+            *rank = self.sorted.partition_point(|other| other < value) as i64;
         }
     }
 
@@ -107,7 +133,7 @@ impl Ranked {
     fn nth<S: Simd>(&self, simd: S, place: usize) -> f64 {
         let mut found = splat(simd, f64::NEG_INFINITY);
         for (values, ranks) in self.values.iter().zip(&self.ranks) {
-            let early = Lanes::load_array_ref(simd, ranks).simd_le(place as f64);
+            let early = i64x8::load_array_ref(simd, ranks).simd_le(place as i64);
             found = early.select(found.max(Lanes::load_array_ref(simd, values)), found);
         }
         found.reduce_max()
@@ -120,34 +146,64 @@ impl Ranked {
         if self.len % 2 == 1 { high } else { self.nth(simd, self.len / 2 - 1).midpoint(high) }
     }
 
-    /// The interquartile mean under each weighting of `masses`, which each sum to 1. Equal values
-    /// share the weight that is left to them, and `each` is told every value's new weights.
+    /// The interquartile mean under each weighting of `masses`, which each sum to 1. A value past
+    /// their end has no weight.
     #[inline(always)]
-    pub fn trim(&mut self, masses: &[Masses], mut each: impl FnMut(usize, Masses)) -> Masses {
-        let ranks = &self.ranks.as_flattened()[..self.len];
+    pub fn trim<S: Simd>(&mut self, simd: S, masses: &[Masses]) -> Masses {
         self.by_rank.clear();
-        self.by_rank.resize(self.len, [0.0; 4]);
-        for (&rank, mass) in ranks.iter().zip(masses) {
-            let sum = &mut self.by_rank[rank as u32 as usize];
-            *sum = std::array::from_fn(|set| sum[set] + mass[set]);
+        self.by_rank.resize(self.len, Rank::default());
+        let values = self.values.as_flattened().iter().zip(masses);
+        for (&rank, (&value, mass)) in self.ranks.as_flattened().iter().zip(values) {
+            let rank = &mut self.by_rank[rank as usize];
+            (four(simd, &rank.mass) + four(simd, mass)).store_array(&mut rank.mass);
+            rank.kept = [value; 4];
         }
-        let (mut below, mut start) = ([0.0; 4], [TRIMMED; 4]);
-        for mass in &mut self.by_rank {
-            below = std::array::from_fn(|set| below[set] + mass[set]);
-            let end = below.map(|below: f64| below.clamp(TRIMMED, 1.0 - TRIMMED));
-            *mass = std::array::from_fn(|set| {
-                (end[set] - start[set]) / (mass[set] * (1.0 - 2.0 * TRIMMED) + f64::MIN_POSITIVE)
-            });
+        let (mut below, mut start) = (f64x4::splat(simd, 0.0), f64x4::splat(simd, TRIMMED));
+        let mut means = below;
+        for rank in &mut self.by_rank {
+            below += four(simd, &rank.mass);
+            let end = below.max(TRIMMED).min(1.0 - TRIMMED);
+            let kept = (end - start) * (1.0 - 2.0 * TRIMMED).recip();
+            means += kept * four(simd, &rank.kept);
+            kept.store_array(&mut rank.kept);
             start = end;
         }
-        let mut means = [0.0; 4];
-        let values = self.values.as_flattened();
-        for (index, ((&rank, mass), value)) in ranks.iter().zip(masses).zip(values).enumerate() {
-            let kept = self.by_rank[rank as u32 as usize];
-            let weights: Masses = std::array::from_fn(|set| mass[set] * kept[set]);
-            means = std::array::from_fn(|set| means[set] + weights[set] * value);
-            each(index, weights);
+        means.to_array()
+    }
+
+    /// Adds what [`Self::trim`] multiplied each value's weights by. Equal values share alike.
+    #[inline(always)]
+    pub fn add_factors<S: Simd>(&self, simd: S, factors: &mut [Masses]) {
+        for (&rank, sum) in self.ranks.as_flattened().iter().zip(factors) {
+            let Rank { mass, kept } = &self.by_rank[rank as usize];
+            let factor = four(simd, kept) / (four(simd, mass) + f64::MIN_POSITIVE);
+            (four(simd, sum) + factor).store_array(sum);
         }
-        means
+    }
+}
+
+#[inline(always)]
+fn four<S: Simd>(simd: S, values: &Masses) -> f64x4<S> {
+    f64x4::load_array_ref(simd, values)
+}
+
+#[inline(always)]
+fn count_below<S: Simd, const N: usize>(
+    simd: S,
+    values: [[f64; WIDTH]; N],
+    others: &[f64],
+    ranks: &mut [[i64; WIDTH]],
+) {
+    // Chosen as doubles, -1 and 0 compile to the comparison's own result.
+    let (minus_one, zero) = (splat(simd, f64::from_bits(u64::MAX)), splat(simd, 0.0));
+    let mut counts = [i64x8::splat(simd, 0); N];
+    for &other in others {
+        for n in 0..N {
+            counts[n] -=
+                load(simd, &values[n]).simd_gt(other).select(minus_one, zero).bitcast::<i64x8<S>>();
+        }
+    }
+    for n in 0..N {
+        counts[n].store_array(&mut ranks[n]);
     }
 }

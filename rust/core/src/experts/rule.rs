@@ -32,11 +32,12 @@ pub(crate) trait Rule {
 
     /// A short cut for rounds of the mix-loss game in which all are awake and no loss is extreme.
     /// Learns as many as it can, as [`Self::learn`] would up to rounding, and returns their number.
+    /// It writes the ratios whose logarithms are the mix losses.
     fn learn_calm<S: Simd>(
         &mut self,
         _simd: S,
         _likelihoods: &[f64],
-        _mix_losses: &mut [f64],
+        _ratios: &mut [f64],
     ) -> usize {
         0
     }
@@ -141,6 +142,10 @@ pub(crate) struct Scratch {
     pub memo: Vec<f64>,
     /// A rule that has an offset for each component leaves its whole forecast here.
     pub forecast: Vec<f64>,
+    /// A rule that knows the weighted mean of point forecasts leaves it here.
+    pub mean: Option<f64>,
+    /// Such a rule then need not write its weights.
+    pub weights_unwanted: bool,
     /// The experts that the weights just given set aside as wild.
     pub wild_experts: Vec<usize>,
     /// Whether the outcome just learned was set aside as wild.

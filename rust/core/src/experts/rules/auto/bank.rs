@@ -11,7 +11,7 @@ use super::unit::Unit;
 use super::view::WILD;
 use super::{KEEP_LOCAL, Tuning, grown};
 use crate::experts::loss::Loss;
-use crate::experts::rule::Round;
+use crate::experts::rule::{Cell, Round};
 use crate::simd::*;
 use crate::snapshot::packed;
 
@@ -34,7 +34,7 @@ pub struct Bank {
     pub gradients: [Unit; 2],
     #[serde(skip)]
     /// Working space: a row's losses in units of the typical one.
-    scaled: Vector,
+    scaled: [Vector; 2],
 }
 
 /// What a row's losses are multiplied by.
@@ -61,7 +61,7 @@ impl Bank {
             newcomer: Scope::new(experts),
             losses: Vec::new(),
             gradients: Default::default(),
-            scaled: Vector::default(),
+            scaled: Default::default(),
         }
     }
 
@@ -70,6 +70,19 @@ impl Bank {
     pub fn known(&self, round: &Round) -> (&Record, &Scope, &Scope) {
         let horizon = self.horizons.get(round.horizon).unwrap_or(&self.newcomer);
         (&self.quick, horizon, self.series.get(round.series).unwrap_or(&self.newcomer))
+    }
+
+    #[inline(always)]
+    pub fn prefetch<S: Simd>(&self, simd: S, cells: impl Iterator<Item = Cell>) {
+        self.quick.prefetch(simd);
+        let mut last = None;
+        for cell in cells {
+            let horizon = self.horizons.get(cell.horizon).filter(|_| last != Some(cell.horizon));
+            for scope in [horizon, self.series.get(cell.series)].into_iter().flatten() {
+                scope.prefetch(simd);
+            }
+            last = Some(cell.horizon);
+        }
     }
 
     #[inline(always)]
@@ -88,7 +101,7 @@ impl Bank {
         let typical = if unit.size > 0.0 { damping / unit.size } else { 0.0 };
         // A lone expert says nothing about who is better.
         if typical > 0.0 && view.present.len() > 1 {
-            self.scaled.fit(view.base.len());
+            self.scaled.iter_mut().for_each(|scaled| scaled.fit(view.base.len()));
             self.learn_records(simd, round, timing, grades, typical);
             self.learn_switching(simd, lesson, grades, typical, tuning.eta);
         }
@@ -104,7 +117,7 @@ impl Bank {
         grades: &Grades,
         scale: f64,
     ) {
-        let (median, awake, losses) = (grades.median * scale, &grades.awake, &mut self.scaled);
+        let (median, awake, losses) = (grades.median * scale, &grades.awake, &mut self.scaled[0]);
         let worst = growth(round.loss, WORST) * (median + 1.0);
         losses.assign(
             #[inline(always)]
@@ -132,16 +145,18 @@ impl Bank {
         scale: f64,
         eta: f64,
     ) {
-        let (Lesson { round, view, .. }, scaled) = (*lesson, &mut self.scaled);
-        let scopes = [&mut self.horizons[round.horizon], &mut self.series[round.series]];
-        for ((scope, unit), excess) in
-            scopes.into_iter().zip(&mut self.gradients).zip(&grades.excess)
-        {
+        let (Lesson { round, view, .. }, mut rates) = (*lesson, [0.0; 2]);
+        // Both rates first: each is a long chain of divisions, and two chains can run side by side.
+        for (member, scaled) in self.scaled.iter_mut().enumerate() {
             scaled.assign(
                 #[inline(always)]
-                |chunk| excess.get(simd, chunk) * scale,
+                |chunk| grades.excess[member].get(simd, chunk) * scale,
             );
-            let rate = eta * unit.standardise(dot(simd, scaled, scaled) / grades.count);
+            let square = dot(simd, scaled, scaled) / grades.count;
+            rates[member] = eta * self.gradients[member].standardise(square);
+        }
+        let scopes = [&mut self.horizons[round.horizon], &mut self.series[round.series]];
+        for ((scope, scaled), rate) in scopes.into_iter().zip(&mut self.scaled).zip(rates) {
             if rate > 0.0 {
                 scope.switching.learn(simd, &view.base, scaled, rate);
             }

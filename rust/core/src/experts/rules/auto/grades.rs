@@ -17,6 +17,7 @@ pub struct Grades {
     /// The losses less each switching member's, linearised at that member's forecast.
     pub excess: [Vector; 2],
     trusted: Vector,
+    raw: Vector,
     forecast: Vec<f64>,
 }
 
@@ -28,22 +29,24 @@ impl Grades {
         let (zero, experts) = (splat(simd, 0.0), view.base.len());
         self.awake.fit(experts);
         self.trusted.fit(experts);
+        let mut count = zero;
         for chunk in view.base.chunks() {
             let present = view.base.get(simd, chunk).simd_gt(0.0);
             let awake = present.select(round.forecasts.awake.get(simd, chunk), zero);
             self.awake.set(chunk, awake);
             self.trusted.set(chunk, awake * view.trust.get(simd, chunk));
+            count += self.trusted.get(simd, chunk);
         }
-        self.count = self.trusted.iter().sum();
+        self.count = count.reduce_sum();
         let forecasts = Forecasts { awake: &self.trusted, noise: view.noise, ..round.forecasts };
         for (member, excess) in SWITCHING.into_iter().zip(&mut self.excess) {
             self.forecast.clear();
             self.forecast.extend(issued.iter().map(|issued| issued.members[member]));
             excess.fit(experts);
-            round.loss.linear_excess(simd, forecasts, &self.forecast, outcome, excess);
+            round.loss.linear_excess(simd, forecasts, &self.forecast, outcome, &mut self.raw);
             let rounding = lesson.rounding(self.forecast.iter().copied());
             for chunk in excess.chunks() {
-                let (awake, loss) = (self.trusted.get(simd, chunk), excess.get(simd, chunk));
+                let (awake, loss) = (self.trusted.get(simd, chunk), self.raw.get(simd, chunk));
                 let real = awake.simd_gt(0.0) & loss.abs().simd_gt(awake * rounding);
                 excess.set(chunk, real.select(loss, zero));
             }
@@ -55,12 +58,12 @@ impl Grades {
     fn score<S: Simd>(&mut self, simd: S, lesson: &Lesson, ranked: &mut Ranked) -> f64 {
         let (Lesson { round, view, outcome, .. }, losses) = (*lesson, &mut self.losses);
         losses.fit(view.base.len());
+        self.raw.fit(view.base.len());
         let forecasts = Forecasts { noise: view.noise, ..round.forecasts };
-        round.loss.finite_of_experts(simd, forecasts, outcome, losses);
+        round.loss.finite_of_experts(simd, forecasts, outcome, &mut self.raw);
         for chunk in losses.chunks() {
             // A wild forecast's loss can overflow, even to NaN.
-            let loss = losses.get(simd, chunk);
-            losses.set(chunk, loss.simd_lt(1e300).select(loss, splat(simd, 1e300)));
+            losses.set(chunk, self.raw.get(simd, chunk).min_precise(1e300));
         }
         ranked.gather(simd, losses, &view.present, None);
         // Half of the experts may be exactly right, or wild.

@@ -44,7 +44,7 @@ impl Auto {
         let (own, fence) = (&mut self.study, self.tuning.fence);
         let current = study.filter(|study| study.changes == self.screen.leeway.changes);
         let anyone = match current {
-            Some(study) => study.anyone,
+            Some(study) => study.view.anyone,
             None => own.view.begin(simd, &self.prior, round, self.levels.of(round.loss)),
         };
         if !anyone {

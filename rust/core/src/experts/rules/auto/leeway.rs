@@ -30,7 +30,7 @@ impl Leeway {
     #[inline(always)]
     pub fn judge<S: Simd>(&self, simd: S, marks: &[Mark], fence: f64, view: &mut View) {
         let (zero, infinity) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
-        let mut nearest = infinity;
+        let (mut nearest, mut far) = (infinity, Mask::splat(simd, false));
         for chunk in view.trust.chunks() {
             let mut distance = zero;
             for (mark, values) in marks.iter().zip(&view.outline) {
@@ -42,11 +42,12 @@ impl Leeway {
             let allowed = present.select(distance / self.values.get(simd, chunk), infinity);
             view.trust.set(chunk, allowed);
             nearest = nearest.min(allowed);
+            far |= present & (distance.simd_gt(fence) | self.values.get(simd, chunk).simd_lt(1.0));
         }
+        view.calm = !far.any_true();
         // Each set of quantiles can be wild in another feature, and someone must forecast.
-        let nearest = nearest.reduce_min();
-        let stretch = if nearest > WILD { nearest } else { 1.0 };
-        let (mut low, mut high, mut counted) = (infinity, -infinity, zero);
+        let stretch = if nearest.simd_le(WILD).any_true() { 1.0 } else { nearest.reduce_min() };
+        let (mut low, mut high, mut counted) = (infinity, -infinity, 0);
         let mut least_trust = splat(simd, 1.0);
         let (least, greatest) = if marks.len() > 1 { (1, 2) } else { (0, 0) };
         for chunk in view.trust.chunks() {
@@ -61,11 +62,11 @@ impl Leeway {
             least_trust = counts.select(least_trust.min(nearness), least_trust);
             low = low.min(counts.select(view.outline[least].get(simd, chunk), infinity));
             high = high.max(counts.select(view.outline[greatest].get(simd, chunk), -infinity));
-            counted += counts.select(splat(simd, 1.0), zero);
+            counted += counts.to_bitmask().count_ones();
         }
         view.range = (low.reduce_min(), high.reduce_max());
-        view.doubted = least_trust.reduce_min() < 1.0;
-        view.counted = counted.reduce_sum() as usize;
+        view.doubted = least_trust.simd_lt(1.0).any_true();
+        view.counted = counted as usize;
         view.noise = ROUNDING
             * if marks.is_empty() { 1.0 } else { view.range.0.abs().max(view.range.1.abs()) };
         if view.counted == view.present.len() && !view.doubted {
@@ -92,6 +93,9 @@ impl Leeway {
         view: &View,
         outcome: f64,
     ) -> bool {
+        if view.calm {
+            return false;
+        }
         let (mut foreseen, mut kept) = (false, Mask::splat(simd, true));
         for chunk in self.values.chunks() {
             let (leeway, distance) = (self.values.get(simd, chunk), view.distance.get(simd, chunk));

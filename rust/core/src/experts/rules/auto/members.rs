@@ -26,6 +26,12 @@ impl Record {
     }
 
     #[inline(always)]
+    pub fn prefetch<S: Simd>(&self, simd: S) {
+        prefetch(simd, &self.own);
+        prefetch(simd, &self.peers);
+    }
+
+    #[inline(always)]
     pub fn forget<S: Simd>(&mut self, simd: S, keep: f64) {
         for sums in [&mut self.own, &mut self.peers] {
             for chunk in sums.chunks() {
@@ -100,9 +106,10 @@ impl Switching {
         }
         let scale = before.reduce_sum() / after.reduce_sum();
         for chunk in excess.chunks() {
-            let posterior = (excess.get(simd, chunk) * scale).max(1e-50).min(1e50);
+            let posterior = (excess.get(simd, chunk) * scale).max(1e-50);
             let counted = base.get(simd, chunk).simd_gt(0.0);
-            self.active.set(chunk, counted.select(posterior, self.active.get(simd, chunk)));
+            self.active
+                .set(chunk, counted.select(posterior, self.active.get(simd, chunk)).min(1e50));
         }
     }
 
@@ -128,6 +135,13 @@ pub struct Scope {
 impl Scope {
     pub fn new(experts: usize) -> Self {
         Self { record: Record::new(experts), switching: Switching::new(experts), turn: Count(0) }
+    }
+
+    #[inline(always)]
+    pub fn prefetch<S: Simd>(&self, simd: S) {
+        self.record.prefetch(simd);
+        prefetch(simd, &self.switching.active);
+        prefetch(simd, &self.switching.memory);
     }
 
     /// Forgets a little, once in each turn that teaches it anything.

@@ -29,13 +29,13 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::experts::loss::Loss;
 use crate::experts::order::Ranked;
-use crate::experts::rule::{Feedback, Round, Rule, Scratch, admit};
+use crate::experts::rule::{Cell, Feedback, Round, Rule, Scratch, admit};
 use crate::simd::*;
 use crate::snapshot::{Count, packed};
 use bank::Bank;
 use guard::Guard;
 use levels::KnownLevels;
-use memo::{Issued, Memo};
+use memo::Memo;
 use offset::Offsets;
 use screen::Screen;
 use shares::Shares;
@@ -111,7 +111,7 @@ pub(crate) struct Auto {
 #[derive(Default)]
 struct Work {
     view: View,
-    ranked: Ranked,
+    ranked: [Ranked; 2],
     weightings: Weightings,
 }
 
@@ -152,6 +152,13 @@ impl Auto {
         }
     }
 
+    #[simd]
+    pub fn prefetch<S: Simd>(&self, simd: S, cells: impl Iterator<Item = Cell>) {
+        prefetch(simd, std::slice::from_ref(self));
+        prefetch(simd, &self.screen.leeway.values);
+        self.bank.prefetch(simd, cells);
+    }
+
     /// [`Rule::weights`], in its working space.
     #[inline(always)]
     fn forecast<S: Simd>(
@@ -176,10 +183,14 @@ impl Auto {
 
         let [on_average, on_bank, on_corrected] = self.guard.weights();
         let shares = self.shares.get();
-        let mut overall = shares.map(|share| share * (on_bank + on_corrected));
-        overall[AVERAGE] = on_average;
         weightings.play(simd, round, view, self.bank.known(round), &self.tuning);
-        weightings.forecast(simd, round, view, ranked, (&overall, weights), memo.issued);
+        let weighed = !(scratch.weights_unwanted && round.loss.is_point());
+        weightings.forecast(simd, (round, view), &mut ranked[0], weighed, memo.issued);
+        if weighed {
+            let mut overall = shares.map(|share| share * (on_bank + on_corrected));
+            overall[AVERAGE] = on_average;
+            weightings.weigh(simd, view, (&overall, memo.issued.len()), weights);
+        }
         for issued in memo.issued.iter_mut() {
             let average = issued.members[AVERAGE];
             let changes = issued.members.iter().zip(shares);
@@ -190,11 +201,13 @@ impl Auto {
         self.correct(simd, round, work, &mut memo);
         for issued in memo.issued.iter_mut() {
             let (average, bold) = (issued.members[AVERAGE], on_bank + on_corrected);
-            issued.guarded =
-                average + (bold * issued.bank - bold * average) + on_corrected * issued.correction;
-        }
-        if levels.is_some() {
-            scratch.forecast.extend(memo.issued.iter().map(|issued: &Issued| issued.guarded));
+            let mean = average + (bold * issued.bank - bold * average);
+            issued.guarded = mean + on_corrected * issued.correction;
+            if levels.is_some() {
+                scratch.forecast.push(issued.guarded);
+            } else if round.loss.is_point() {
+                scratch.mean = Some(mean);
+            }
         }
         Some(on_corrected * memo.issued[0].correction)
     }

@@ -60,7 +60,7 @@ impl Screen {
         Self { leeway: Leeway::new(experts), errors, streaks, last_outcomes }
     }
 
-    /// Finds the crowd on as many features as there are `marks`.
+    /// Finds the crowd on as many features as there are `marks`. The last is left ranked.
     #[inline(always)]
     pub fn survey<S: Simd>(
         &self,
@@ -68,7 +68,7 @@ impl Screen {
         round: &Round,
         levels: Option<&Levels>,
         view: &View,
-        ranked: &mut Ranked,
+        [ranked, folded]: &mut [Ranked; 2],
         marks: &mut [Mark],
     ) -> Outlook {
         let last = self.last_outcomes.get(round.series).copied().filter(|last| !last.is_nan());
@@ -82,8 +82,8 @@ impl Screen {
             };
             ranked.gather(simd, values, &view.present, voter);
             mark.centre = ranked.median(simd);
-            ranked.fold(simd, mark.centre);
-            mark.unit = ranked.median(simd);
+            folded.fold(simd, ranked, mark.centre);
+            mark.unit = folded.median(simd);
         }
         let errors = self.errors.get(round.task).copied().unwrap_or_default();
         let width = levels.map_or(0.0, |levels| (marks[2].centre - marks[1].centre) / levels.span);

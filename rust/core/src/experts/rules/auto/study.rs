@@ -30,8 +30,6 @@ pub(crate) struct Examiner {
 
 #[derive(Clone, Default)]
 pub(crate) struct Study {
-    /// Whether anyone with weight is awake. If not, the rest is stale.
-    pub(super) anyone: bool,
     /// [`Leeway::changes`] when the view was judged.
     pub(super) changes: u64,
     pub(super) view: View,
@@ -68,8 +66,7 @@ impl Examiner {
         study: &mut Study,
     ) -> Result<()> {
         let view = &mut study.view;
-        study.anyone = view.begin(simd, &self.prior, round, self.levels.as_ref());
-        if study.anyone {
+        if view.begin(simd, &self.prior, round, self.levels.as_ref()) {
             let Recalled { marks, issued, .. } = Recalled::read(round, memo)?;
             self.leeway.judge(simd, marks, self.fence, view);
             study.changes = self.leeway.changes;

@@ -1,6 +1,7 @@
 //! Who is present in a row, and how far each is trusted.
 
 use super::levels::Levels;
+use crate::experts::order::list_positive;
 use crate::experts::rule::Round;
 use crate::simd::*;
 
@@ -18,6 +19,9 @@ pub struct Mark {
 /// One row, as the screen sees it.
 #[derive(Clone, Default)]
 pub struct View {
+    awake: Vector,
+    /// Whether anyone with weight is awake.
+    pub anyone: bool,
     /// Prior times awake, summing to 1.
     pub presence: Vector,
     /// The experts of positive presence.
@@ -32,6 +36,8 @@ pub struct View {
     pub counted: usize,
     /// Whether any of those has less than full trust.
     pub doubted: bool,
+    /// Whether all are inside the fence, and none has lost leeway.
+    pub calm: bool,
     /// Differences up to this size are rounding.
     pub noise: f64,
     /// The least and the greatest value of those experts.
@@ -53,27 +59,25 @@ impl View {
             let zeros = Vector::zeros(prior.len());
             for vector in [&mut self.presence, &mut self.distance, &mut self.trust, &mut self.base]
                 .into_iter()
+                .chain([&mut self.awake])
                 .chain(&mut self.outline)
             {
                 vector.clone_from(&zeros);
             }
+            self.anyone = false;
         }
-        let anyone = self.presence.distribute(
-            simd,
-            #[inline(always)]
-            |chunk| prior.get(simd, chunk) * round.forecasts.awake.get(simd, chunk),
-        );
-        let mut count = splat(simd, 0.0);
+        // Who is awake seldom changes, and the prior changes only with its length.
+        let (awake, mut same) = (round.forecasts.awake, Mask::splat(simd, true));
         for chunk in prior.chunks() {
-            count += self
-                .presence
-                .get(simd, chunk)
-                .simd_gt(0.0)
-                .select(splat(simd, 1.0), splat(simd, 0.0));
+            same &= awake.get(simd, chunk).simd_eq(self.awake.get(simd, chunk));
+            self.awake.set(chunk, awake.get(simd, chunk));
         }
-        let count = count.reduce_sum() as usize;
-        if count < prior.len() || self.present.len() != count {
-            self.list_present();
+        if !same.all_true() {
+            self.anyone = self.presence.distribute(
+                simd,
+                #[inline(always)]
+                |chunk| prior.get(simd, chunk) * awake.get(simd, chunk),
+            ) && list_positive(simd, &self.presence, &mut self.present);
         }
         match levels {
             Some(levels) => levels.outline(simd, round.forecasts.components, &mut self.outline),
@@ -82,18 +86,7 @@ impl View {
                 |chunk| round.forecasts.components[0].get(simd, chunk),
             ),
         }
-        anyone && count > 0
-    }
-
-    #[inline(always)]
-    fn list_present(&mut self) {
-        self.present.resize(self.presence.len(), 0);
-        let mut count = 0;
-        for (expert, &presence) in self.presence.iter().enumerate() {
-            self.present[count] = expert as u32;
-            count += usize::from(presence > 0.0);
-        }
-        self.present.truncate(count);
+        self.anyone
     }
 
     /// Every expert's point forecast, or the middle of its quantiles.

@@ -27,6 +27,8 @@ pub struct Weightings {
     weightings: [Vector; WEIGHTINGS],
     /// The trimmed weightings, for each expert present.
     masses: Vec<Masses>,
+    /// What trimming multiplied those by, summed over the levels.
+    factors: Vec<Masses>,
     trims: bool,
 }
 
@@ -106,65 +108,79 @@ impl Weightings {
         }
     }
 
-    /// Writes the members' forecasts, and the experts' weights in their mix by `shares`. Trimming
-    /// gives each quantile level its own weights, of which these are the mean.
+    /// Writes the members' forecasts. For a point forecast, `ranked` comes with the experts' values.
+    /// With `weighed`, [`Self::weigh`] may follow.
     #[inline(always)]
     pub fn forecast<S: Simd>(
-        &self,
+        &mut self,
         simd: S,
-        round: &Round,
-        view: &View,
+        (round, view): (&Round, &View),
         ranked: &mut Ranked,
-        (shares, weights): (&Members, &mut Vector),
+        weighed: bool,
         issued: &mut [Issued],
     ) {
-        let components = round.forecasts.components;
-        if view.counted == 1 {
-            weights.copy_from_slice(&view.base);
-            for (issued, values) in issued.iter_mut().zip(components) {
-                issued.members = [dot(simd, weights, values); WIDTH];
+        self.factors.clear();
+        self.factors.resize(if weighed { view.present.len() } else { 0 }, [0.0; 4]);
+        for (issued, values) in issued.iter_mut().zip(round.forecasts.components) {
+            if view.counted == 1 {
+                issued.members = [dot(simd, &view.base, values); WIDTH];
+                continue;
             }
-            return;
-        }
-        // As changes to the average, so that members who agree with it give it to the last bit.
-        let average = &self.weightings[AVERAGE];
-        let everyone = view.counted == view.present.len();
-        let start = if everyone { &view.presence } else { average };
-        weights.assign(
-            #[inline(always)]
-            |chunk| start.get(simd, chunk),
-        );
-        for member in 0..WIDTH {
-            let weighting = &self.weightings[WEIGHTING_OF[member]];
-            let whole = !(self.trims && TRIMMED.contains(&member));
-            if whole {
-                for (issued, values) in issued.iter_mut().zip(components) {
-                    issued.members[member] = dot(simd, weighting, values);
+            let mut sums = [splat(simd, 0.0); WEIGHTINGS];
+            for chunk in values.chunks() {
+                for (sum, weights) in sums.iter_mut().zip(&self.weightings) {
+                    *sum = weights.get(simd, chunk).mul_add(values.get(simd, chunk), *sum);
                 }
             }
-            for chunk in weights.chunks() {
-                let own = if whole { weighting.get(simd, chunk) } else { splat(simd, 0.0) };
-                let change = own - average.get(simd, chunk);
-                weights
-                    .set(chunk, change.mul_add(shares[member], weights.get(simd, chunk)).max(0.0));
+            for member in 0..WIDTH {
+                if !(self.trims && TRIMMED.contains(&member)) {
+                    issued.members[member] = sums[WEIGHTING_OF[member]].reduce_sum();
+                }
+            }
+            if self.trims {
+                if !round.loss.is_point() {
+                    ranked.gather(simd, values, &view.present, None);
+                }
+                issued.members[1..4].copy_from_slice(&ranked.trim(simd, &self.masses)[..3]);
+                ranked.add_factors(simd, &mut self.factors);
             }
         }
-        if !self.trims {
-            return;
+    }
+
+    /// Writes the experts' weights in the members' mix by `shares`. Trimming gives each of the
+    /// `levels` its own weights, of which these are the mean.
+    #[inline(always)]
+    pub fn weigh<S: Simd>(
+        &self,
+        simd: S,
+        view: &View,
+        (shares, levels): (&Members, usize),
+        weights: &mut Vector,
+    ) {
+        if view.counted == 1 {
+            return weights.copy_from_slice(&view.base);
         }
-        let [even, mild, firm] = TRIMMED.map(|member| shares[member] / components.len() as f64);
-        let weights = weights.padded_mut();
-        for (issued, values) in issued.iter_mut().zip(components) {
-            ranked.gather(simd, values, &view.present, None);
-            let means = ranked.trim(
-                &self.masses,
-                #[inline(always)]
-                |index, kept| {
-                    weights[view.present[index] as usize] +=
-                        kept[0] * even + kept[1] * mild + kept[2] * firm;
-                },
-            );
-            issued.members[1..4].copy_from_slice(&means[..3]);
+        // As changes to the average, so that members who agree with it give it to the last bit.
+        let everyone = view.counted == view.present.len();
+        for chunk in weights.chunks() {
+            let average = self.weightings[AVERAGE].get(simd, chunk);
+            let mut sum = if everyone { view.presence.get(simd, chunk) } else { average };
+            for member in 0..WIDTH {
+                let change = match self.trims && TRIMMED.contains(&member) {
+                    true => -average,
+                    false => self.weightings[WEIGHTING_OF[member]].get(simd, chunk) - average,
+                };
+                sum = change.mul_add(shares[member], sum).max(0.0);
+            }
+            weights.set(chunk, sum);
+        }
+        if self.trims {
+            let (shares, weights) = (TRIMMED.map(|m| shares[m] / levels as f64), &mut weights[..]);
+            let trimmed = self.masses.iter().zip(&self.factors);
+            for (&expert, (masses, factors)) in view.present.iter().zip(trimmed) {
+                let each = (0..TRIMMED.len()).map(|set| masses[set] * factors[set] * shares[set]);
+                weights[expert as usize] += each.sum::<f64>();
+            }
         }
     }
 
