@@ -1,4 +1,19 @@
-from wakeful._cli import main
+"""The process that runs the `wakeful` command."""
+
+import atexit
+import gc
+
+
+def run() -> None:
+    # Modules are never garbage. Searching them, as they load and at exit, takes a tenth of a second.
+    gc.disable()
+    from wakeful._cli import main
+
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    main(prog_name="wakeful")
+
 
 if __name__ == "__main__":
-    main(prog_name="wakeful")
+    run()

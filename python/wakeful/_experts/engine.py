@@ -211,7 +211,11 @@ class Engine:
         forecasts, outcomes = wild[0].reshape(-1, 2), wild[1].reshape(-1, 3)
         if not len(forecasts) and not len(outcomes):
             return Events()
-        rows = steps.rows(np.arange(len(table)) if played is None else np.flatnonzero(played))
+        numbers = None if played is None else np.flatnonzero(played)
+
+        def rows(played_steps: Any) -> Any:
+            return steps.rows(played_steps if numbers is None else numbers[played_steps])
+
         columns = np.zeros(max(slots) + 1, np.intp)
         columns[slots] = np.arange(len(slots))
         earlier, labels = [], list(self.tasks.series.registry)
@@ -225,8 +229,8 @@ class Engine:
             earlier = [
                 Earlier(labels[n], time) for n, time in zip(series.tolist(), moments, strict=True)
             ]
-        cells = np.unique(np.c_[rows[forecasts[:, 0]], columns[forecasts[:, 1]]], axis=0)
-        return Events(cells, np.sort(rows[outcomes[outcomes[:, 0] >= 0, 0]]), earlier)
+        cells = np.unique(np.c_[rows(forecasts[:, 0]), columns[forecasts[:, 1]]], axis=0)
+        return Events(cells, np.sort(rows(outcomes[outcomes[:, 0] >= 0, 0])), earlier)
 
     def _require_memory(self, table: ForecastTable) -> None:
         series = 1 if table.series is None else len(table.series.labels)

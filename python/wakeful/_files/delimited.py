@@ -36,7 +36,7 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
     rest = chunks.read(stream, dialect.encoding, _BLOCK)
     first = chunks.text_of(next(rest, b"")).removeprefix("\ufeff")
     csv.field_size_limit(2 * chunks.LONGEST_LINE)
-    top = list(islice(io.StringIO(first), _TOP_LINES))
+    top = [line[0] for line in islice(re.finditer(".*\n|.+", first), _TOP_LINES)]
     delimiter, start = _header_place(top, wanted)
     reader = _records(top[start:], delimiter)
     header: list[str] = next(reader, [])

@@ -164,12 +164,15 @@ class Registry(dict[Hashable, int]):
         firsts = np.full(len(column.labels), len(column))
         np.minimum.at(firsts, column.codes, np.arange(len(column)))
         numbers = np.zeros(len(firsts), np.uint32)
-        for code in np.argsort(firsts)[: np.count_nonzero(firsts < len(column))].tolist():
-            label = column.labels[code]
-            parts = label if isinstance(label, tuple) else (label,)
-            if any(part is not None and is_missing(part) for part in parts):
+        codes = np.argsort(firsts)[: np.count_nonzero(firsts < len(column))]
+        labels = [column.labels[code] for code in codes.tolist()]
+        for code, label in zip(codes.tolist(), labels, strict=True):
+            if not isinstance(label, str | int) and any(
+                part is not None and is_missing(part)
+                for part in (label if isinstance(label, tuple) else (label,))
+            ):
                 raise BadValue(int(firsts[code]), "", f"the {what} is missing")
-            numbers[code] = self.setdefault(label, len(self))
+        numbers[codes] = [self.setdefault(label, len(self)) for label in labels]
         return numbers[column.codes]
 
     @contextmanager

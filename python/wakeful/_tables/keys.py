@@ -110,7 +110,7 @@ def arrange(groups: Coded | None, issues: Any, within: Sequence[Any]) -> Steps:
     keys = [*clocks, *(within if issues is not None else [])]
     if not keys or not len(keys[0]):
         return Steps(None, None, None)
-    order = None if groups is None and _in_order(keys) else np.lexsort(keys[::-1])
+    order = None if groups is None and _in_order(keys) else _sorted_order(keys)
     closes = None
     if issues is not None:
         closes = np.zeros(len(issues), bool)
@@ -119,6 +119,16 @@ def arrange(groups: Coded | None, issues: Any, within: Sequence[Any]) -> Steps:
             ordered = key if order is None else key[order]
             closes[:-1] |= ordered[1:] != ordered[:-1]
     return Steps(order, closes, None if groups is None else np.bincount(groups.codes).tolist())
+
+
+def _sorted_order(keys: list[Any]) -> Indices:
+    """By the first key, then the second, and so on. Ties keep their order."""
+    if len(keys) == 2 and keys[1].dtype.kind == "i" and not (keys[0][1:] < keys[0][:-1]).any():
+        # One joint key, nearly in order, sorts several times as fast as two.
+        runs = np.r_[0, np.cumsum(keys[0][1:] != keys[0][:-1])]
+        if (span := int(keys[1].max()) - int(low := keys[1].min()) + 1) * len(runs) < 2**62:
+            return np.argsort(runs * span + (keys[1] - low), kind="stable")
+    return np.lexsort(keys[::-1])
 
 
 def _in_order(keys: list[Any]) -> bool:

@@ -109,13 +109,18 @@ def _running_means(
     for start, stop in pairwise(edges.tolist()):
         order = start + np.argsort(series[start:stop], kind="stable")
         firsts = starts_of(rows_series := series[order])
-        before[order] = usual = np.where(counts[rows_series] >= _FEWEST, means[rows_series], np.nan)
         block, seen = news[order], rows_series[firsts]
-        given = np.isfinite(block)
-        block = np.where(given, np.where(usual > 0, np.minimum(block, 5 * usual), block), 0)
-        total = counts[seen] + np.add.reduceat(given, firsts, dtype=np.intp)
-        shares = 1 / np.maximum(total, 1)
-        added = np.nan_to_num(np.add.reduceat(block, firsts))
-        means[seen] = means[seen] * (counts[seen] * shares) + added * shares
+        old_counts, old_means = counts[seen], means[seen]
+        usual = np.where(old_counts >= _FEWEST, old_means, np.nan)
+        if repeats := len(seen) < len(order):
+            usual = np.repeat(usual, np.diff(firsts, append=len(order)), axis=0)
+        before[order], given = usual, np.isfinite(block)
+        np.minimum(block, 5 * usual, out=block, where=usual > 0)
+        block[~given] = 0
+        if repeats:
+            given = np.add.reduceat(given, firsts, dtype=np.intp)
+            block = np.nan_to_num(np.add.reduceat(block, firsts))
+        shares = 1 / np.maximum(total := old_counts + given, 1)
+        means[seen] = old_means * (old_counts * shares) + block * shares
         counts[seen] = np.minimum(total, _MOST)
     return before

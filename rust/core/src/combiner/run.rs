@@ -153,6 +153,7 @@ impl Combiner {
             (self.waiting.open, self.limits, self.issued) =
                 (copy.waiting.open, copy.limits, copy.issued);
         }
+        self.waiting.rest();
         if outcome.is_err() {
             self.waiting.withdraw_from(self.issued.0);
         }

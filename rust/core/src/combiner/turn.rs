@@ -108,10 +108,8 @@ impl Combiner {
                 Ok(())
             };
             relay.run(shares.threads, shares.blocks, prepare, learn)?;
-            // A large one would hold all its memory while it fills up again.
-            if let Some(mut block) = rows.blocks.pop().filter(|block| block.entries.len() <= 1024) {
-                block.clear();
-                self.waiting.spare = block;
+            if let Some(block) = rows.blocks.pop() {
+                self.waiting.recycle(block);
             }
         }
         Ok(())

@@ -8,6 +8,9 @@ use smallvec::SmallVec;
 use crate::experts::Cell;
 use crate::snapshot::packed;
 
+/// The rows in a block whose memory does not matter.
+const SMALL: usize = 1024;
+
 /// What identifies a waiting row, and its outcome once that has come.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -110,7 +113,7 @@ impl Block {
     }
 
     #[inline(always)]
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.entries.clear();
         self.ends.clear();
         self.values.clear();
@@ -131,13 +134,30 @@ pub(super) struct Waiting {
     pub due: BTreeMap<i64, Block>,
     /// An emptied block, so that a row that is learned at once allocates nothing.
     #[serde(skip)]
-    pub spare: Block,
+    spare: Block,
 }
 
 impl Waiting {
     #[inline(always)]
     pub fn due_at(&mut self, known: i64) -> &mut Block {
         self.due.entry(known).or_insert_with(|| std::mem::take(&mut self.spare))
+    }
+
+    /// Keeps a learned block's memory for the next rows. While other rows wait, a block fills over
+    /// many issues, and a large one would hold all its memory meanwhile.
+    #[inline(always)]
+    pub fn recycle(&mut self, mut block: Block) {
+        if block.entries.len() <= SMALL || self.due.is_empty() {
+            block.clear();
+            self.spare = block;
+        }
+    }
+
+    /// Frees a large spare block, at the end of a run.
+    pub fn rest(&mut self) {
+        if self.spare.entries.capacity() > SMALL {
+            self.spare = Block::default();
+        }
     }
 
     /// Frees the rows that have left the open block of `time`, once they are half of it.
