@@ -84,20 +84,34 @@ def test_against_the_oracle(seed, experts, kind, per_time, delay, uneven):
         close(figures["average_regret_bound"], oracle.regret_bound() / len(levels))
 
 
-@pytest.mark.parametrize("experts", [2, 5, 140])
+# With 40 series, threads share the rows of an issue.
+@pytest.mark.parametrize(("experts", "count"), [(2, 2), (5, 2), (140, 2), (9, 40)])
 @pytest.mark.parametrize("kind", ["square", "quantiles"])
-def test_several_horizons_against_the_oracle(kind, experts):
-    issued, series, horizon = (index.ravel() for index in np.indices((16, 2, 3)))
+def test_several_horizons_against_the_oracle(kind, experts, count):
+    issued, series, horizon = (index.ravel() for index in np.indices((16, count, 3)))
     name, levels = LOSSES[kind]
-    forecasts, outcomes = rough_table(1, experts, levels, series)
+    forecasts, outcomes = rough_table(1, experts, levels, series % 4)
     time = issued + 1 + horizon
     outcomes = np.array([outcomes[(time == t) & (series == s)][0] for t, s in np.c_[time, series]])
+    labels = series + 10  # they are learned in their order as text
     result = Combiner(loss=loss_of(name, levels), limits=UNLIMITED).run(
-        forecasts if levels[1:] else forecasts[:, :, 0], outcomes, time, series, issued=issued
+        forecasts if levels[1:] else forecasts[:, :, 0], outcomes, time, labels, issued=issued
     )
     ones, keys = np.ones((len(time), experts)), (issued, time, series, horizon)
     expected, *_ = by_the_oracle(Auto(name, levels), forecasts, outcomes, ones, ones[0], *keys)
     close(result.predictions, np.sort(expected).reshape(result.predictions.shape))
+
+
+@pytest.mark.parametrize(("count", "delay"), [(100, 0), (400, 0), (24, 7)])
+def test_rounding_does_not_grow_among_many_series(count, delay):
+    random, (time, series) = np.random.default_rng(0), np.divmod(np.arange(100_000), count)
+    outcomes = random.normal(100, 10, len(time))
+    forecasts = outcomes[:, None] + random.normal(size=(len(time), 20)) * np.linspace(2, 6, 20)
+    one, reversed_columns = (
+        Combiner(delay=delay).run(table, outcomes, time, series).predictions
+        for table in (forecasts, forecasts[:, ::-1])
+    )
+    close(one, reversed_columns)
 
 
 def against_an_adversary(loss, forecasts, distances, time):

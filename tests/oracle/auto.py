@@ -5,7 +5,7 @@ Its presence maps the same experts to prior times awake.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean, median
 
@@ -377,15 +377,18 @@ class Auto:
             for record, weight in zip(records, [rows**-0.25, rows**-0.25, 1], strict=True):
                 record.learn(losses, scale * middling, issue.awake, weight / math.sqrt(lag))
             counts = {m: issue.awake[m] * trust[m] for m in trust}
-            for scope, member, unit in zip(scopes, (5, 6), self.gradients, strict=True):
+            rates = [0.2 * min(1, 24 / (self.at_horizon[issue.horizon] * lag)), 0.2]
+            for scope, member, unit, rate in zip(
+                scopes, (5, 6), self.gradients, rates, strict=True
+            ):
                 own = [forecasts[member] for forecasts in issue.members]
                 gradients = {
                     m: counts[m] * scale * self.linearised(values, own, own, outcome)
                     for m, values in issue.row.items()
                 }
                 square = sum(g * g for g in gradients.values()) / sum(counts.values())
-                rate = 0.2 * unit.standardiser(square)
-                scope.switch(base, {m: -rate * g for m, g in gradients.items()})
+                step = rate * unit.standardiser(square)
+                scope.switch(base, {m: -step * g for m, g in gradients.items()})
         return damping * known, scale
 
     def learn_row(self, issue, trust, outcome, rows, lag):
@@ -411,6 +414,7 @@ class Auto:
     def learn(self, issues, outcomes):
         """Learns one turn, and gives the number of wild outcomes."""
         self.turns += 1
+        self.at_horizon = Counter(issue.horizon for issue in issues)
         self.quick.forget()
         lags, charges, wilds = [min(self.turns - issue.turn, 8) for issue in issues], [], 0
         for issue, true_outcome, lag in zip(issues, outcomes, lags, strict=True):

@@ -96,8 +96,9 @@ impl Combiner {
                 for (index, (row, study)) in shares.block(block).zip(desk) {
                     let (of_horizon, done) = &mut by_horizon[row.cell.horizon];
                     *done += 1;
-                    let turn = Turn { rows: count, last: index + 1 == count };
-                    let in_horizon = Turn { rows: *of_horizon, last: done == of_horizon };
+                    let turn =
+                        Turn { rows: count, in_horizon: *of_horizon, last: index + 1 == count };
+                    let in_horizon = Turn { rows: *of_horizon, last: done == of_horizon, ..turn };
                     self.learn(row, examiner.map(|_| &*study), turn, in_horizon)?;
                     if self.scratch.wild_outcome {
                         let entry = rows.entry(index);

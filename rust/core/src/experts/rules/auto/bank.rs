@@ -20,6 +20,9 @@ const KEEP_QUICK: f64 = 0.9;
 const KEEP_SLOW: f64 = 0.99;
 /// An expert's loss counts as at most this many times the sum of the median's and the typical one.
 const WORST: f64 = 3.0;
+/// The most full steps that a horizon's switching weights take before a forecast shows their effect.
+/// With more they overshoot and swing, and rounding errors grow until they decide the forecasts.
+const MOST_BLIND: f64 = 24.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bank {
@@ -103,7 +106,9 @@ impl Bank {
         if typical > 0.0 && view.present.len() > 1 {
             self.scaled.iter_mut().for_each(|scaled| scaled.fit(view.base.len()));
             self.learn_records(simd, round, timing, grades, typical);
-            self.learn_switching(simd, lesson, grades, typical, tuning.eta);
+            let blind = timing.in_horizon as f64 * timing.lag;
+            let etas = [tuning.eta * (MOST_BLIND / blind).min(1.0), tuning.eta];
+            self.learn_switching(simd, lesson, grades, typical, etas);
         }
         Scales { damping: if known { damping } else { 0.0 }, typical }
     }
@@ -143,7 +148,7 @@ impl Bank {
         lesson: &Lesson,
         grades: &Grades,
         scale: f64,
-        eta: f64,
+        etas: [f64; 2],
     ) {
         let (Lesson { round, view, .. }, mut rates) = (*lesson, [0.0; 2]);
         // Both rates first: each is a long chain of divisions, and two chains can run side by side.
@@ -153,7 +158,7 @@ impl Bank {
                 |chunk| grades.excess[member].get(simd, chunk) * scale,
             );
             let square = dot(simd, scaled, scaled) / grades.count;
-            rates[member] = eta * self.gradients[member].standardise(square);
+            rates[member] = etas[member] * self.gradients[member].standardise(square);
         }
         let scopes = [&mut self.horizons[round.horizon], &mut self.series[round.series]];
         for ((scope, scaled), rate) in scopes.into_iter().zip(&mut self.scaled).zip(rates) {

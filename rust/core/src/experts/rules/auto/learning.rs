@@ -66,8 +66,9 @@ impl Auto {
             self.bank.open_turn(simd);
         }
         let (turn, pace) = (self.turns.plus(1), 1.0 / feedback.turn.rows as f64);
-        let timing = Timing { turn, pace, lag: (turn as f64 - head.turn).clamp(1.0, LONGEST_LAG) };
-        self.lag += timing.lag * pace;
+        let lag = (turn as f64 - head.turn).clamp(1.0, LONGEST_LAG);
+        let timing = Timing { turn, pace, lag, in_horizon: feedback.turn.in_horizon };
+        self.lag += lag * pace;
         let Some(outcome) = outcome else {
             let regret = own.assessment.true_regret(simd, round, view, issued, feedback.outcome);
             self.guard.concede(regret);
