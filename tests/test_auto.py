@@ -85,10 +85,12 @@ def test_against_the_oracle(seed, experts, kind, per_time, delay, uneven):
 
 
 # With 40 series, threads share the rows of an issue.
-@pytest.mark.parametrize(("experts", "count"), [(2, 2), (5, 2), (140, 2), (9, 40)])
+@pytest.mark.parametrize(
+    ("experts", "shape"), [(2, (2, 3)), (5, (2, 3)), (140, (2, 3)), (9, (40, 3)), (5, (2, 9))]
+)
 @pytest.mark.parametrize("kind", ["square", "quantiles"])
-def test_several_horizons_against_the_oracle(kind, experts, count):
-    issued, series, horizon = (index.ravel() for index in np.indices((16, count, 3)))
+def test_several_horizons_against_the_oracle(kind, experts, shape):
+    issued, series, horizon = (index.ravel() for index in np.indices((16, *shape)))
     name, levels = LOSSES[kind]
     forecasts, outcomes = rough_table(1, experts, levels, series % 4)
     time = issued + 1 + horizon
@@ -102,13 +104,19 @@ def test_several_horizons_against_the_oracle(kind, experts, count):
     close(result.predictions, np.sort(expected).reshape(result.predictions.shape))
 
 
-@pytest.mark.parametrize(("count", "delay"), [(100, 0), (400, 0), (24, 7)])
-def test_rounding_does_not_grow_among_many_series(count, delay):
-    random, (time, series) = np.random.default_rng(0), np.divmod(np.arange(100_000), count)
-    outcomes = random.normal(100, 10, len(time))
-    forecasts = outcomes[:, None] + random.normal(size=(len(time), 20)) * np.linspace(2, 6, 20)
+@pytest.mark.parametrize(
+    ("shape", "delay"),
+    [((1000, 100, 1), 0), ((250, 400, 1), 0), ((4000, 24, 1), 7), ((1000, 1, 96), 0)],
+)
+@pytest.mark.parametrize("dated", [False, True])
+def test_rounding_does_not_grow_where_many_rows_are_learned_together(shape, delay, dated):
+    random, (issue, series, step) = np.random.default_rng(0), np.indices(shape).reshape(3, -1)
+    outcomes = random.normal(100, 10, len(issue))
+    forecasts = outcomes[:, None] + random.normal(size=(len(issue), 20)) * np.linspace(2, 6, 20)
+    time = (issue + delay) * shape[2] + step + 1 if dated else issue
+    issued, delay = (issue * shape[2], 0) if dated else (None, delay)
     one, reversed_columns = (
-        Combiner(delay=delay).run(table, outcomes, time, series).predictions
+        Combiner(delay=delay).run(table, outcomes, time, series, issued=issued).predictions
         for table in (forecasts, forecasts[:, ::-1])
     )
     close(one, reversed_columns)

@@ -113,6 +113,28 @@ def test_two_threads_on_one_model():
     assert combiner._engine.pool.core.rows_learned == 400 * 60
 
 
+def test_a_combiner_does_not_wait_for_a_pool_that_is_busy():
+    """The pool's only thread is held until the other run has ended."""
+    script = """
+import threading, wakeful, test_runtime as t
+held, done = threading.Event(), threading.Event()
+def scheme(round):
+    held.set()
+    assert done.wait(60)
+    return [1 / round] * round
+table = {"y": [1, 2, 3], "a": [1, 2, 3], "g": [0, 0, 0]}
+rule = wakeful.rules.MixPastPosteriors(scheme=scheme)
+holder = threading.Thread(target=lambda: wakeful.combine(table, by="g", rule=rule))
+holder.start()
+assert held.wait(60)
+wakeful.combine(t.crowded_table(), ignore="g", **t.CROWDED)
+print(holder.is_alive())
+done.set()
+"""
+    folder = os.path.dirname(__file__)
+    assert python(script, RAYON_NUM_THREADS="1", PYTHONPATH=folder).strip() == "True"
+
+
 @contextmanager
 def interrupted(after=0.3):
     """The work inside takes many seconds unless it is stopped."""

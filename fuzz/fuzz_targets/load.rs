@@ -1,4 +1,4 @@
-//! Any bytes are refused, or give a model that is safe to use. docs/saved-format.md has the command.
+//! Any bytes are refused, or give a model that is safe to use. CONTRIBUTING.md has the command.
 #![no_main]
 
 use wakeful_core::combiner::{Combiner, Output, Plan, Table};

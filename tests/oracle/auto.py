@@ -377,7 +377,8 @@ class Auto:
             for record, weight in zip(records, [rows**-0.25, rows**-0.25, 1], strict=True):
                 record.learn(losses, scale * middling, issue.awake, weight / math.sqrt(lag))
             counts = {m: issue.awake[m] * trust[m] for m in trust}
-            rates = [0.2 * min(1, 24 / (self.at_horizon[issue.horizon] * lag)), 0.2]
+            alike = self.at_horizon[issue.horizon], self.in_series[issue.series]
+            rates = [0.2 * min(1, 24 / (count * lag)) for count in alike]
             for scope, member, unit, rate in zip(
                 scopes, (5, 6), self.gradients, rates, strict=True
             ):
@@ -415,6 +416,7 @@ class Auto:
         """Learns one turn, and gives the number of wild outcomes."""
         self.turns += 1
         self.at_horizon = Counter(issue.horizon for issue in issues)
+        self.in_series = Counter(issue.series for issue in issues)
         self.quick.forget()
         lags, charges, wilds = [min(self.turns - issue.turn, 8) for issue in issues], [], 0
         for issue, true_outcome, lag in zip(issues, outcomes, lags, strict=True):

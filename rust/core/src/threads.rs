@@ -24,6 +24,47 @@ fn pool() -> Result<&'static ThreadPool> {
     }
 }
 
+/// The calls of [`watched`] and the [`Loop`]s that are under way.
+static WATCHED: AtomicUsize = AtomicUsize::new(0);
+static LOOPS: AtomicUsize = AtomicUsize::new(0);
+
+/// Adds one to a count for as long as it lives.
+struct Counted(&'static AtomicUsize);
+
+impl Counted {
+    fn among(count: &'static AtomicUsize) -> Self {
+        count.fetch_add(1, Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Long work that one thread can do, and that takes more only where it would hold up no other.
+pub(crate) struct Loop(Counted);
+
+impl Loop {
+    pub fn start() -> Self {
+        Self(Counted::among(&LOOPS))
+    }
+
+    /// Whether the pool has several threads, and nothing else to do.
+    pub fn has_the_pool(&self) -> bool {
+        self.0.0.load(Relaxed) == 1
+            && WATCHED.load(Relaxed) == 0
+            && pool().is_ok_and(|pool| pool.current_num_threads() > 1)
+    }
+
+    /// Each loop's part of so many threads.
+    pub fn share_of(threads: usize) -> usize {
+        (threads / LOOPS.load(Relaxed).max(1)).max(1)
+    }
+}
+
 /// What workers share with the thread that watches them.
 #[derive(Default)]
 pub(crate) struct Progress {
@@ -56,7 +97,7 @@ pub(crate) fn watched<T: Send>(
     watch: &mut Watch,
     work: impl FnOnce(&Progress) -> Result<T> + Send,
 ) -> Result<T> {
-    let progress = &Progress::default();
+    let (progress, _counted) = (&Progress::default(), Counted::among(&WATCHED));
     let (sender, receiver) = mpsc::channel();
     let mut stopped = None;
     let outcome = pool()?.in_place_scope(|scope| {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::row::Shape;
+use crate::threads::Loop;
 
 /// The least and the most numbers in a block of rows. The least is a few microseconds' work, which
 /// outweighs a handover; the most stays in cache.
@@ -48,7 +49,8 @@ impl Crew {
         if count <= self.least {
             return Shares { threads: 1, blocks: 1, rows, size: count };
         }
-        let threads = self.threads.min(count / (BLOCKS_EACH.0 * self.least)).max(1);
+        let useful = self.threads.min(count / (BLOCKS_EACH.0 * self.least));
+        let threads = if useful > 1 { useful.min(Loop::share_of(self.threads)) } else { 1 };
         let size = match threads {
             1 => self.least,
             _ => count.div_ceil(BLOCKS_EACH.1 * threads).clamp(self.least, self.most),

@@ -57,7 +57,7 @@ pub fn run_groups(
     }
     let parts: Vec<Wild> = threads::watched(watch, |progress| {
         let play = |(steps, issues, closes, output): (std::ops::Range<usize>, _, _, _)| {
-            let own = Renumbered::of(&plan, steps.clone());
+            let (own, _counted) = (Renumbered::of(&plan, steps.clone()), threads::Loop::start());
             let clock = match plan.clock {
                 Clock::Dated { cutoffs, known, .. } => {
                     Clock::Dated { cutoffs: &cutoffs[issues], known, ranks: &own.ranks }

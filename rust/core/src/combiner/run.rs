@@ -13,6 +13,7 @@ use super::turn::Turns;
 use crate::error::ensure;
 use crate::relay::Relay;
 use crate::simd::*;
+use crate::threads::Loop;
 use crate::{Error, Result, Watch, threads};
 
 /// A table with fewer numbers is done before other threads have woken.
@@ -82,7 +83,7 @@ impl Combiner {
         outcome
     }
 
-    /// In the pool, if an issue has rows enough to share.
+    /// In the pool, if it is free and an issue has rows enough to share.
     fn play(
         &mut self,
         table: Table,
@@ -92,10 +93,11 @@ impl Combiner {
     ) -> Result<Wild> {
         let (steps, numbers) = (plan.steps(&table), table.forecasts.columns());
         let shape = Shape { experts: table.columns(), ..self.shape() };
-        // A user's scheme is called on the user's thread.
+        let this = Loop::start();
         if steps * numbers < FEW_NUMBERS
             || self.rule().can_fail()
             || Crew::new(2, shape).share(0..plan.largest_issue()).threads == 1
+            || !this.has_the_pool()
         {
             return self.play_checked(table, plan, output, 1, watch);
         }
@@ -125,6 +127,8 @@ impl Combiner {
             (self.dated, self.clock) = (true, i64::MIN);
         }
         self.observe(plan.arrivals)?;
+        // Such a rule may call the user, who expects one call for each round.
+        let threads = if self.rule().can_fail() { 1 } else { threads };
         let in_place = plan.slots.iter().copied().eq(0..self.experts);
         let mut game = TableGame {
             first_serial: self.issued.0,

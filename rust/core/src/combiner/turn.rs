@@ -22,6 +22,8 @@ pub(super) struct Turns {
     rows: TurnRows,
     /// For each horizon, the turn's rows and those of them that have been learned.
     by_horizon: Vec<(usize, usize)>,
+    /// For each series that has any, the turn's rows.
+    by_series: Vec<u32>,
     relay: Relay<Vec<(Row, Study)>>,
 }
 
@@ -76,7 +78,7 @@ impl Combiner {
         (wild, first): (&mut Wild, u64),
     ) -> Result<()> {
         while self.next_turn(cutoff, ranks, turns) {
-            let (Turns { rows, by_horizon, relay }, shape) = (&mut *turns, self.shape());
+            let (Turns { rows, by_horizon, by_series, relay }, shape) = (&mut *turns, self.shape());
             let (count, mut crew) = (rows.order.len(), crew);
             let helpful = if self.blends[0].rule().abilities().scores_itself {
                 MOST_THREADS * shape.width
@@ -96,8 +98,8 @@ impl Combiner {
                 for (index, (row, study)) in shares.block(block).zip(desk) {
                     let (of_horizon, done) = &mut by_horizon[row.cell.horizon];
                     *done += 1;
-                    let turn =
-                        Turn { rows: count, in_horizon: *of_horizon, last: index + 1 == count };
+                    let alike = [*of_horizon, by_series[row.cell.series] as usize];
+                    let turn = Turn { rows: count, alike, last: index + 1 == count };
                     let in_horizon = Turn { rows: *of_horizon, last: done == of_horizon, ..turn };
                     self.learn(row, examiner.map(|_| &*study), turn, in_horizon)?;
                     if self.scratch.wild_outcome {
@@ -119,7 +121,7 @@ impl Combiner {
     /// Takes the rows that are to be learned together, and says whether there were any.
     #[inline(always)]
     fn next_turn(&mut self, cutoff: i64, ranks: &[u32], turns: &mut Turns) -> bool {
-        let Turns { rows: TurnRows { blocks, order }, by_horizon, .. } = turns;
+        let Turns { rows: TurnRows { blocks, order }, by_horizon, by_series, .. } = turns;
         blocks.clear();
         while let Some(due) = self.waiting.due.first_entry().filter(|due| *due.key() <= cutoff) {
             blocks.push(due.remove());
@@ -134,7 +136,12 @@ impl Combiner {
                 order.push((index as u32, row as u32));
                 by_horizon.resize(by_horizon.len().max(entry.horizon as usize + 1), (0, 0));
                 by_horizon[entry.horizon as usize].0 += 1;
+                by_series.resize(by_series.len().max(entry.series as usize + 1), 0);
+                by_series[entry.series as usize] = 0;
             }
+        }
+        for entry in blocks.iter().flat_map(|block| &block.entries) {
+            by_series[entry.series as usize] += 1;
         }
         let entry = |&(block, row): &(u32, u32)| &blocks[block as usize].entries[row as usize];
         if self.dated {

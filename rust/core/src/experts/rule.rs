@@ -92,8 +92,8 @@ impl<'a> Round<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Turn {
     pub rows: usize,
-    /// Those of them at this row's horizon.
-    pub in_horizon: usize,
+    /// Those of them at this row's horizon, and those in its series.
+    pub alike: [usize; 2],
     pub last: bool,
 }
 
@@ -120,7 +120,7 @@ impl<'a> Feedback<'a> {
             outcome: f64::NAN,
             slopes: &[],
             memo: &[],
-            turn: Turn { rows: 1, in_horizon: 1, last: true },
+            turn: Turn { rows: 1, alike: [1; 2], last: true },
         }
     }
 

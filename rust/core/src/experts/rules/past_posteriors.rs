@@ -48,7 +48,7 @@ pub(crate) struct PastPosteriors {
     /// about a round that is not played.
     #[serde(skip)]
     mixture: OnceLock<Masses>,
-    /// The storage of a merged block, kept for the next mixture.
+    /// The storage of a merged block, kept for the next that learning makes.
     #[serde(skip)]
     recycled: Option<Masses>,
 }

@@ -20,7 +20,7 @@ const KEEP_QUICK: f64 = 0.9;
 const KEEP_SLOW: f64 = 0.99;
 /// An expert's loss counts as at most this many times the sum of the median's and the typical one.
 const WORST: f64 = 3.0;
-/// The most full steps that a horizon's switching weights take before a forecast shows their effect.
+/// The most full steps that switching weights take before a forecast shows their effect.
 /// With more they overshoot and swing, and rounding errors grow until they decide the forecasts.
 const MOST_BLIND: f64 = 24.0;
 
@@ -106,9 +106,9 @@ impl Bank {
         if typical > 0.0 && view.present.len() > 1 {
             self.scaled.iter_mut().for_each(|scaled| scaled.fit(view.base.len()));
             self.learn_records(simd, round, timing, grades, typical);
-            let blind = timing.in_horizon as f64 * timing.lag;
-            let etas = [tuning.eta * (MOST_BLIND / blind).min(1.0), tuning.eta];
-            self.learn_switching(simd, lesson, grades, typical, etas);
+            let damped =
+                |rows: usize| tuning.eta * (MOST_BLIND / (rows as f64 * timing.lag)).min(1.0);
+            self.learn_switching(simd, lesson, grades, typical, timing.alike.map(damped));
         }
         Scales { damping: if known { damping } else { 0.0 }, typical }
     }

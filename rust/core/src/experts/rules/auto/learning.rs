@@ -67,7 +67,7 @@ impl Auto {
         }
         let (turn, pace) = (self.turns.plus(1), 1.0 / feedback.turn.rows as f64);
         let lag = (turn as f64 - head.turn).clamp(1.0, LONGEST_LAG);
-        let timing = Timing { turn, pace, lag, in_horizon: feedback.turn.in_horizon };
+        let timing = Timing { turn, pace, lag, alike: feedback.turn.alike };
         self.lag += lag * pace;
         let Some(outcome) = outcome else {
             let regret = own.assessment.true_regret(simd, round, view, issued, feedback.outcome);

@@ -23,8 +23,8 @@ pub struct Timing {
     pub pace: f64,
     /// The turns from the row's issue to this one: 1 if the outcome came at once.
     pub lag: f64,
-    /// The rows in this turn at the row's horizon.
-    pub in_horizon: usize,
+    /// The rows in this turn at the row's horizon, and those in its series.
+    pub alike: [usize; 2],
 }
 
 impl Lesson<'_> {
