@@ -51,16 +51,22 @@ def crowded_runs():
     table, levels = crowded_table(), [0.1, 0.5, 0.9]
     points = np.column_stack([table[f"m{m}"] for m in range(9)])
     sets, pinball = points[:, :, None] + [-1, 0, 1], wakeful.losses.Pinball(levels)
-    for model, forecasts in [
-        (wakeful.Combiner(interval=0.8, quantiles=levels), points),
-        (wakeful.Combiner(loss=pinball), sets),
-        (wakeful.Combiner(rules.MLpol(), loss=pinball), sets),
-        (wakeful.Combiner(rules.Multitask()), points),
-        (wakeful.Combiner(rules.MixPastPosteriors(0.1, "decaying")), points),
-    ]:
-        result = model.run(forecasts, table["y"], **{key: table[key] for key in CROWDED})
+    runs = [
+        (wakeful.Combiner(interval=0.8, quantiles=levels), points, table["y"]),
+        (wakeful.Combiner(loss=pinball), sets, table["y"]),
+        (wakeful.Combiner(loss="brier"), 1 / (1 + np.abs(points)), np.floor(table["y"] % 2)),
+    ]
+    for model, forecasts, outcomes in runs:
+        result = model.run(forecasts, outcomes, **{key: table[key] for key in CROWDED})
         numbers = result.predictions, result.weights, result.offsets, result.lower, result.quantiles
         yield pickle.dumps((model, numbers, result.summary().to_dict()))
+    # A model of format 1 has a rule for each level.
+    old = wakeful.load(
+        os.path.join(os.path.dirname(__file__), "fixtures/v1/trained-quantiles.wakeful")
+    )
+    yield old.run(
+        sets[:, :4, :2], table["y"], table["issued"], np.arange(len(sets)) % 300
+    ).predictions
 
 
 def threaded_work():
@@ -92,6 +98,16 @@ def test_the_number_of_threads_changes_nothing():
     )
     folder = os.path.dirname(__file__)
     assert len({python(script, RAYON_NUM_THREADS=n, PYTHONPATH=folder) for n in "125"}) == 1
+
+
+def test_issues_that_threads_share_know_nothing_of_their_future():
+    table = crowded_table()
+    spoiled = table | {"y": np.where(table["time"] > 6, -table["y"], table["y"])}
+    spoiled["m2"] = np.where(table["issued"] > 6, 1e6, table["m2"])
+    true, other = (wakeful.combine(x, ignore="g", **CROWDED).predictions for x in (table, spoiled))
+    early = table["issued"] <= 6
+    same(true[early], other[early])
+    assert np.nanmean(np.abs(true - other)[table["issued"] == 7]) > 1e-3
 
 
 def test_two_threads_on_one_model():

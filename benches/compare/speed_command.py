@@ -1,5 +1,6 @@
 """`wakeful combine` on large files, against a process in which polars only reads and writes."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import wakeful
 from harness import Line, command, duration, each_level
 
 EXPERTS = 20
@@ -45,10 +47,11 @@ def measured(*arguments: object) -> tuple[float, float]:
 
 
 def lines() -> Iterable[Line]:
+    compileall.compile_dir(Path(wakeful.__file__).parent, quiet=1)  # as pip did for polars
     with tempfile.TemporaryDirectory() as folder:
         table, ours, theirs = (Path(folder, f"{name}.csv") for name in ("in", "ours", "theirs"))
         options = ["--target", "y", "--time", "time", "--series", "series", "--out", ours]
-        for rows, series, repeats in [(10**6, 100, 3), (10**7, 100, 1), (10**6, 10**5, 3)]:
+        for rows, series, repeats in [(10**6, 100, 5), (10**7, 100, 1), (10**6, 10**5, 3)]:
             write_table(table, rows, series)
             times, peers = [], []
             for _ in each_level():

@@ -5,7 +5,7 @@ import gc
 
 
 def run() -> None:
-    # Modules are never garbage. Searching them, as they load and at exit, takes a tenth of a second.
+    # Modules are never garbage, and searching them as they load and at exit is slow.
     gc.disable()
     from wakeful._cli import main
 

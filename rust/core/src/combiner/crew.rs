@@ -16,7 +16,7 @@ const BLOCKS_EACH: (usize, usize) = (2, 3);
 
 #[derive(Clone, Copy)]
 pub(super) struct Crew {
-    pub threads: usize,
+    threads: usize,
     /// In rows.
     least: usize,
     most: usize,

@@ -11,6 +11,7 @@ use super::row::Shape;
 use super::table::Table;
 use super::turn::Turns;
 use crate::error::ensure;
+use crate::experts::RuleSpec;
 use crate::relay::Relay;
 use crate::simd::*;
 use crate::threads::Loop;
@@ -83,6 +84,12 @@ impl Combiner {
         outcome
     }
 
+    /// Only `Auto` has rows that can be studied ahead. Other rules learn on one core, and moving
+    /// their state to another for a forecast costs more than the forecast.
+    fn takes_threads(&self) -> bool {
+        self.blends.len() == 1 && matches!(self.rule(), RuleSpec::Auto(_))
+    }
+
     /// In the pool, if it is free and an issue has rows enough to share.
     fn play(
         &mut self,
@@ -95,7 +102,7 @@ impl Combiner {
         let shape = Shape { experts: table.columns(), ..self.shape() };
         let this = Loop::start();
         if steps * numbers < FEW_NUMBERS
-            || self.rule().can_fail()
+            || !self.takes_threads()
             || Crew::new(2, shape).share(0..plan.largest_issue()).threads == 1
             || !this.has_the_pool()
         {
@@ -127,8 +134,7 @@ impl Combiner {
             (self.dated, self.clock) = (true, i64::MIN);
         }
         self.observe(plan.arrivals)?;
-        // Such a rule may call the user, who expects one call for each round.
-        let threads = if self.rule().can_fail() { 1 } else { threads };
+        let threads = if self.takes_threads() { threads } else { 1 };
         let in_place = plan.slots.iter().copied().eq(0..self.experts);
         let mut game = TableGame {
             first_serial: self.issued.0,

@@ -79,14 +79,9 @@ impl Combiner {
     ) -> Result<()> {
         while self.next_turn(cutoff, ranks, turns) {
             let (Turns { rows, by_horizon, by_series, relay }, shape) = (&mut *turns, self.shape());
-            let (count, mut crew) = (rows.order.len(), crew);
-            let helpful = if self.blends[0].rule().abilities().scores_itself {
-                MOST_THREADS * shape.width
-            } else {
-                1
-            };
-            crew.threads = crew.threads.min(helpful);
-            let shares = crew.share(0..count);
+            let count = rows.order.len();
+            let mut shares = crew.share(0..count);
+            shares.threads = shares.threads.min(MOST_THREADS * shape.width);
             let examiner = if shares.threads > 1 { self.blends[0].examiner() } else { None };
             let examiner = examiner.as_ref();
             let prepare = |desk: &mut _, block| dispatch!(simd => rows.prepare(simd, shares.block(block), shape, examiner, desk));
