@@ -1,5 +1,8 @@
 """Sizes past which work is refused at once, and not left to exhaust the machine."""
 
+import sys
+from contextlib import suppress
+
 EXPERTS = 1_000_000
 _ALWAYS_FITS = 2**27
 
@@ -18,6 +21,15 @@ def require_memory(size: int, what: str, advice: str) -> None:
 
 def how_many_fit(wanted: int, size: int) -> int:
     return wanted if wanted * size <= _ALWAYS_FITS else min(wanted, _free_memory() // size)
+
+
+def return_freed_memory(size: int) -> None:
+    """After work on `size` bytes. glibc keeps what other threads allocated for those threads."""
+    if sys.platform == "linux" and size > _ALWAYS_FITS // 4:
+        import ctypes
+
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _free_memory() -> int:

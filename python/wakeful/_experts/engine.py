@@ -84,6 +84,7 @@ class Engine:
         )
         if not lasting:
             core = self.pool.core = None  # its waiting rows can take as much memory as the table
+            _limits.return_freed_memory(table.forecasts.values.nbytes)
         record = self.record(table, steps, issued, events)
         return guarantee.with_bounds(record, self.pool, tasks, average_bound) if bounded else record
 
