@@ -3,11 +3,14 @@ VENV := .venv
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 unexport CONDA_PREFIX
+# `make test LOCK=` in a new checkout tries the newest versions instead.
+LOCK ?= constraints.txt
+export PIP_CONSTRAINT := $(abspath $(LOCK))
 BIN := $(VENV)/bin
 ARM_RUST := $(abspath target/arm-rust)
 RUST := Cargo.toml Cargo.lock $(shell find rust -type f)
 
-.PHONY: demo test test-arm lint bench wheel check-wheel
+.PHONY: demo test test-arm lint bench wheel check-wheel lock
 
 demo: $(VENV)/built
 	$(BIN)/wakeful demo
@@ -61,11 +64,15 @@ check-wheel: wheel
 	$(PYTHON) -m venv "$$folder"; "$$folder/bin/pip" install -q dist/*.whl; \
 	cd "$$folder"; PATH=/nonexistent bin/wakeful demo --report demo.html
 
+lock: $(VENV)/group-lock
+	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dask --group build --group test --group lint --group wheel pyproject.toml -o constraints.txt
+
 $(VENV)/built: $(RUST) pyproject.toml $(VENV)/group-build
 	$(BIN)/maturin develop --release --locked
 	touch $@
 
-$(VENV)/group-%: pyproject.toml | $(BIN)/pip
+$(VENV)/group-%: pyproject.toml $(LOCK) | $(BIN)/pip
 	$(BIN)/python -m pip install -q "pip>=25.1"
 	$(BIN)/python -m pip install -q --group $*
 	touch $@

@@ -33,7 +33,7 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Source:
             raise ValueError(f"there is no sheet {dialect.sheet!r}; the sheets are {known}")
         best = None
         for name in names:
-            cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
             score, top = best_header([list(map(_text, row)) for row in cells[:HEADER_ROWS]], wanted)
             if best is None or score > best[0]:
                 best = score, top, name, cells
