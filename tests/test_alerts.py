@@ -252,7 +252,7 @@ def test_a_broken_majority_is_named_and_the_sound_experts_are_not(tmp_path, shap
     desk = Desk(tmp_path, shape)
     layout = {name: x for name, x in desk.options.items() if name != "state"}
     for names in ["ab", "abc", "abcd"]:
-        for factor, code in [(0, -999), (0, 0), (10, 0), (0, 1e300)]:
+        for factor, code in [(0, -990), (0, 0), (10, 0), (0, 1e300)]:
             for days, options in [(2, desk.options), (DAYS + 1, layout)]:
                 table = desk.file(days=days)
                 cells = desk.today, list(names)
@@ -267,10 +267,10 @@ def test_a_broken_majority_is_named_and_the_sound_experts_are_not(tmp_path, shap
 def test_the_outcome_after_a_broken_majority_is_not_blamed(tmp_path, names):
     desk = Desk(tmp_path, "one row")
     table = desk.file()
-    table.loc[desk.today, list(names)] = -999
+    table.loc[desk.today, list(names)] = -990
     desk.run(table)
     tomorrow = desk.file(DAYS + 1)
-    tomorrow.loc[desk.yesterday, list(names)] = -999
+    tomorrow.loc[desk.yesterday, list(names)] = -990
     assert kinds(desk.run(tomorrow)) == set()
 
 

@@ -114,7 +114,7 @@ def test_hourly_rows(cli):
     pl.DataFrame({"t": hours, "y": outcomes, "a": forecasts[:, 0], "b": forecasts[:, 1]}).write_csv(
         "in"
     )
-    assert "--every 1d" in cli("combine in --target y --time t").stderr
+    assert "--every 1d" in cli("combine in --target y --time t").stdout
     expected = wakeful.Combiner().run(forecasts, outcomes, np.arange(72) // 24).predictions
     same(output(cli, "combine in --target y --time t --every 1d")["prediction"], expected)
     pl.read_csv("in").reverse().write_csv("in")
@@ -123,9 +123,11 @@ def test_hourly_rows(cli):
 
 def test_columns_are_accounted_for(cli, table):
     table.with_columns(note=pl.lit("ok"), height=pl.lit(900)).write_csv("in")
-    result = cli("combine in --target y --time t --series s")
-    assert "experts: a, b, c, height. Left out as not numbers: note" in result.stdout
-    assert "'height' does not look like a forecast" in result.stderr
+    command = "combine in --target y --time t --series s"
+    assert cli(command, code=2).stderr.endswith(f"Run: wakeful {command} --ignore height\n")
+    assert (
+        "experts: a, b, c. Left out as not numbers: note" in cli(command, "--ignore height").stdout
+    )
 
 
 def test_an_expert_for_the_largest_rows_alone_is_no_suspect(cli):
@@ -134,12 +136,12 @@ def test_an_expert_for_the_largest_rows_alone_is_no_suspect(cli):
 
 
 def test_a_missing_option_is_suggested(cli, table):
-    assert "give --series 's'" in cli("combine wide.csv --target y --time t").stderr
+    assert "give --series s" in cli("combine wide.csv --target y --time t", code=2).stderr
     assert not cli("combine wide.csv --target y --time t --series s").stderr
     quantiles = "y,a_hi,a_lo\n2,3,1\n2,4,1\n"
     command = "combine - --target y --loss pinball:.1,.9"
     assert "with --value" in cli(command, stdin=quantiles, code=2).stderr
-    assert "order of the levels" in cli(command, "--value _hi,_lo", stdin=quantiles).stderr
+    assert "order of the levels" in cli(command, "--value _hi,_lo", stdin=quantiles, code=2).stderr
     assert not cli(command, "--value _lo,_hi", stdin=quantiles).stderr
 
 
@@ -248,7 +250,8 @@ def test_public_tables(cli, shared):
 
     prices, _ = figures("epf_DE", "--time time --every 1d")
     assert prices["combined"] < min(expert["own"] for expert in prices["experts"])
-    assert "'latitude' does not look" in figures("srft", "--time date --series station")[1]
+    refusal = cli("combine --time date --series station", [shared / "data/srft.csv.gz"], code=2)
+    assert refusal.stderr.endswith("--ignore latitude,longitude,elevation\n")
     options = "--time date --series location --forecaster model --value q05,q50,q95"
     options += " --loss pinball:.05,.5,.95"
     flu, _ = figures("flusight_quantiles", options)

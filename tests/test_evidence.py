@@ -160,14 +160,14 @@ def test_compare_finds_a_real_gain(against):
     close(test.difference, loss["combined"] - loss[against])
     assert test.lower < test.difference < test.upper < 0 <= test.p_value < 0.01
     assert "unlikely to be chance" in repr(test)
-    assert "unlikely to be chance" in repr(result).splitlines()[0]
+    assert "unlikely to be chance" in repr(result).splitlines()[2]
 
 
 def test_compare_says_when_it_cannot_tell():
     result = wakeful.combine(issued_table(9), **KEYS)
     test = result.compare()
     assert (np.isnan(test.p_value), test.lower, test.upper) == (True, -np.inf, np.inf)
-    assert "8 issue times are too few to tell" in repr(result).splitlines()[0]
+    assert "8 issue times are too few to tell" in repr(result).splitlines()[2]
     assert result.compare("c").rows == 0
     alone = wakeful.combine({"y": np.arange(20.0), "a": np.ones(20)}, rule=rules.MLpol())
     assert alone.compare("a").p_value == 1
@@ -235,6 +235,6 @@ def test_huge_losses_are_said_to_be_too_large_to_compare(tmp_path, value, loss):
     y[40:42] = value
     result = wakeful.Combiner(loss=loss).run(forecasts, y)
     assert result.compare().reason == "the losses are too large to compare"
-    assert "too large to compare" in repr(result).splitlines()[0]
+    assert "too large to compare" in repr(result).splitlines()[2]
     result.report(tmp_path / "r.html")
     assert "too large to draw" in (tmp_path / "r.html").read_text()

@@ -11,7 +11,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from wakeful._files import delimited
+from wakeful._io import delimited
 
 HEADER = ["date", "shop", "y", "naïve", "b"]
 ROWS = [
@@ -201,8 +201,10 @@ def test_a_bad_file_gets_one_message(cli, content, message):
     assert (result.stdout, result.stderr.count("\n")) == ("", 1)
 
 
-def test_labels_that_look_alike_get_a_warning(cli):
-    assert "different: '01', '1'" in run(cli, text().replace(",01,", ",1,", 1)).stderr
+def test_one_label_in_two_spellings_is_one_series(cli):
+    result = run(cli, text().replace(",01,", ",1,", 1))
+    assert "read '1' as '01'" in result.stderr
+    assert [row[1:] for row in values(result)] == [row[1:] for row in values(run(cli, text()))]
 
 
 def test_a_late_fraction_is_not_rounded(cli):
@@ -215,7 +217,8 @@ def test_the_raw_public_files(cli, shared):
     raw = shared / "data" / "raw"
     load = ["--target", "Gesamt (Netzlast) [MWh] Berechnete Auflösungen", "--time", "Datum von"]
     files = [*raw.glob("Prog*"), "--outcomes", *raw.glob("Real*")]
-    assert "42,397" in cli("combine --loss absolute", files, load).stdout
+    assert "has the target's name" in cli("combine", files, load, code=2).stderr
+    assert "42,397" in cli("combine --loss absolute --experts", [load[1]], files, load).stdout
     assert (
         "380 rows"
         in cli("combine --target FTHG --time Date --experts HST,HC", raw.glob("foot*")).stdout

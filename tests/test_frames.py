@@ -138,18 +138,14 @@ def test_days_without_a_year_are_not_taken_for_months():
         wakeful.Combiner().run([[1]] * 3, [1] * 3, ["Jan 30", "Jan 31", "Feb 01"])
 
 
-def test_hourly_rows_get_a_warning_of_look_ahead(frame):
+def test_the_summary_says_what_hourly_rows_may_know(frame):
     frame["day"] = pd.date_range("2024-01-01", periods=120, freq="h")
-    with pytest.warns(UserWarning, match="every='1d'"):
-        wakeful.combine(frame, **OPTIONS)
+    assert "every='1d'" in str(wakeful.combine(frame, **OPTIONS)).splitlines()[0]
 
 
 def test_columns_that_are_no_forecasts(frame):
-    with (
-        pytest.warns(UserWarning, match="not numbers: shop"),
-        pytest.warns(UserWarning, match="'region' does not look"),
-    ):
-        assert wakeful.combine(frame, time="day").experts == ["region", "a", "b", "c"]
+    with pytest.raises(ValueError, match=r"series=\['(shop', 'region|region', 'shop)'\]\)$"):
+        wakeful.combine(frame, time="day")
     frame["b"] = frame.b.astype(object)
     frame.iloc[7, frame.columns.get_loc("b")] = "1O.5"
     with pytest.raises(ValueError, match="row 7, column 'b': '1O.5'"):
@@ -163,7 +159,7 @@ def test_a_cluster_gives_the_local_result(frame):
     options = {"time": "day", "by": "region", "experts": ["a", "b", "c"], "interval": 0.8}
     lazy = dd.from_pandas(frame, npartitions=5, sort=False)
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-        for extra in ({}, {"series": "shop", "rule": rules.Multitask()}):
+        for extra in ({"ignore": "shop"}, {"series": "shop", "rule": rules.Multitask()}):
             out = wakeful.combine(lazy, **options, **extra).to_frame()
             assert isinstance(out, dd.DataFrame)
             expected = wakeful.combine(frame, **options, **extra).to_frame()

@@ -259,7 +259,6 @@ def edited(table, row, **cells):
             "row 9.* year mistyped",
         ),
         (lambda t: t.with_columns(made=1), {}, "issued are numbers, but those in time are dates"),
-        (lambda t: t, {"every": "1w"}, "leave out every"),
         (lambda t: t, {"known_after": "4"}, "needs a unit"),
     ],
 )
@@ -370,8 +369,8 @@ def test_daily_issues_for_a_day_and_a_month_ahead_count_days():
     assert horizons_of(np.r_[days, days], np.r_[days + 1, days + 30]) == [1, 30]
 
 
-def test_a_backcast_that_holds_back_all_learning_is_named():
-    with pytest.warns(UserWarning, match="row 9 forecasts a time that was already past"):
+def test_a_backcast_that_would_hold_back_all_learning_is_refused():
+    with pytest.raises(ValueError, match="row 9: it forecasts a time that was already past"):
         horizons_of([*range(9), 8], [*range(1, 10), 0])
 
 

@@ -76,7 +76,7 @@ def test_under_pinball_loss_the_intervals_are_quantiles(output):
 
 def test_without_the_option_it_is_named(output, cli):
     output[0].to_csv("cv.csv", index=False)
-    assert "--layout" in cli("combine cv.csv --time ds --series unique_id").stderr
+    assert "--layout" in cli("combine cv.csv --time ds --series unique_id", code=2).stderr
     with pytest.raises(ValueError, match="layout='nixtla'"):
         wakeful.combine(output[1])
 

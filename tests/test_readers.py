@@ -6,8 +6,8 @@ import subprocess
 import sys
 import uuid
 import zipfile
-from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -18,11 +18,13 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
-from wakeful._files import delimited
-from wakeful._files.sheet import Sheet
-from wakeful._files.source import Dialect
-from wakeful._files.writing import write_table
+from wakeful._io import delimited, reading
+from wakeful._io.dialect import Dialect
+from wakeful._io.grid import Wanted
+from wakeful._io.writing import write_table
 from wakeful._saving.atomic import replacing
+from wakeful._tables.parts import Parts
+from wakeful._time.stamps import Spelling
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs /dev and flock")
 
@@ -32,8 +34,15 @@ def read(tmp_path):
     def read(content, numbers=("y", "a"), texts=("t",), **dialect):
         path = tmp_path / "in"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        with ExitStack() as stack:
-            return Sheet(str(path), ["y"], Dialect(**dialect), stack).read(numbers, texts)
+        sheet = reading.read(path, Wanted(["y"], texts), Dialect(**dialect))
+        parts = Parts([sheet])
+        return SimpleNamespace(
+            texts={name: parts.cells(name) for name in texts},
+            numbers=parts.matrix(numbers, parts.numbers(numbers)),
+            lines=sheet.place.lines.tolist(),
+            notes=sheet.notes,
+            stamps=lambda names: parts.stamps(names, Spelling()),
+        )
 
     return read
 
@@ -51,13 +60,13 @@ ODD_LINES = [
 
 
 @pytest.mark.parametrize("odd", ODD_LINES)
-def test_typed_blocks_give_what_text_gives(read, monkeypatch, odd, recwarn):
+def test_typed_blocks_give_what_text_gives(read, monkeypatch, odd):
     def outcome(text, **dialect):
         try:
             found = read(text, missing=("-999",), **dialect)
         except ValueError as error:
             return str(error)
-        return repr(found.numbers.tolist()), found.texts["t"].to_list(), found.places.lines.tolist()
+        return repr(found.numbers.tolist()), found.texts["t"].to_list(), found.lines
 
     monkeypatch.setattr(delimited, "_BLOCK", 2500)
     lines = ["t,y,a", "0,NA,1", *lines_of(900)]
@@ -68,7 +77,7 @@ def test_typed_blocks_give_what_text_gives(read, monkeypatch, odd, recwarn):
     monkeypatch.setattr(delimited, "_typed", lambda *a: blocks.append(b := typed(*a)) or b)
     fast = [outcome(text) for text in cases], outcome(german, skip_footer=150)
     assert any(block is not None for block in blocks)
-    monkeypatch.setattr(delimited, "_typed", lambda *_: None)
+    monkeypatch.setattr(delimited, "_BLOCK", 10**6)
     assert fast == ([outcome(text) for text in cases], outcome(german, skip_footer=150))
 
 
@@ -78,15 +87,15 @@ def test_line_breaks_in_the_header(read, title, end):
     text = title + '"model\nA, new";"the\nday";y\n1,5;7;2\n'
     found = read(text.replace("\n", end), ["model A, new", "y"], ["the day"])
     assert found.numbers.tolist() == [[1.5, 2]]
-    assert found.places.lines.tolist() == [4 + title.count("\n")]
+    assert found.lines == [4 + title.count("\n")]
 
 
 @pytest.mark.parametrize("delimiter", ["\t", " ", ";", ","])
 @pytest.mark.parametrize("name", ['"{}"', '"2024-01-0{}"'])
 def test_row_names_as_r_writes_them(read, delimiter, name):
     text = '"t","y","a"\n' + "".join(f'{name.format(n)},"x y",{n}.5,NA\n' for n in (1, 2))
-    with pytest.warns(UserWarning, match="row name"):
-        found = read(text.replace(",", delimiter))
+    found = read(text.replace(",", delimiter))
+    assert "row names" in found.notes[0]
     np.testing.assert_array_equal(found.numbers, [[1.5, np.nan], [2.5, np.nan]])
     assert found.texts["t"].to_list() == ["x y"] * 2
 

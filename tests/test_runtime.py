@@ -201,7 +201,7 @@ def test_ctrl_c_in_a_combiner_keeps_whole_times():
     assert done % 7 == 0
     assert pickle.dumps(model) == pickle.dumps(twin)
     with interrupted():
-        wakeful.combine({"y": outcomes, "a": outcomes, "g": days % 2}, by="g", rule=model.rule)
+        wakeful.combine({"y": outcomes, "a": outcomes + 1, "g": days % 2}, by="g", rule=model.rule)
 
 
 def test_ctrl_c_in_issues_that_threads_share_keeps_whole_issues(monkeypatch):

@@ -116,14 +116,14 @@ def test_a_column_says_when_outcomes_are_known(cli, apart):
 
 def test_outcomes_join_on_the_keys_that_they_have_as_text_or_numbers():
     table = pl.DataFrame(
-        {"t": [1, 1, 1, 2], "s": ["7", "7", "08", "7"], "h": [1, 2, 1, 1], "a": 1.0}
+        {"t": [1, 1, 1, 2], "s": ["7", "7", "08", "7"], "g": [1, 2, 1, 1], "a": 1.0}
     )
     truth = pd.DataFrame({"s": [7, 8, 7], "t": [1, 1, 2], "y": [5, 6, 7]})
-    with pytest.warns(UserWarning, match="match nothing in outcomes.*'08'"):
-        found = wakeful.combine(table, time="t", series=["s", "h"], outcomes=truth).to_frame()
-    assert found["y"].to_list() == [5, 5, None, 7]
+    options = {"time": "t", "series": ["s", "g"]}
+    found = wakeful.combine(table, **options, outcomes=truth).to_frame()
+    assert found["y"].to_list() == [5, 5, 6, 7]
     with pytest.raises(ValueError, match="row 1, in outcomes: .* row 0 give different outcomes"):
-        wakeful.combine(table, time="t", series=["s", "h"], outcomes=truth.drop(columns="s"))
+        wakeful.combine(table, **options, outcomes=truth.drop(columns="s"))
 
 
 def test_zoned_times_join_by_instant_and_never_with_naive_ones():
@@ -156,15 +156,15 @@ def test_the_hour_of_the_day_is_a_series():
 
 
 @pytest.mark.parametrize("name", ["cutoff", "printed"])
-def test_an_unused_column_of_issue_times_gets_a_warning(name):
+def test_an_unused_column_of_issue_times_is_refused(name):
     table = issued_table(horizons=(3,)).rename({"made": name})
-    with pytest.warns(UserWarning, match=f"issued='{name}'"):
+    with pytest.raises(ValueError, match=f"issued='{name}'"):
         wakeful.combine(table, time="for", series="shop", experts=["near"])
 
 
-def test_a_dated_index_out_of_order_gets_a_warning():
+def test_a_dated_index_out_of_order_is_refused():
     table = issued_table(horizons=(1,), shops=("a",)).to_pandas().set_index("for")[["y", "near"]]
-    with pytest.warns(UserWarning, match="dates in the index"):
+    with pytest.raises(ValueError, match="not in the order of column 'for'"):
         wakeful.combine(table[::-1])
     same(
         wakeful.combine(table[::-1], time="for").predictions[::-1],
@@ -181,7 +181,6 @@ def test_a_dated_index_out_of_order_gets_a_warning():
         (by_level(), {"level": "level", "loss": "absolute"}, "not for Absolute"),
         (by_level(), {"level": "level", "loss": losses.Pinball([0.1, 0.9])}, "0.5 is none of"),
         (long_table(), {"experts": ["nera"]}, "no forecaster 'nera'"),
-        (long_table(), {"revise": True}, "needs state"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -200,12 +199,12 @@ def test_several_files_are_one_table(cli):
         pl.read_csv(cli("combine one two --out -", FLAGS).stdout.encode())["prediction"], expected
     )
     same(wakeful.combine([table[:40].drop("gappy"), table[40:]], **KEYS).predictions, expected)
-    Path("again").write_text(table[[3]].write_csv())
+    Path("again").write_text(table[[3]].drop("gappy").write_csv())
     assert "again, line 2: there are two rows" in cli("combine one again", FLAGS, code=2).stderr
 
 
 def test_large_weights_are_worked_out_again_when_asked_for(monkeypatch):
     expected = wakeful.combine(issued_table(), **KEYS).weights
-    monkeypatch.setattr("wakeful._combine._MANY_WEIGHTS", 0)
+    monkeypatch.setattr("wakeful._road._MANY_WEIGHTS", 0)
     same(wakeful.combine(issued_table(), **KEYS).weights, expected)
     assert np.isfinite(expected).all()

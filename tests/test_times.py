@@ -12,14 +12,10 @@ import pyarrow as pa
 import pytest
 
 from wakeful._inputs.arrays import BadValue
-from wakeful._inputs.times import (
-    hour_of_day,
-    is_duration,
-    later,
-    periods,
-    read_stamps,
-    settled_order,
-)
+from wakeful._time.periods import hour_of_day, is_duration, later, periods
+from wakeful._time.reading import read_stamps
+from wakeful._time.stamps import Spelling
+from wakeful._time.zones import require_comparable
 
 MOMENTS = [dt.datetime(2024, 1, 5, 9), dt.datetime(2024, 10, 23, 15), dt.datetime(2023, 12, 1)]
 DAYS = [
@@ -30,8 +26,8 @@ DAYS = [
 CLOCKS = [" %H:%M", "T%H:%M:%S.%f", ", %I:%M %p", " %I%p", " at %H:%M", " - %H:%M", " %Hh%M"]
 
 
-def read(*columns, **options):
-    return read_stamps(columns, **options)
+def read(*columns, names=(), **spelling):
+    return read_stamps(columns, Spelling(**spelling), names)
 
 
 def are(found, *expected):
@@ -75,10 +71,12 @@ def test_the_order_holds_whatever_surrounds_the_date(form, date):
 
 
 def test_an_order_can_be_shared():
-    assert settled_order(["01/02/2024", "Tue 13/02/2024"]) == "dmy"
-    assert settled_order(pl.Series(["02/13/24 10:00"])) == "mdy"
-    for texts in (["01/02/2024"], ["2024-02-13"], ["13-02-24"], ["what"], [1, 2]):
-        assert settled_order(texts) is None
+    assert read(["01/02/2024", "Tue 13/02/2024"]).shown.usual_order == "dmy"
+    assert read(pl.Series(["02/13/24 10:00"])).shown.usual_order == "mdy"
+    for texts in (["01/01/2024"], ["2024-02-13"], [1, 2]):
+        assert read(texts).shown.usual_order is None
+    are(read(["01/02/2024"], usual_order="dmy").instants, "2024-02-01")
+    are(read(["01/22/2024"], usual_order="dmy").instants, "2024-01-22")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +85,7 @@ def test_an_order_can_be_shared():
         (
             "2022-10-01",
             "2022Oct|2022 OCT|Oct-22|oct. 2022|Oktober 2022|2022M10|2022-M10|2022:10|10/2022|"
-            "10.2022|2022.10|102022|2022Q4|2022-Q4|Q4 2022|Q4-22|4Q22|4Q2022|2022K4|T4 2022|"
+            "10.2022|2022.10|102022|2022Q4|2022:Q4|2022-Q4|Q4 2022|Q4-22|4Q22|4Q2022|2022K4|T4 2022|"
             "4th quarter 2022|2022-IV|Oct-Dec 2022|2022-274|2022M10D01|1 octobre 2022|"
             "2022-10-01/2022-10-07|01.10.2022 - 07.10.2022|01.10.2022-07.10.2022|"
             "1 Oct 2022 to 7 Oct 2022|20221001-20221007|1. Okt. 2022",
@@ -118,11 +116,16 @@ def test_the_end_of_a_range_is_no_offset():
     )
 
 
-def test_a_53rd_week_keeps_its_place():
-    with pytest.warns(UserWarning, match="ISO 2025 has no week 53"):
-        stamps = read(["2025-W52", "2025-W53", "2026-W01"])
-    are(stamps.instants, "2025-12-22", "2025-12-28", "2025-12-29")
-    are(read(["2020-W53"]).instants, "2020-12-28")
+def test_a_53rd_week_shows_the_calendar_of_epidemiologists():
+    are(
+        read(["2025-W52", "2025-W53", "2026-W01"]).instants,
+        "2025-12-22",
+        "2025-12-29",
+        "2026-01-05",
+    )
+    are(read(["2020-W53", "2026-W01"]).instants, "2020-12-28", "2025-12-29")
+    with pytest.raises(BadValue, match="neither ISO nor"):
+        read(["2023-W53"])
 
 
 @pytest.mark.parametrize(
@@ -142,11 +145,19 @@ def test_no_zone_is_dropped_or_reversed(zone, utc):
         are(stamps.local, "2024-07-15T12")
 
 
-def test_doubtful_zones_get_a_warning():
-    with pytest.warns(UserWarning, match="CST.*UTC-6"):
-        are(read(["2024-01-15 12:00 CST"]).instants, "2024-01-15T18")
-    with pytest.warns(UserWarning, match="'XYZT' is unknown"):
-        assert not read(["2024-01-15 12:00 XYZT"]).zoned
+@pytest.mark.parametrize("zone", ["CST", "BST", "IST", "AST", "XYZT"])
+def test_a_doubtful_zone_is_refused_only_beside_another(zone):
+    stamps = read([f"2024-01-15 12:00 {zone}"])
+    require_comparable(stamps, stamps)
+    with pytest.raises(ValueError, match=zone):
+        require_comparable(stamps, read(["2024-01-15 12:00Z"]))
+
+
+def test_the_other_season_settles_a_zone():
+    require_comparable(
+        stamps := read(["2024-01-15 12:00 CST", "2024-07-15 12:00 CDT"]), read(["2024-01-15T12Z"])
+    )
+    are(stamps.instants, "2024-01-15T18", "2024-07-15T17")
 
 
 @pytest.mark.parametrize(
@@ -215,8 +226,34 @@ def test_numbers_that_spell_dates():
         are(read(column).instants, "2019-12-01", "2020-01-01")
     are(read(["310124", "010224"], order="dmy").instants, "2024-01-31", "2024-02-01")
     are(read(["2022.09", "2022.1"]).instants, "2022-09-01", "2022-10-01")
-    are(periods(read([202403, 202404]), "3mo"), "2024-01-01", "2024-04-01")
-    assert later(read([202411, 202412]), "1mo").tolist() == [202412, 202501]
+    are(periods(read([202312, 202404]), "3mo"), "2023-10-01", "2024-04-01")
+    assert later(read([202412, 202501]), "1mo").tolist() == [202501, 202502]
+    for lag in (2, "2w", "10d"):
+        assert later(read([202351, 202352]), lag).tolist() == [202401, 202402]
+    with pytest.raises(ValueError, match="202403 can be a month or a week"):
+        periods(read([202403, 202404]), "3mo")
+
+
+def test_a_year_and_a_digit_are_quarters_only_if_the_column_shows_it():
+    for column in (["2023.3", "2023.4", "2024.1"], [2023.3, 2023.4, 2024.1]):
+        are(read(column).instants, "2023-07-01", "2023-10-01", "2024-01-01")
+    with pytest.raises(BadValue, match="a month or a quarter.*time_format='%Y.%m'"):
+        read(["2024.1", "2024.2"])
+
+
+@pytest.mark.parametrize(
+    ("text", "form", "expected"),
+    [
+        ("24|01|31", "%y|%m|%d", "2024-01-31"),
+        (202405, "%G%V", "2024-01-29"),
+        ("2024.1", "%Y.%m", "2024-01-01"),
+        ("31x01x2024 10+0200", "%dx%mx%Y %H%z", "2024-01-31T08"),
+    ],
+)
+def test_a_format_of_the_users_own(text, form, expected):
+    are(read([text], format=form).instants, expected)
+    with pytest.raises(BadValue, match="row 1.*'x' does not fit"):
+        read([str(text), "x"], format=form)
 
 
 @pytest.mark.parametrize("form", ["%m.%Y", "%Y.%m", "%m%Y", "%b-%y", "%Y%m", "%Y%m%d", "%Y%b"])
@@ -388,7 +425,9 @@ def test_later_takes_numbers_for_numbers_only():
 def test_arrays_and_single_dates_do_without_polars():
     script = """
 import sys, numpy as np
-from wakeful._inputs.times import later, periods, read_stamps
+from wakeful._time.periods import later
+from wakeful._time.periods import periods
+from wakeful._time.reading import read_stamps
 for column in (np.arange(3).astype("M8[D]"), np.array([20240131]), ["2024-01-31"]):
     periods(stamps := read_stamps([column]), "1w"), later(stamps, "1mo")
 assert "polars" not in sys.modules

@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from wakeful import _checks
-from wakeful._experts.settings import Settings
-from wakeful._inputs.labels import encode
-from wakeful._inputs.times import settled_order
+from wakeful import _call
+from wakeful._call import Call
+from wakeful._io.grid import Wanted
+from wakeful._io.reading import read
 from wakeful._scores.record import column_names
 from wakeful._settings import traits
-from wakeful._tables.layout import Layout, resolve
-from wakeful._tables.long import read_levels
-from wakeful._tables.source import FrameSource
+from wakeful._tables import long
+from wakeful._tables.layouts import laid_out
+from wakeful._tables.options import Precedent
+from wakeful._tables.parts import Parts, shown_by
+from wakeful._tables.times import spelling_of
 
 _POSITION = "__wakeful_position__"
+_SAMPLE = 2000
 
 
 def is_dask(frame: object) -> bool:
@@ -26,89 +29,72 @@ def is_dask(frame: object) -> bool:
 class ClusterResult:
     """A combination that has not been computed yet."""
 
-    def __init__(
-        self,
-        frame: Any,
-        outcomes: Any,
-        layout: Layout,
-        date_order: str | None,
-        options: dict[str, Any],
-        combine: Callable[..., Any],
-    ) -> None:
-        from dask.dataframe.dispatch import make_meta
-
-        self._empty, self._settings = make_meta(frame), Settings.checked(**options)
-        # Every worker is sent all the outcomes, which are few beside the forecasts.
-        outcomes = outcomes.compute() if is_dask(outcomes) else outcomes
-        source = None if outcomes is None else FrameSource(outcomes, None, "outcomes")
-        self._roles = roles = resolve(FrameSource(self._empty), layout, source)
-        texts = [name for name in roles.values if frame[name].dtype.kind not in "fiub"]
-        # Without the data, a column of numbers with a typo looks like any other text.
-        if texts and layout.experts is None and not layout.value:
-            option = "experts" if layout.forecaster is None else "value"
+    def __init__(self, frame: Any, call: Call, combine: Callable[..., Any]) -> None:
+        if {"awake", "progress", "state", "strict", "layout", "out"} & call.keys():
             raise ValueError(
-                f"not numbers: {_checks.listing(texts)}; name the forecasts with {option}="
+                "a Dask frame takes none of awake, progress, state, strict, layout and out"
             )
-        chosen = (
-            {"value": roles.values}
-            if roles.forecaster
-            else {"experts": roles.experts, "ignore": ()}
-        )
-        self._frame = frame[
-            [name for name in [*roles.taken, *roles.values] if name in frame.columns]
-        ]
-        self._layout = replace(layout, partial=True, **chosen)
-        self._outcomes, self._date_order, self._options, self._combine = (
-            outcomes,
-            date_order,
-            options,
-            combine,
-        )
+        # Every worker is sent all the outcomes, which are few beside the forecasts.
+        if is_dask(call.get("outcomes")):
+            call = call | {"outcomes": call["outcomes"].compute()}
+        self._frame, self._call, self._combine = frame, call, combine
+        self._options = _call.options_of(call, Precedent())
+        self._head = frame.head(_SAMPLE, npartitions=-1)
+        elsewhere = [self._sheet(call["outcomes"])] if "outcomes" in call else []
+        self._roles = laid_out([self._sheet(self._head)], None, elsewhere, self._options).roles
+
+    def _sheet(self, table: Any) -> Any:
+        return read(table, Wanted(), self._options.dialect)
+
+    def _distinct(self, names: Any) -> Parts:
+        return Parts([self._sheet(self._frame[list(names)].drop_duplicates().compute())])
 
     def to_frame(self) -> Any:
         """A lazy Dask frame with the input's index. Its rows are grouped, not in input order.
 
-        What no partition can tell alone is looked up at once: the forecasters, the levels, and
-        the order of day and month.
+        What no partition can tell alone is looked up at once: the levels, and the order of day
+        and month.
         """
-        layout, roles, options = self._layout, self._roles, dict(self._options)
-        loss = self._settings.loss
-        if roles.forecaster:
-            names = layout.experts or encode(self._distinct(roles.forecaster[0]), "").labels
-            layout = replace(
-                layout, experts=[n for n in names if n not in layout.ignore], ignore=()
-            )
+        roles, options, call = self._roles, self._options, dict(self._call)
+        settings = _call.settings_of(call)
+        loss = settings.loss
         width = (
             len(traits(loss).parts or roles.parts[: len(roles.parts) * (len(roles.parts) > 1)])
             or None
         )
         if roles.level:
-            cells = FrameSource({"level": self._distinct(roles.level[0])}).read([], None, ["level"])
-            levels, loss = read_levels(cells, "level", loss if "loss" in options else None)
-            options["loss"], width = loss, len(levels.labels)
+            parts = self._distinct(roles.level)
+            levels = long.read_levels(parts, roles.level[0], options.loss)
+            levels, loss = long.shared_levels(parts, options, levels, None)
+            call["loss"], width = loss, len(levels.labels)
         elif width is None and traits(loss).on_classes:
-            first = self._frame[roles.values[0]].dropna().head(1, npartitions=-1).tolist()
+            first = self._head[roles.values[0]].dropna().tolist()
             width = len(first[0]) if first and np.ndim(first[0]) else None
-        order = self._date_order
-        for name in [*roles.time, *roles.issued]:
-            if order is None and self._empty[name].dtype.kind in "OUT":
-                order = settled_order(self._distinct(name))
-
-        keys = [*roles.keys, *(roles.target or [layout.target])]
-        result = self._empty.reindex(columns=keys)
-        made = column_names(loss, width, self._settings.quantiles, self._settings.interval)
-        result = result.assign(**dict.fromkeys(made, np.zeros(0)))
-        if layout.long or layout.issued:
-            result = result.astype({keys[-1]: float})
-        meta = self._empty[list(self._frame.columns)].assign(**{_POSITION: np.zeros(0, np.int64)})
-        grouped = self._frame.map_partitions(_numbered, meta=meta).shuffle(on=roles.by)
-        work = _Work(self._combine, (self._outcomes, layout, order, options), result)
-        return grouped.map_partitions(
-            work, meta=result.reset_index(drop=True) if layout.long else result
+        spelling = spelling_of(options, Precedent().spelling)
+        texts = [
+            name
+            for name in (*roles.time, *roles.issued)
+            if name in self._head and self._head[name].dtype.kind in "OUT"
+        ]
+        if texts and len(roles.time) == 1:
+            spelling = shown_by([self._distinct(roles.time).stamps(roles.time, spelling)], spelling)
+        precedent = Precedent(
+            left_out=[x for x in roles.left_out if self._head[x].dtype.kind not in "fiu"],
+            spelling=replace(spelling, order=None, format=None),
         )
 
-    def _distinct(self, name: Any) -> list[Any]:
-        return list(self._frame[name].dropna().unique().compute())
+        keys = [*roles.keys, *(roles.target or [options.outcome_name])]
+        empty = self._head.iloc[:0]
+        made = column_names(loss, width, settings.quantiles, settings.interval)
+        result = empty.reindex(columns=keys).assign(**dict.fromkeys(made, np.zeros(0)))
+        if (is_long := bool(roles.forecaster or roles.level)) or options.has_issues:
+            result = result.astype({keys[-1]: float})
+        meta = empty.assign(**{_POSITION: np.zeros(0, np.int64)})
+        grouped = self._frame.map_partitions(_numbered, meta=meta).shuffle(on=list(roles.by))
+        work = _Work(self._combine, (call, precedent), result)
+        return grouped.map_partitions(
+            work, meta=result.reset_index(drop=True) if is_long else result
+        )
 
 
 def _numbered(part: Any, partition_info: Any = None) -> Any:

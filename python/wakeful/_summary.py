@@ -67,10 +67,12 @@ class Draft:
     sentences: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
+    # How the input was read. It stands before the first sentence, which is the headline.
+    opening: list[str] = field(default_factory=list)
 
     @staticmethod
     def of(summary: "Summary") -> "Draft":
-        return summary._draft  # noqa: SLF001
+        return summary._draft
 
     def finished(self) -> "Summary":
         return Summary(self)
@@ -87,11 +89,12 @@ class Summary:
         return dict(self._draft.facts)
 
     def __repr__(self) -> str:
-        sentences = "\n".join(map(printable, self._draft.sentences))
+        sentences = "\n".join(map(printable, [*self._draft.opening, *self._draft.sentences]))
         return "\n\n".join([sentences, *(table.text() for table in self._draft.tables)])
 
     def _repr_html_(self) -> str:
-        sentences = "".join(f"<p>{html.escape(text)}</p>" for text in self._draft.sentences)
+        texts = [*self._draft.opening, *self._draft.sentences]
+        sentences = "".join(f"<p>{html.escape(text)}</p>" for text in texts)
         return sentences + "".join(table.html() for table in self._draft.tables)
 
 

@@ -5,24 +5,29 @@ from typing import Any
 
 import click
 
-from wakeful import __version__
+from wakeful import AlertError, __version__
 from wakeful._cli.classify import classify
 from wakeful._cli.combine import combine
 from wakeful._cli.demo import demo
 from wakeful._cli.history import history
 from wakeful._cli.hub import hub
 from wakeful._cli.rates import rates
-from wakeful._cli.shared import as_flags, warn
+from wakeful._cli.shared import warn
 from wakeful._summary import printable
+from wakeful._wording import in_flags
 
 
 class _BadInput(click.ClickException):
     exit_code = 2
 
 
+class _Stopped(click.ClickException):
+    exit_code = 3
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), in_flags():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             try:
                 return super().invoke(ctx)
@@ -31,10 +36,10 @@ class _Commands(click.Group):
             except OSError as error:
                 where = f"{error.filename}: " if error.filename else ""
                 raise _BadInput(printable(f"{where}{error.strerror or error}")) from None
+            except AlertError as error:
+                raise _Stopped(printable(str(error))) from None
             except (ValueError, MemoryError) as error:
-                raise _BadInput(
-                    printable(as_flags(str(error)) or "there is not enough memory")
-                ) from None
+                raise _BadInput(printable(str(error) or "there is not enough memory")) from None
 
 
 @click.group(

@@ -12,13 +12,17 @@ import polars as pl
 
 import wakeful
 from wakeful import _checks
-from wakeful._cli.shared import Job, add_columns, number_columns, split_names, warn, with_job
-from wakeful._files.columns import code
-from wakeful._files.numbers import GAPS
-from wakeful._files.sheet import Sheet
+from wakeful._cli.shared import Job, add_columns, split_names, warn, with_job
 from wakeful._inputs.arrays import BadValue, Floats, first
+from wakeful._io.numbers import gap_words
 from wakeful._summary import Draft, Table, counted, figure
+from wakeful._tables.labels import code
+from wakeful._tables.parts import Parts
+from wakeful._tables.roles import number_columns
 from wakeful.results import Confidence
+
+# These can be classes.
+_LABELS = ("none", "nat")
 
 
 @click.command()
@@ -76,17 +80,20 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     _checks.level("--epsilon", epsilon)
     model = _model(protect, options)
     job.check_paths()
-    sheet = job.open([label])
-    label = sheet.find(label, "--label")
-    features, left_out = _features(sheet, label, options)
-    columns = job.read(sheet, features, [label, *left_out])
-    with columns.places.in_errors():
-        objects = _objects(columns.numbers, features, options)
-    labels = _labels(columns.texts[label], job.dialect.missing)
+    table = job.read([label], [label, *options["ignore"]])
+    label = str(table.find([label], "label")[0])
+    features, left_out = _features(table, label, options)
+    matrix = table.matrix(features, table.numbers(features))
+    with table.places.in_errors():
+        objects = _objects(matrix, features, options)
+    labels = _labels(
+        table.cells(label).alias(label),
+        [x for x in gap_words(job.dialect) if x not in _LABELS or x in job.dialect.missing],
+    )
     known, unknown = np.flatnonzero(labels != ""), np.flatnonzero(labels == "")
     if not len(known):
-        raise ValueError(f"{sheet.file}: no row has a label in column {label!r}")
-    with columns.places.in_errors():
+        raise ValueError(f"{table.title}: no row has a label in column {label!r}")
+    with table.places.in_errors():
         classes = _classes(options["classes"], labels, label)
     # Shuffled to be exchangeable, and sorted first so that the file's order does not matter.
     known = known[np.lexsort([labels[known], *objects[known].T[np.argsort(features)]])]
@@ -106,9 +113,9 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
         pictures = [partial(_plot, online, kind=kind, epsilon=epsilon) for kind in kinds]
     else:
         results, pictures = _flags(summary, p_values, epsilon), [partial(_plot, online)]
-    add_columns(summary, sheet, "features", features, left_out)
+    add_columns(summary, table, "features", features, left_out)
     numbers = pl.Series("row", unknown + 1)
-    carried = [columns.texts[name].gather(unknown) for name in left_out]
+    carried = [table.cells(name).alias(str(name)).gather(unknown) for name in left_out]
     if len(unknown) and job.out is None:
         summary.tables.append(_preview([numbers, *results]))
     job.write(summary, lambda: [numbers, *carried, *results], pictures)
@@ -116,15 +123,15 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
 
 
 def _features(
-    sheet: Sheet, label: str, options: dict[str, Any]
-) -> tuple[list[str], dict[str, str]]:
-    chosen, ignored = options["features"], options["ignore"]
-    features, left_out = number_columns(sheet, [label], chosen, ignored, "--features")
+    table: Parts, label: str, options: dict[str, Any]
+) -> tuple[list[Any], dict[Any, str]]:
+    chosen, ignored = (table.find(options[role], role) for role in ("features", "ignore"))
+    features, left_out = number_columns(table, [label], chosen, ignored, truths=True)
     if not chosen:
-        left_out |= {name: "empty" for name in features if sheet.number_share(name) is None}
+        left_out |= {name: "empty" for name in features if table.share(name) is None}
         features = [name for name in features if name not in left_out]
     if not features:
-        raise ValueError(f"{sheet.file}: there is no column of numbers besides {label!r}")
+        raise ValueError(f"{table.title}: there is no column of numbers besides {label!r}")
     return features, left_out
 
 
@@ -201,11 +208,12 @@ def _objects(numbers: Floats, features: list[str], options: dict[str, Any]) -> F
     return numbers
 
 
-def _labels(cells: pl.Series, missing: tuple[str, ...]) -> Any:
+def _labels(cells: pl.Series, gaps: list[str]) -> Any:
     """Text, which is empty for rows without a label."""
     cells = cells.cast(pl.String)
-    gaps = [*GAPS, *(text.lower() for text in missing)]
-    coded = code(cells.set(cells.str.to_lowercase().is_in(gaps).fill_null(True), None))
+    coded = code(
+        cells.set(cells.str.to_lowercase().is_in(gaps).fill_null(True), None), as_text=True
+    )
     labels = [label or "" for label in coded.labels]
     if len(labels) > 1000 and 2 * len(labels) > len(coded):
         raise ValueError(

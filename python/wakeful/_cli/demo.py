@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from wakeful._cli.combine import combine
-from wakeful._files.writing import write_table
+from wakeful._io.writing import write_table
 
 _OPTIONS = ["--target", "sales", "--issued", "issued", "--time", "date", "--interval", "0.9"]
 _DAYS, _HORIZONS = 730, 3

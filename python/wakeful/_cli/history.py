@@ -1,21 +1,16 @@
 """`wakeful history`."""
 
-from contextlib import ExitStack
-
 import click
 
 import wakeful
 from wakeful._cli import results
-from wakeful._cli.shared import Job
-from wakeful._files.source import Dialect
-from wakeful._summary import Draft
+from wakeful._cli.shared import OUTPUTS, Job, with_options
+from wakeful._io.writing import write_frame
 
 
 @click.command()
 @click.argument("state")
-@click.option("--out", metavar="FILE", help="Write the table: .csv, .csv.gz, .parquet or -.")
-@click.option("--report", metavar="FILE", help="Write one HTML page with pictures.")
-@click.option("--json", "as_json", is_flag=True, help="Give the summary as JSON.")
+@with_options(*OUTPUTS)
 def history(state: str, out: str | None, report: str | None, as_json: bool) -> None:
     """Sum up all that `wakeful combine --state STATE` has issued, as it was issued.
 
@@ -23,9 +18,9 @@ def history(state: str, out: str | None, report: str | None, as_json: bool) -> N
     Example:
       wakeful history prices.wakeful --report prices.html
     """
-    job = Job(state, Dialect(), out, report, as_json, ExitStack())
+    job = Job(state, out, report, as_json)
     job.check_paths()
     result = wakeful.history(state)
-    summary = Draft.of(result.summary())
-    results.write(job, result, summary)
-    job.say(summary)
+    if out is not None:
+        write_frame(result.to_frame(), out)
+    results.show(job, result)

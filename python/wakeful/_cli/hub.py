@@ -1,15 +1,12 @@
 """`wakeful hub`."""
 
-import re
-from contextlib import ExitStack
 from typing import Any
 
 import click
 
 import wakeful
 from wakeful._cli.shared import Job, split_names
-from wakeful._files import writing
-from wakeful._files.source import Dialect
+from wakeful._io import writing
 from wakeful._summary import Draft
 
 
@@ -40,13 +37,10 @@ def hub(
     Example:
       wakeful hub FluSight-forecast-hub --exclude FluSight-ensemble --out submission.csv
     """
-    job = Job(folder, Dialect(), out, report, as_json, ExitStack())
+    job = Job(folder, out, report, as_json)
     job.check_paths()
     names = [name for name in split_names(exclude) if name]
-    try:
-        result = wakeful.hub(folder, exclude=names, progress=job.progress, **options)
-    except ValueError as error:
-        raise ValueError(re.sub(r"\b(round|exclude|against)=", r"--\1", str(error))) from None
+    result = wakeful.hub(folder, exclude=names, progress=job.progress, **options)
     if report is not None:
         result.report(report)
     if out is not None:

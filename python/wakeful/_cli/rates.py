@@ -1,16 +1,19 @@
 """`wakeful rates`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import click
 import numpy as np
 import polars as pl
 
 from wakeful._cli import spelling
-from wakeful._cli.shared import Job, split_names, with_job
+from wakeful._cli.shared import Job, with_job
 from wakeful._experts.rates import RateEstimator
+from wakeful._inputs.labels import Coded, together
 from wakeful._summary import Draft
+from wakeful._tables import labels
+from wakeful._tables.roles import require_one_role
+from wakeful._time.stamps import Spelling
 from wakeful.rules import Multitask
 
 
@@ -33,25 +36,27 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
     """
     job.check_paths()
     model = RateEstimator(chosen := None if rule is None else spelling.rule(rule))
-    sheet = job.open([target, time, *split_names(bucket)])
-    target, names = sheet.find(target, "--target"), sheet.find_all(bucket, "--bucket")
-    times = [] if time is None else [sheet.find(time, "--time")]
-    if target in [*names, *times]:
-        raise ValueError(f"column {target!r} is given two roles")
-    columns = job.read(sheet, [target], list(dict.fromkeys([*names, *times])))
-    order = np.argsort(columns.stamps(times).instants, kind="stable") if times else slice(None)
+    parts = job.read([target, time, *bucket], [time, *bucket])
+    targets, names = parts.find([target], "target"), parts.find(bucket, "bucket")
+    times = parts.find([time] * (time is not None), "time")
+    require_one_role([*targets, *dict.fromkeys([*names, *times])])
+    order = np.arange(len(parts))
+    if times:
+        order = np.argsort(parts.stamps(times, Spelling(job.date_order)).instants, kind="stable")
     # An empty cell is a bucket like any other.
-    texts = {name: columns.texts[name].cast(pl.String).fill_null("") for name in names}
-    tasks = replace(columns, texts=texts).labels(names)
-    with columns.places.take(order).in_errors():
-        result = model.run(
-            columns.numbers[order, 0], tasks and tasks.take(order), progress=job.progress
-        )
+    columns = [
+        labels.ordered(Coded(x.codes, [name or "" for name in x.labels]))
+        for x in map(parts.codes, names)
+    ]
+    outcomes = parts.numbers(targets)[0].to_numpy()
+    with parts.places.take(order).in_errors():
+        tasks = together(columns).take(order) if columns else None
+        result = model.run(outcomes[order], tasks, progress=job.progress)
 
     def table() -> list[pl.Series]:
         keys = [task if isinstance(task, tuple) else (task,) for task in result.rates]
         buckets = [
-            pl.Series(name, [key[i] or None for key in keys], pl.String)
+            pl.Series(str(name), [key[i] or None for key in keys], pl.String)
             for i, name in enumerate(names)
         ]
         ordered = np.array(sorted(range(len(keys)), key=keys.__getitem__))

@@ -75,6 +75,16 @@ def numbers(text: str, option: str) -> list[float | None]:
         raise ValueError(f"{option} takes numbers between commas, not {text!r}") from None
 
 
+def renamings(lists: tuple[str, ...]) -> dict[str, str]:
+    pairs = (
+        pair for text in lists for pair in (text.split(",") if text.count("=") > 1 else [text])
+    )
+    found = {ours.strip(): theirs.strip() for ours, _, theirs in (x.partition("=") for x in pairs)}
+    if not all(found.values()):
+        raise ValueError(f"--outcome-keys takes pairs like sku=item, not {','.join(lists)!r}")
+    return found
+
+
 def _value(text: str) -> Any:
     try:
         return float(text)

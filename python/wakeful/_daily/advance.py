@@ -5,22 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from wakeful._daily.book import Book
+from wakeful._daily.entries import Observations
 from wakeful._experts.engine import Engine
 from wakeful._experts.plan import Absent
-from wakeful._inputs.clocks import keys_of
-from wakeful._inputs.times import Stamps
 from wakeful._scores.record import Record
 from wakeful._tables.keys import positions_in
 from wakeful._tables.table import ForecastTable
+from wakeful._time.stamps import Stamps, keys_of
 
 
 def advance(
-    engine: Engine, book: Book, whole: ForecastTable, progress: bool
+    engine: Engine, book: Book, whole: ForecastTable, found: Observations | None, progress: bool
 ) -> tuple[Record, Absent | None]:
     """Plays the rows that are not finished. Also gives the outcomes that went to absent rows."""
     finished = book.finished(whole, engine)
     table = whole.take(np.flatnonzero(~finished)) if finished.any() else whole
-    absent = _absent(engine, table)
+    absent = _absent(engine, table, found)
     if table.issued is not None:
         record = engine.play(table, progress=progress, absent=absent)
         events = record.events
@@ -38,10 +38,10 @@ def advance(
     ), absent
 
 
-def _absent(engine: Engine, table: ForecastTable) -> Absent | None:
+def _absent(engine: Engine, table: ForecastTable, found: Observations | None) -> Absent | None:
     """What a table of outcomes has for rows that wait and are not given again."""
     assert table.time is not None
-    if (found := table.observations) is None:
+    if found is None:
         return None
     series, times, issued = engine.open_rows()
     rows = found.rows_for_series(times, series)
@@ -50,8 +50,7 @@ def _absent(engine: Engine, table: ForecastTable) -> Absent | None:
     kept = (rows >= 0) & (positions_in(given, [series.codes, times, issued]) < 0)
     if kept.any() and table.known is not None and found.known is None:
         raise ValueError(
-            f"{found.title} has outcomes for rows of earlier runs, and so must have the column of "
-            "known_after= too"
+            "outcomes for rows of earlier runs must have the column of known_after= too"
         )
     known = times[kept] if found.known is None else keys_of(found.known[rows[kept]])
     return Absent(series.take(kept), times[kept], issued[kept], found.outcomes[rows[kept]], known)

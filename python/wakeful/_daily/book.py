@@ -11,12 +11,14 @@ from wakeful._experts.engine import Engine
 from wakeful._experts.plan import Absent, Ticks
 from wakeful._experts.tasks import SeriesNumbers
 from wakeful._inputs.arrays import Flags
-from wakeful._inputs.clocks import HOUR, Keys, expiry, keys_of, kind_of, require_same_kind, times_of
-from wakeful._inputs.times import Stamps, periods, read_stamps
 from wakeful._scores.record import Record
 from wakeful._tables import typos
 from wakeful._tables.keys import positions_in, repeats_before
 from wakeful._tables.table import ForecastTable
+from wakeful._time.calendar import HOUR, expiry
+from wakeful._time.periods import periods
+from wakeful._time.reading import read_stamps
+from wakeful._time.stamps import Keys, Stamps, keys_of, kind_of, require_same_kind, times_of
 
 _LEDGERS = ("rows", "leads", "latest_rows", "closed", "wall_rows")
 _NEVER = -(2**63)

@@ -2,7 +2,7 @@
 
 import importlib.util
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -14,17 +14,48 @@ from wakeful._daily.log import OUTCOME_KEY
 from wakeful._experts.engine import Engine
 from wakeful._experts.plan import Absent
 from wakeful._experts.results import Issued
-from wakeful._inputs.clocks import keys_of, times_of
 from wakeful._inputs.frames import Frame
-from wakeful._inputs.labels import Coded, encode, in_order
-from wakeful._inputs.times import Stamps
+from wakeful._inputs.labels import Coded, encode, in_order, label_text
 from wakeful._scores.record import Events, Record
 from wakeful._tables.forecasts import Forecasts
-from wakeful._tables.keys import Steps
-from wakeful._tables.outcomes import Observations
+from wakeful._tables.frames import Tables
+from wakeful._tables.keys import Steps, positions_in
 from wakeful._tables.table import ForecastTable, Origin
+from wakeful._time.stamps import Stamps, keys_of, times_of
 
 _KEY, _FORECAST, _WEIGHT, _AWAKE, _WILD = "key:", "forecast:", "weight:", "awake:", "wild:"
+
+
+@dataclass(frozen=True)
+class Observations:
+    times: Any
+    series: Coded
+    outcomes: Any
+    known: Any
+
+    @classmethod
+    def of(cls, tables: Tables) -> "Observations | None":
+        frame, form = tables.outcomes, tables.form
+        if tables.aligned or "tie" in frame.columns or not tables.elsewhere:
+            return None
+        labels = [x if len(x) > 1 else x[0] if x else None for x in form.labels]
+        known = frame["known"].to_numpy() if "known" in frame.columns else None
+        times = frame["time"].to_numpy()
+        if form.known_after is not None and len(times):
+            from wakeful._time.periods import later
+
+            known = later(Stamps.plain(times), form.known_after)
+        return cls(
+            keys_of(times),
+            Coded(frame["series"].to_numpy().astype(np.intp), labels),
+            frame["value"].to_numpy(),
+            known,
+        )
+
+    def rows_for_series(self, times: Any, series: Coded) -> Any:
+        codes = {label_text(label): code for code, label in enumerate(self.series.labels)}
+        own = np.array([codes.get(label_text(label), -1) for label in series.labels], np.intp)
+        return positions_in([self.times, self.series.codes], [times, own[series.codes]])
 
 
 def forecast_entries(record: Record, book: Book) -> pl.DataFrame:
@@ -106,7 +137,7 @@ def observations(outcomes: pl.DataFrame, book: Book, stated: bool) -> Observatio
         outcomes[n].to_numpy() for n in ("series", "time", "outcome", "known")
     )
     moments = times_of(known, book.time_kind) if stated else None
-    return Observations("the log", None, times, [book.series.coded(series)], values, moments)
+    return Observations(times, book.series.coded(series), values, moments)
 
 
 def joined(runs: Sequence[pl.DataFrame], outcomes: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from wakeful._inputs.arrays import Flags
-from wakeful._inputs.clocks import Keys
+from wakeful._time.stamps import Keys
 
 MOST_TIMES, MOST_RUNS = 100_000, 16
 

@@ -6,20 +6,20 @@ import numpy as np
 import polars as pl
 
 from wakeful._daily.book import Book
+from wakeful._daily.entries import Observations
 from wakeful._daily.log import Log
-from wakeful._inputs.clocks import keys_of, times_of
 from wakeful._scores.record import Earlier
-from wakeful._tables.keys import positions_in
-from wakeful._tables.outcomes import picked
+from wakeful._tables.keys import picked, positions_in
 from wakeful._tables.table import ForecastTable
+from wakeful._time.stamps import keys_of, times_of
 
 
 def compare(
-    table: ForecastTable, log: Log, book: Book, revise: bool
+    table: ForecastTable, found: Observations | None, log: Log, book: Book, revise: bool
 ) -> tuple[pl.DataFrame, ForecastTable]:
     """The changed outcomes, with the old value in `before`, and the table as it is learned."""
     assert table.time is not None
-    found, times = table.observations, keys_of(table.time.instants)
+    times = keys_of(table.time.instants)
     since = min(int(x.min(initial=2**63 - 1)) for x in [times, *([found.times] if found else [])])
     logged = log.outcomes(since)
     series, moments, ties, before, known = (column.to_numpy() for column in logged)

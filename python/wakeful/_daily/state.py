@@ -13,15 +13,15 @@ import filelock
 import numpy as np
 import polars as pl
 
+from wakeful import _call
 from wakeful._daily import entries, revisions, watching
 from wakeful._daily.advance import advance
 from wakeful._daily.book import Book
+from wakeful._daily.entries import Observations
 from wakeful._daily.log import OUTCOME_KEY, Log
 from wakeful._experts.engine import Engine
 from wakeful._experts.settings import Settings
-from wakeful._inputs.clocks import Calendar
 from wakeful._inputs.labels import name_key
-from wakeful._inputs.times import is_duration, period
 from wakeful._saving import codec
 from wakeful._saving.contents import (
     Contents,
@@ -34,8 +34,11 @@ from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.memory import Memory
 from wakeful._scores.record import Record
 from wakeful._tables.forecasts import Forecasts
-from wakeful._tables.layout import Layout
+from wakeful._tables.frames import Tables
+from wakeful._tables.options import Precedent
 from wakeful._tables.table import ForecastTable
+from wakeful._time.calendar import Calendar
+from wakeful._time.periods import is_duration, period
 
 Path = str | os.PathLike[str]
 
@@ -126,20 +129,40 @@ class State:
                 raise self._contradiction(name, value, saved[name])
         return saved
 
-    def layout(self, given: Layout, *, target_given: bool) -> Layout:
-        """The layout with the columns that were remembered, which it must not contradict."""
+    def recalled(self, call: dict[str, Any]) -> tuple[dict[str, Any], Precedent]:
+        if "by" in call:
+            raise ValueError("a state keeps one model: use series, or a state for each group")
+        given = {name: call[name] for name in vars(Settings.checked()) if name in call}
+        names = {
+            name: _call.listed(x) if name in ("time", "issued", "series") else x
+            for name, x in call.items()
+        }
+        call = call | self.options(given) | self._layout(names)
+        experts = [] if self.engine is None else self.engine.pool.experts
+        return {
+            n: x for n, x in call.items() if x is not None and (n not in _REMEMBERED or x != [])
+        }, Precedent(experts)
+
+    def _layout(self, given: dict[str, Any]) -> dict[str, Any]:
         if not self._columns:
-            columns = {name: getattr(given, name) for name in _REMEMBERED}
+            columns = {name: given.get(name) for name in _REMEMBERED} | {
+                "target": given.get("target", "y")
+            }
+            if given.get("layout") == "nixtla":
+                columns |= {
+                    n: given.get(n, [x])
+                    for n, x in [("time", "ds"), ("issued", "cutoff"), ("series", "unique_id")]
+                }
             self._columns = {name: _plain(value) for name, value in columns.items()}
-            return replace(given, daily=True)
+            return {}
         missing: dict[str, Any] = {}
         for name in _REMEMBERED:
-            value, saved = _plain(getattr(given, name)), self._columns.get(name)
-            if value in (None, []) or (name == "target" and not target_given):
+            value, saved = _plain(given.get(name)), self._columns.get(name)
+            if value in (None, []):
                 missing[name] = saved
             elif _spelling(name, value) != _spelling(name, saved):
                 raise self._contradiction(name, value, saved)
-        return replace(given, daily=True, **missing)
+        return missing
 
     def _contradiction(self, name: str, given: Any, saved: Any) -> ValueError:
         given, saved = (
@@ -152,9 +175,15 @@ class State:
         )
 
     def run(
-        self, table: ForecastTable, settings: Settings, *, revise: bool, progress: bool
+        self,
+        tables: Tables,
+        table: ForecastTable,
+        settings: Settings,
+        *,
+        revise: bool,
+        progress: bool,
     ) -> tuple[Record, Alerts]:
-        existed = self.engine is not None
+        existed, found = self.engine is not None, Observations.of(tables)
         engine = self.engine = self.engine or Engine(settings)
         if self._version == 1:
             with named_in_errors(self._path), damage_reported():
@@ -166,10 +195,10 @@ class State:
         if not self.log.is_there:
             self._restart_log(existed, revise)
 
-        changed, table = revisions.compare(table, self.log, self.book, revise)
+        changed, table = revisions.compare(table, found, self.log, self.book, revise)
         if replayed := revise and len(changed) > 0:
             engine = self._replay(engine, changed, table)
-        record, absent = advance(engine, self.book, table, progress)
+        record, absent = advance(engine, self.book, table, found, progress)
         outcomes = entries.outcome_entries(record.table, absent, self.book)
         if replayed:
             outcomes = pl.concat([changed.drop("before"), outcomes])
@@ -214,7 +243,7 @@ class State:
             table = today.take(np.zeros(0, np.intp))
         # Rows that were waiting when the log began have only their outcomes in it.
         found = entries.observations(outcomes, self.book, table.known is not None)
-        advance(new, book, replace(table, observations=found), False)
+        advance(new, book, table, found, False)
         self.engine, self.book = new, book
         return new
 

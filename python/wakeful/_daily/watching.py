@@ -11,13 +11,13 @@ from wakeful._daily import entries
 from wakeful._daily.book import Book
 from wakeful._daily.log import Log
 from wakeful._experts.plan import Absent
-from wakeful._inputs.clocks import keys_of
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.memory import Memory
 from wakeful._scores.alerts.outcomes import Arrived
 from wakeful._scores.alerts.watch import Daily, watch
 from wakeful._scores.record import Earlier, Record
 from wakeful._tables.keys import positions_in
+from wakeful._time.stamps import keys_of
 
 
 def alerts(

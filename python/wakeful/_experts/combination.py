@@ -18,6 +18,7 @@ from wakeful._scores.alerts.watch import watch
 from wakeful._scores.grouping import By
 from wakeful._scores.record import Record
 from wakeful._summary import Draft, Summarised, Summary
+from wakeful._wording import option
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -171,20 +172,23 @@ def refuse_alerts(result: Combination) -> None:
     if told := list(newest_sentences(record_of(result), alerts_of(result))):
         more = f" There are {len(told) - 5:,} more alerts." * (len(told) > 5)
         alerts = " ".join(f"Alert: {sentence}" for sentence in told[:5])
-        events, advice = record_of(result).events, "To accept this, run once without strict=True."
+        events, advice = (
+            record_of(result).events,
+            f"To accept this, run once without {option('strict', True)}.",
+        )
         if events.revised and not events.replayed:
-            advice += " To learn a revision, give revise=True."
+            advice += f" To learn a revision, give {option('revise', True)}."
         error = AlertError(f"nothing was saved. {alerts}{more} {advice}")
         error.result = result
         raise error
 
 
 def record_of(result: Combination) -> Record:
-    return result._record  # noqa: SLF001
+    return result._record
 
 
 def alerts_of(result: Combination) -> Alerts:
-    return result._alerts  # noqa: SLF001
+    return result._alerts
 
 
 def sections_of(result: Combination, summary: Draft) -> list[_report.Section]:

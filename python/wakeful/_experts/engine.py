@@ -1,6 +1,6 @@
 """A combiner's whole state, and running a table through it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,6 @@ from wakeful._experts.settings import Settings
 from wakeful._experts.tasks import Tasks
 from wakeful._experts.timeline import Timeline
 from wakeful._inputs.arrays import located
-from wakeful._inputs.clocks import Calendar, Keys, keys_of, kind_of, times_of
 from wakeful._inputs.labels import Coded, Registry
 from wakeful._saving.model import Description
 from wakeful._scores.record import Earlier, Events, Record, Scores
@@ -26,6 +25,10 @@ from wakeful._settings import abilities, traits
 from wakeful._tables.forecasts import core_width, loss_table
 from wakeful._tables.keys import Steps
 from wakeful._tables.table import ForecastTable
+from wakeful._time.calendar import Calendar, Horizons
+from wakeful._time.calendars import Calendars
+from wakeful._time.stamps import Keys, keys_of, kind_of, times_of
+from wakeful._wording import Refusal, option
 
 
 class Engine:
@@ -133,9 +136,19 @@ class Engine:
             issued.weights,
             Scores.of(table, settings.loss, predictions),
             events,
-            None if self.timeline is None else self.timeline.calendar,
+            self._horizons_of(table),
             partial(_refitted, settings),
         )
+
+    def _horizons_of(self, table: ForecastTable) -> Callable[[], Horizons] | None:
+        if self.timeline is None or table.issued is None or table.time is None:
+            return None
+        calendars, which = self.timeline.calendars, None
+        if len(calendars.each) > 1:
+            members = np.r_[calendars.frequencies.members, 0]
+            numbers = self.tasks.series.find(table.series, len(table))
+            which = np.maximum(members[np.minimum(numbers, len(members) - 1)], 0)
+        return partial(calendars.shown, table.issued, table.time, which)
 
     def _plan(
         self,
@@ -157,12 +170,14 @@ class Engine:
         if table.time is None:
             return plan
         if self.timeline is not None and table.issued is not None:
-            self.timeline.calendar, horizons = numbered_horizons(
-                self.timeline.calendar, table, steps
+            self.timeline.calendars, horizons, lags = numbered_horizons(
+                self.timeline.calendars, table, steps, series
             )
             self.timeline.stated = table.known is not None
             plan = replace(
-                plan, tasks=self.tasks.enrol(series, horizons), clock=dated_clock(table, steps)
+                plan,
+                tasks=self.tasks.enrol(series, horizons),
+                clock=dated_clock(table, steps, lags),
             )
             keys = keys_of(table.time.instants), keys_of(table.issued.instants)
             plan = replace(plan, cells=self.tasks.cells, ranks=self.tasks.series.ranks(), keys=keys)
@@ -187,11 +202,13 @@ class Engine:
     def _begin_issues(self, table: ForecastTable, lasting: bool) -> None:
         assert table.time is not None
         if self.settings.delay:
-            raise ValueError(
-                "with issued=, say when outcomes come with known_after=, and not delay="
+            raise Refusal(
+                f"with {option('issued')}, say when outcomes come with {option('known_after')}, "
+                f"and not {option('delay')}",
+                {"delay": None},
             )
         if self.timeline is None:
-            self.timeline = Timeline(Calendar(kind_of(table.time)))
+            self.timeline = Timeline(Calendars((Calendar(kind_of(table.time)),)))
             self.tasks.begin_horizons()
         self.timeline.check(table, lasting=lasting)
 
@@ -262,7 +279,7 @@ class Engine:
         engine = cls(settings := Settings.checked(**description["settings"]))
         engine.tasks = Tasks(description["series"], description.get("cells", ()))
         if (timeline := description.get("timeline")) is not None:
-            engine.timeline = Timeline.restored(timeline)
+            engine.timeline = Timeline.restored(timeline, len(description["series"]))
         if not state:
             return engine
         core, parts = _core.Combiner.from_bytes(state), tuple(description["parts"])
@@ -270,7 +287,7 @@ class Engine:
             Registry.of(description["experts"])
         )
         series, cells = len(engine.tasks.series.registry), engine.tasks.cells.reshape(-1, 2)
-        horizons = 1 if engine.timeline is None else len(engine.timeline.calendar.firsts) or 1
+        horizons = 1 if engine.timeline is None else len(engine.timeline.calendars.horizons) or 1
         if (
             (names is not None and len(names) != core.experts)
             or (np.array(core.waiting_extent) > [len(cells) or series, series, horizons]).any()

@@ -1,17 +1,19 @@
 """What the core's loop is told: the order of the rows, and what each issue may know."""
 
-import warnings
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wakeful._inputs.arrays import Flags, Floats
-from wakeful._inputs.clocks import Calendar, Keys, ends_of, keys_of
+from wakeful._inputs.arrays import BadValue, Flags, Floats
 from wakeful._inputs.labels import Coded
 from wakeful._tables.keys import Steps, distinct
 from wakeful._tables.table import ForecastTable
+from wakeful._time.calendar import wall_clock
+from wakeful._time.calendars import Calendars
+from wakeful._time.stamps import Keys, Stamps, keys_of
+from wakeful._wording import option
 
 
 class Arrivals(NamedTuple):
@@ -78,55 +80,74 @@ def _spans(steps: Steps, rows: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(steps.group_sizes or [rows], initial=0))]
 
 
-def dated_clock(table: ForecastTable, steps: Steps) -> tuple[Keys, Keys]:
-    """Each issue's cutoff, and when each row's outcome is known."""
+def dated_clock(table: ForecastTable, steps: Steps, lags: Keys) -> tuple[Keys, Keys]:
+    """Each issue's cutoff, and when each row's outcome is known. `lags` has a value for each step."""
     assert table.issued is not None and table.time is not None
     times = keys_of(table.time.instants)
     if steps.closes is None:
         return times, times
     ends = np.flatnonzero(steps.closes)
-    cutoffs = keys_of(table.issued.instants[steps.rows(ends)])
+    issues = keys_of(table.issued.instants[steps.rows(ends)])
     if table.known is not None:
-        return cutoffs, keys_of(table.known)
-    earliest = np.minimum.reduceat(steps.of(times), np.r_[0, ends[:-1] + 1])
-    cutoffs = np.minimum(cutoffs, earliest - 1)
-    own = cutoffs.copy()
+        return issues, keys_of(table.known)
+    starts = np.r_[0, ends[:-1] + 1]
+    own = np.minimum(issues, np.minimum.reduceat(steps.of(times), starts) - 1)
+    cutoffs = own.copy()
     for span in _spans(steps, len(table)):
         # What is learned stays learned, so an issue may know no more than a later one may.
         part = cutoffs[slice(*np.searchsorted(ends, [span.start, span.stop]))][::-1]
         np.minimum.accumulate(part, out=part)
-    # More than one issue in a row that is held back is no jitter between series.
-    if (
-        len(
-            held := np.flatnonzero(
-                (cutoffs < own)[:-1] & (cutoffs < own)[1:] & (np.diff(cutoffs) == 0)
-            )
-        )
-        > 2
-    ):
+    # Several issues in a row that are held back are no jitter between series.
+    held = np.flatnonzero((cutoffs < own)[:-1] & (cutoffs < own)[1:] & (np.diff(cutoffs) == 0))
+    if len(held) > 2:
         culprit = held[0] + int(np.argmax(own[held[0] :] == cutoffs[held[0]]))
-        rows = steps.rows(np.arange(ends[culprit - 1] + 1, ends[culprit] + 1))
-        warnings.warn(
-            f"{table.places.of(rows[times[rows].argmin()])} forecasts a time that was already past "
-            "for earlier issues, which then learn nothing from that time on; leave such rows out, "
-            "or say when outcomes are known with known_after=",
-            stacklevel=1,
+        rows = steps.rows(np.arange(starts[culprit], ends[culprit] + 1))
+        problem = (
+            "it forecasts a time that was already past for earlier issues, which could then learn "
+            "nothing from that time on; leave such rows out, or say when outcomes are known with "
+            + option("known_after")
         )
-    return cutoffs, times
+        raise BadValue(int(rows[times[rows].argmin()]), "", problem)
+    if table.later_time is not None:
+        cutoffs = np.minimum(cutoffs, table.later_time - 1)
+    return np.minimum(cutoffs, issues - np.maximum.reduceat(lags, starts)), times
 
 
 def numbered_horizons(
-    calendar: Calendar, table: ForecastTable, steps: Steps
-) -> tuple[Calendar, Any]:
-    """The calendar after the table, and each step's horizon. Each group has its own calendar."""
+    calendars: Calendars, table: ForecastTable, steps: Steps, series: Any
+) -> tuple[Calendars, Any, Keys]:
+    """The calendars after the table, and each step's horizon and lag. Each group has its own."""
     assert table.issued is not None and table.time is not None
-    firsts, pair_of = distinct([table.groups, table.issued, table.time])
-    issued, time = table.issued.take(firsts), table.time.take(firsts)
-    groups = np.zeros(len(firsts), np.intp) if table.groups is None else table.groups.codes[firsts]
-    order = np.lexsort([time.instants, issued.instants, groups])
-    starts, ends = ends_of(issued, time)
-    numbers, finest = np.zeros(len(firsts), np.uint32), None
-    for pairs in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        seen, numbers[pairs] = calendar.numbered(starts[pairs], ends[pairs])
-        finest = seen if finest is None or seen.least_gap < finest.least_gap else finest
-    return finest or calendar, steps.of(numbers[pair_of])
+    horizons, lags = np.zeros(len(table), np.uint32), np.zeros(len(table), np.int64)
+    issued, time = table.issued, table.time
+    if steps.order is not None:
+        issued, time = issued.take(steps.order), time.take(steps.order)
+    finest, alike = None, dict[bytes, tuple[Calendars, Any, Keys]]()
+    for span in _spans(steps, len(table)) if len(table) else []:
+        rows = issued.take(span), time.take(span), series[span]
+        if table.groups is None:
+            found = _numbered(calendars, *rows)
+        else:
+            columns = [x for stamps in rows[:2] for x in (stamps.instants, stamps.local)]
+            key = b"".join(x.tobytes() for x in [*columns, rows[2] - rows[2][0]])
+            found = alike.get(key) or alike.setdefault(key, _numbered(calendars, *rows))
+        after, horizons[span], lags[span] = found
+        finest = after if finest is None or after.main.least_gap < finest.main.least_gap else finest
+    return finest or calendars, horizons, lags
+
+
+def _numbered(
+    calendars: Calendars, issued: Stamps, time: Stamps, series: Any
+) -> tuple[Calendars, Any, Keys]:
+    which, evidence = np.zeros(len(time), np.int8), np.ones(len(time), bool)
+    if time.dated:
+        frequencies, which, evidence = calendars.frequencies.after(
+            series, keys_of(issued.instants), wall_clock(time)
+        )
+        calendars = replace(calendars, frequencies=frequencies)
+    kinds = 2 * which + evidence
+    firsts, pair_of = distinct([issued, time, kinds if kinds.min() < kinds.max() else None])
+    calendars, horizons, lags = calendars.numbered(
+        issued.take(firsts), time.take(firsts), which[firsts], evidence[firsts]
+    )
+    return calendars, horizons[pair_of], lags[pair_of]

@@ -12,6 +12,7 @@ from wakeful import _checks, rules
 from wakeful._inputs.arrays import as_masses
 from wakeful._inputs.labels import plain
 from wakeful._settings import Bayesian, Loss, Rule, abilities, rule_spec, traits
+from wakeful._wording import option
 from wakeful.losses import Square, _resolved
 
 Limits = tuple[float | None, float | None]
@@ -62,14 +63,14 @@ class Settings:
             raise ValueError(f"rule must be like wakeful.rules.FixedShare(), not {rule!r}")
         can, form = abilities(rule), traits(loss)
         if self.gradient is False and can.gradient == "always":
-            raise ValueError(f"{name} always uses gradients: leave out gradient=False")
+            raise ValueError(f"{name} always uses gradients: leave out {option('gradient', False)}")
         if can.square_loss_only and not isinstance(loss, Square):
             raise ValueError(f"{name} is for square loss, not {loss}")
         if self.gradient and can.gradient == "never":
-            raise ValueError(f"{name} has no gradient trick: leave out gradient=True")
-        for option in ("interval", "quantiles"):
-            if getattr(self, option) is not None and (form.on_classes or form.parts is not None):
-                raise ValueError(f"{option} is for point forecasts, not those of {loss}")
+            raise ValueError(f"{name} has no gradient trick: leave out {option('gradient', True)}")
+        for asked in ("interval", "quantiles"):
+            if getattr(self, asked) is not None and (form.on_classes or form.parts is not None):
+                raise ValueError(f"{asked} is for point forecasts, not those of {loss}")
         if self.limits is not None and form.on_probabilities:
             raise ValueError(
                 f"limits are for values and quantiles, not the probabilities of {loss}"

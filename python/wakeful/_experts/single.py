@@ -12,11 +12,11 @@ import numpy as np
 from wakeful._experts.engine import WITH_ISSUES, Engine
 from wakeful._experts.plan import Arrivals, Plan
 from wakeful._inputs.arrays import BadValue, Floats, as_floats, located
-from wakeful._inputs.clocks import kind_of, require_same_kind
 from wakeful._inputs.labels import Coded, plain
-from wakeful._inputs.times import Stamps, read_stamps
 from wakeful._tables.forecasts import loss_table, read_round
 from wakeful._tables.table import ForecastTable
+from wakeful._time.reading import read_stamps
+from wakeful._time.stamps import Stamps, kind_of, require_same_kind
 
 _NOW, _ALREADY = np.array([2**63 - 1]), np.array([-(2**63)])
 
@@ -63,7 +63,7 @@ def issue(engine: Engine, given: Any, time: Any, issued: Any, series: Hashable) 
     try:
         prediction = engine.play(table).predictions[0]
     except BadValue as error:
-        raise type(error)(None, error.place, error.problem) from None
+        raise error.moved(None) from None
     return prediction if prediction.ndim else float(prediction)
 
 
@@ -94,7 +94,7 @@ def _stamp(value: Any, what: str) -> Stamps:
     try:
         return _read_text(value) if isinstance(value, str) else read_stamps([[value]])
     except BadValue as error:
-        raise type(error)(None, what, error.problem) from None
+        raise error.moved(None, what) from None
 
 
 @lru_cache(1024)

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wakeful._inputs.labels import Coded, Registry
+from wakeful._inputs.labels import Coded, Registry, label_text
 from wakeful._tables.keys import distinct
-from wakeful._tables.outcomes import label_text
 
 Numbers = NDArray[np.uint32]
 

@@ -6,19 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from wakeful._inputs.clocks import (
-    Calendar,
-    Keys,
-    expiry,
-    keys_of,
-    kind_of,
-    require_same_kind,
-    times_of,
-)
-from wakeful._inputs.times import Stamps
 from wakeful._saving.model import Description
 from wakeful._tables import typos
 from wakeful._tables.table import ForecastTable
+from wakeful._time.calendar import Calendar, expiry
+from wakeful._time.calendars import Calendars
+from wakeful._time.stamps import Keys, Stamps, keys_of, kind_of, require_same_kind, times_of
 
 # How many of each series' outcomes `observe` remembers, to catch one that comes too early or twice.
 _RECENT = 8
@@ -26,11 +19,15 @@ _RECENT = 8
 
 @dataclass
 class Timeline:
-    calendar: Calendar
+    calendars: Calendars
     latest_issue: int | None = None
     # Whether the last run said when its outcomes were known.
     stated: bool = False
     observed: dict[int, dict[int, float]] = field(default_factory=dict)
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.calendars.main
 
     def key(self, time: Stamps) -> int:
         require_same_kind(kind_of(time), self.calendar.kind, "these times", "the model's")
@@ -41,7 +38,10 @@ class Timeline:
         if not len(table):
             return
         self.key(table.time)
-        usual = np.array([time - issued for issued, time in self.calendar.firsts], np.int64)
+        usual = np.array(
+            [time - issued for each in self.calendars.each for issued, time in each.firsts],
+            np.int64,
+        )
         typos.refuse_stray_horizon(table.issued, table.time, usual)
         typos.refuse_leap(table.issued, self._lately(), "issued", lasting=lasting)
 
@@ -99,14 +99,12 @@ class Timeline:
             del recent[next(iter(recent))]
 
     def describe(self) -> Description:
-        return vars(self) | {"calendar": dict(vars(self.calendar))}
+        return vars(self) | self.calendars.describe()
 
     @classmethod
-    def restored(cls, description: Description) -> "Timeline":
-        fields: Description = description | {"calendar": Calendar(**description["calendar"])}
-        timeline = cls(**fields)
-        timeline.calendar.horizons(*np.zeros((2, 1), np.int64))  # fails on a damaged one
-        return timeline
+    def restored(cls, description: Description, series: int) -> "Timeline":
+        fields = (description[name] for name in ("latest_issue", "stated", "observed"))
+        return cls(Calendars.restored(description, series), *fields)
 
 
 def _of(label: Hashable, time: Any) -> str:

@@ -17,6 +17,7 @@ from wakeful._hubs.scorecard import Run
 from wakeful._hubs.spelling import Spelling, day_of
 from wakeful._hubs.submissions import ID, KIND, File
 from wakeful._hubs.tasks import Tasks
+from wakeful._wording import option
 
 
 def build(
@@ -33,7 +34,7 @@ def build(
     against = None if against is None else _model(against, models, "against")
     members = [model for model in models if model not in excluded]
     if not members and excluded:
-        raise ValueError("exclude= leaves no model")
+        raise ValueError(f"{option('exclude')} leaves no model")
     last = _chosen_round(config, [file for file in files if file.model in members], round, target)
     chosen = config.rounds[last]
     wanted = [file for file in files if file.model in members or file.model == against]
@@ -112,7 +113,7 @@ def _why_empty(forecasts: Forecasts, chosen: Round, last: int, target: str | Non
         message += f" ({_checks.listing((f'{x.model}: {x.problem}' for x in faults), 3)})"
     elif forecasts.sample_rows[last]:
         message += ", and samples are left out"
-    return f"{message}; choose another with round="
+    return f"{message}; choose another with {option('round')}"
 
 
 def _outputs(tasks: Tasks, last: int, one: Replay) -> Any:

@@ -12,6 +12,7 @@ from wakeful._hubs.config import KINDS, Output
 from wakeful._hubs.forecasts import Block, Forecasts
 from wakeful._hubs.spelling import Label
 from wakeful._inputs.arrays import Flags, Floats, Indices
+from wakeful._wording import option
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def _stacked(
 
     shape = len(tasks), len(models), len(output.ids)
     what = f"the {output.kind} forecasts of {output.target.name!r}"
-    _limits.require_memory(16 * math.prod(shape), what, "leave out some models with exclude=")
+    _limits.require_memory(
+        16 * math.prod(shape), what, f"leave out some models with {option('exclude')}"
+    )
     values = np.full(shape, np.nan)
     rival = None if against is None else np.full((shape[0], shape[2]), np.nan)
     for block in blocks:

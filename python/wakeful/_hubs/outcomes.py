@@ -16,8 +16,9 @@ from wakeful._hubs.submissions import ID, KIND
 from wakeful._hubs.tables import FILE, NUMBER, TEXT
 from wakeful._inputs.arrays import BadValue, Floats, Indices
 from wakeful._inputs.labels import Coded
-from wakeful._inputs.times import Times, read_stamps
 from wakeful._tables.keys import distinct, positions_in
+from wakeful._time.reading import read_stamps
+from wakeful._time.stamps import Times
 
 _STANDARD = "oracle-output", "time-series"
 _AS_OF = "as_of"

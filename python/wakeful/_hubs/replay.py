@@ -21,11 +21,11 @@ from wakeful._hubs.tasks import Tasks
 from wakeful._inputs.arrays import Floats, Indices
 from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import Coded, together
-from wakeful._inputs.times import Stamps, Times
 from wakeful._scores.record import Record, Scores
 from wakeful._settings import Loss
 from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.table import ForecastTable, Origin
+from wakeful._time.stamps import Stamps, Times
 
 # Pinball loss has no levels 0 and 1, which a hub may ask for.
 _EDGE = 1e-6

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wakeful import _checks, _report
+from wakeful import _checks, _polars, _report
 from wakeful._experts.combination import Combination, sections_of_several
 from wakeful._summary import Draft, Summarised, Summary
 
@@ -84,6 +84,7 @@ def hub(
     against : a model to compare with in the summary. It can be one of those excluded.
     progress : show progress bars.
     """
+    _polars.require_threads()
     from wakeful._hubs.ensemble import build
 
     if not isinstance(folder, str | os.PathLike):

@@ -13,7 +13,9 @@ import polars as pl
 
 from wakeful._inputs.arrays import Indices
 from wakeful._inputs.labels import Coded
-from wakeful._inputs.times import ORDERS, Times, read_stamps
+from wakeful._time.reading import read_stamps
+from wakeful._time.stamps import ORDERS, Times
+from wakeful._time.stamps import Spelling as Order
 
 # A value as tasks.json has it, as text. None is a missing one.
 Label = str | None
@@ -98,7 +100,7 @@ class Spelling:
         found: set[int] = set()
         for order in ORDERS if np.isnat(day_of(text)) else ():
             with suppress(ValueError):
-                if (stamps := read_stamps([[text]], order=order)).dated:
+                if (stamps := read_stamps([[text]], Order(order))).dated:
                     found.update(self._alike.get(str(stamps.local[0].astype("M8[D]")), []))
         return found
 

@@ -3,18 +3,20 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from wakeful._files.sheet import Sheet
-from wakeful._files.source import Dialect
 from wakeful._hubs.spelling import GAPS
 from wakeful._inputs.labels import Coded, name_key
 from wakeful._inputs.text_codes import coded
+from wakeful._io import reading
+from wakeful._io.dialect import Dialect
+from wakeful._io.grid import Wanted as Header
+from wakeful._tables.parts import Parts
 
 SUFFIX = re.compile(r"(?i)(\.gz|\.snappy)?\.(csv|tsv|parquet|pqt|arrow|feather)(\.gz)?$")
 # The columns that a frame has beside those asked for: its file's position in the batch, the
@@ -140,14 +142,15 @@ def _plain(batch: Batch, wanted: Wanted, typed: bool) -> pl.DataFrame:
 
 
 def _careful(path: Path, wanted: Wanted) -> pl.DataFrame:
-    with ExitStack() as stack:
-        sheet = Sheet(str(path), [*wanted.numbers, *wanted.others], Dialect(skip_footer=0), stack)
-        names = wanted.names_in(sheet.names)
-        if (number := names.pop(NUMBER, None)) is None:
-            raise ValueError(f"it has no column {' or '.join(map(repr, wanted.numbers))}")
-        columns = sheet.read([number], list(names.values()))
-    frame = {ours: columns.texts[theirs] for ours, theirs in names.items()}
-    return pl.DataFrame(frame | {NUMBER: columns.numbers[:, 0]}).with_columns(
+    header = Header([*wanted.numbers, *wanted.others], wanted.others)
+    parts = Parts([reading.read(str(path), header, Dialect(skip_footer=0))])
+    names = wanted.names_in(map(str, parts.names))
+    if not len(parts):
+        raise ValueError("it has no rows below the header")
+    if (number := names.pop(NUMBER, None)) is None:
+        raise ValueError(f"it has no column {' or '.join(map(repr, wanted.numbers))}")
+    frame = {ours: parts.cells(theirs) for ours, theirs in names.items()}
+    return pl.DataFrame(frame | {NUMBER: parts.numbers([number])[0]}).with_columns(
         pl.lit(0, pl.UInt32).alias(FILE)
     )
 

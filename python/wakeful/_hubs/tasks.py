@@ -10,8 +10,8 @@ from wakeful._hubs.spelling import NO_DAY, Spelling, day_of
 from wakeful._hubs.submissions import KIND
 from wakeful._inputs.arrays import Indices
 from wakeful._inputs.labels import Coded
-from wakeful._inputs.times import Times
 from wakeful._tables.keys import distinct
+from wakeful._time.stamps import Times
 
 
 @dataclass(frozen=True)

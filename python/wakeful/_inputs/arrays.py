@@ -10,24 +10,36 @@ from numpy.typing import NDArray
 
 from wakeful import _core
 from wakeful._inputs.alignment import part_orders
+from wakeful._wording import Refusal, Remedy
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
+# How people write that a cell has no value, in lower case.
+GAPS = [
+    *["", "na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "\\n"],
+    *["?", ".", "-", "--", "\u2013", "\u2014"],
+]
 
-class BadValue(ValueError):
-    """One bad value. The command line turns its row into a line of the file."""
 
-    def __init__(self, row: int | None, place: str, problem: str) -> None:
-        super().__init__(row, place, problem)
-        self.row, self.place, self.problem = row, place, problem
+class BadValue(Refusal):
+    """One bad value. The reader of a file turns its row into a line."""
+
+    def __init__(
+        self, row: int | None, place: str, problem: str, remedy: Remedy | None = None
+    ) -> None:
+        super().__init__(problem, remedy)
+        self.row, self.place, self.args = row, place, (row, place, problem)
+
+    def moved(self, row: int | None, place: str | None = None) -> "BadValue":
+        return type(self)(row, self.place if place is None else place, self.problem, self.remedy)
 
     def at(self, row: str) -> str:
         where = ", ".join(filter(None, [row, self.place]))
         return f"{where}: {self.problem}" if where else self.problem
 
-    def __str__(self) -> str:
+    def cause(self) -> str:
         return self.at("" if self.row is None else f"row {self.row}")
 
 
@@ -129,7 +141,7 @@ def _stacked(values: Any, what: str) -> Floats:
         try:
             rows.append(as_floats(cells, what, rows=False))
         except BadValue as error:
-            raise type(error)(row, error.place, error.problem) from None
+            raise error.moved(row) from None
     shape = max((cells.shape for cells in rows), key=len)
     for row, cells in enumerate(rows):
         if cells.shape != shape:

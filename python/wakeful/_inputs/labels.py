@@ -190,3 +190,12 @@ class Registry(dict[Hashable, int]):
 def name_key(name: object) -> str:
     """Equal for names that differ only in case and spacing."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def label_text(label: Any) -> Any:
+    """Equal for a label that is text in one table and a number in another."""
+    if isinstance(label, tuple):
+        return tuple(map(label_text, label))
+    if isinstance(label, float) and label.is_integer():
+        return str(int(label))
+    return str(label) if type(label) in (int, float) else label

@@ -10,9 +10,9 @@ import numpy as np
 from wakeful import _checks
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.labels import Coded, cell_of, encode, label_array
-from wakeful._inputs.times import is_duration, periods
 from wakeful._scores.record import Record
 from wakeful._tables.keys import distinct
+from wakeful._time.periods import is_duration, periods
 
 By = Hashable | list[Hashable]
 
@@ -96,7 +96,4 @@ def _column(record: Record, key: Any) -> tuple[Hashable, Any]:
         raise ValueError("this result has no periods to group by: it was made without time=")
     if not len(table):
         return "period", np.zeros(0, "M8[us]")
-    try:
-        return "period", periods(table.time, key)
-    except ValueError as error:
-        raise ValueError(str(error).replace("every", "a period in by=", 1)) from None
+    return "period", periods(table.time, key, "a period in by=")

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wakeful._inputs.arrays import Floats, Indices
-from wakeful._inputs.clocks import Calendar, Horizons, ends_of
 from wakeful._settings import Loss, traits
 from wakeful._tables.forecasts import loss_table
 from wakeful._tables.keys import Steps
 from wakeful._tables.table import ForecastTable
+from wakeful._time.calendar import Horizons
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,13 @@ class Events:
     """What happened in a run besides forecasting. Arrays hold rows of the record's table."""
 
     # A row and a column.
-    wild_forecasts: Indices = _no_rows(2)  # noqa: RUF009
-    wild_outcomes: Indices = _no_rows()  # noqa: RUF009
+    wild_forecasts: Indices = _no_rows(2)
+    wild_outcomes: Indices = _no_rows()
     earlier_wild_outcomes: Sequence[Earlier] = ()
     # Rows that an earlier run issued, and those of them that now came with other forecasts and
     # their outcome. The record has what was issued.
-    recalled: Indices = _no_rows()  # noqa: RUF009
-    changed: Indices = _no_rows()  # noqa: RUF009
+    recalled: Indices = _no_rows()
+    changed: Indices = _no_rows()
     # Outcomes that differ from those learned, and whether the model was rebuilt with them.
     revised: Sequence[Earlier] = ()
     replayed: bool = False
@@ -107,7 +107,7 @@ class Record:
     scores: Scores
     events: Events = field(default_factory=Events)
     # Only with issue times.
-    calendar: Calendar | None = None
+    count_horizons: Callable[[], Horizons] | None = None
     # Runs a new model of the same settings on a table, keeping all weights if asked.
     refit: Callable[[ForecastTable, bool], "Record"] | None = None
     # On the regret against an expert over the first so many rows with an outcome, where one holds.
@@ -150,10 +150,7 @@ class Record:
 
     @cached_property
     def horizons(self) -> Horizons | None:
-        issued, time = self.table.issued, self.table.time
-        if self.calendar is None or issued is None or time is None:
-            return None
-        return self.calendar.horizons(*ends_of(issued, time))
+        return None if self.count_horizons is None else self.count_horizons()
 
     @cached_property
     def issue_numbers(self) -> Indices:

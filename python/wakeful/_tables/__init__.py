@@ -1,1 +1,1 @@
-"""One table of forecasts, whatever its layout and wherever it comes from."""
+"""From sheets and options to two frames, of forecasts and of outcomes, whatever the layout."""

@@ -6,24 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from wakeful._inputs.arrays import Floats, as_floats, as_vector, require_length
+from wakeful._inputs.arrays import BadValue, Floats, as_floats, as_vector, first, require_length
 from wakeful._inputs.frames import Frame, is_frame, require_aligned
 from wakeful._inputs.labels import encode
-from wakeful._inputs.times import Stamps, is_duration, later, periods, read_stamps
-from wakeful._tables import issues, screening
+from wakeful._inputs.places import Places
+from wakeful._tables import issues
 from wakeful._tables.forecasts import Forecasts, read_forecasts
-from wakeful._tables.keys import first_repeat
-from wakeful._tables.layout import require_clock
-from wakeful._tables.outcomes import placed_moments
-from wakeful._tables.source import RowNumbers
+from wakeful._tables.keys import distinct, first_repeat, picked
 from wakeful._tables.table import ForecastTable, Origin
+from wakeful._time import zones
+from wakeful._time.periods import is_duration, later, periods
+from wakeful._time.reading import read_stamps
+from wakeful._time.stamps import Stamps, kind_of, require_same_kind
 
 
 def table_of(
     forecasts: Any, parts: tuple[int, ...], given: dict[str, Any], every: Any, awake: Any
 ) -> ForecastTable:
     """`given` has the issued, time, series, outcomes and known_after of `Combiner.run`."""
-    require_clock(given["issued"] is not None, given["known_after"], every)
+    if given["known_after"] is not None and given["issued"] is None:
+        raise ValueError("known_after= needs issued=; without issue times, give delay=")
+    if every is not None and given["issued"] is not None:
+        raise ValueError("here the rows of one issue are forecast together: leave out every=")
     for option, value in [("every", every), ("issued", given["issued"])]:
         if value is not None and given["time"] is None:
             raise ValueError(f"{option} needs a time column")
@@ -36,7 +40,12 @@ def table_of(
         given = given | {role: frame[name] for role, name in named.items()}
         experts = [name for name in frame.names if name not in named.values()]
         values = Forecasts(frame.matrix(experts), experts)
-        screening.check_index(frame.dated_index() if given["time"] is None else None)
+        index = frame.dated_index() if given["time"] is None else None
+        if index is not None and not index.is_monotonic_increasing:
+            raise ValueError(
+                "the rows are not in the order of the dates in the index, so later outcomes would "
+                "be used; sort them, or give the index as time="
+            )
     elif named:
         raise ValueError(f"{next(iter(named))} is a name, but the forecasts have no columns")
     else:
@@ -103,15 +112,53 @@ def _with_issues(table: ForecastTable, known_after: Any) -> ForecastTable:
         require_length("known_after", column.rows, len(table))
         known = time.instants
         if len(rows):
-            with RowNumbers(rows).in_errors():
+            with Places().take(rows).in_errors():
                 stamps = read_stamps([column.take(rows)["known_after"]])
-            known = placed_moments(stamps, rows, time)
+            require_same_kind(
+                kind_of(stamps), kind_of(time), "the times in known_after", "those in time"
+            )
+            known = known.astype(np.result_type(known, stamps.instants))
+            known[rows] = stamps.instants
         table = replace(table, known=known)
-    table = issues.with_shared_outcomes(table)
+    table = _with_shared_outcomes(table)
     if repeat := first_repeat([table.issued, table.time, table.series]):
-        screening.refuse_repeat(table, repeat, "there are two rows")
+        problem = f"there are two rows for one issue, series and time, here and in row {repeat[0]}"
+        raise BadValue(repeat[1], "", f"{problem}; remove one, or tell them apart with series=")
     issues.refuse_hindsight(table, every_row=duration)
     return table
+
+
+def _with_shared_outcomes(table: ForecastTable) -> ForecastTable:
+    """All horizons of a series and time have one outcome, which any of their rows can give."""
+    assert table.issued is not None and table.time is not None
+    require_same_kind(
+        kind_of(table.issued), kind_of(table.time), "the times in issued", "those in time"
+    )
+    zones.require_comparable(table.issued, table.time)
+    (_, key_of), given = (
+        distinct([table.time, table.series]),
+        np.flatnonzero(~np.isnan(table.outcomes)),
+    )
+    firsts = np.full(len(table), -1)
+    firsts[key_of[given[::-1]]] = given[::-1]
+    rows = firsts[key_of]
+    differ = {"outcomes": ~np.isclose(table.outcomes, table.outcomes[rows], 2e-7, 0)}
+    if table.known is not None:
+        differ["moments at which the outcome is known"] = table.known != table.known[rows]
+    for what, flags in differ.items():
+        if (index := first(flags[given])) is not None:
+            problem = f"this row and row {rows[given[index]]} give different {what} for one series and time"
+            raise BadValue(
+                int(given[index]), "", f"{problem}; mend one, or tell them apart with series="
+            )
+    return replace(
+        table,
+        outcomes=picked(table.outcomes, rows, np.nan),
+        known=None if table.known is None else picked(table.known, rows, table.known),
+        origin=replace(
+            table.origin, has_target=table.origin.has_target and len(given) == (rows >= 0).sum()
+        ),
+    )
 
 
 def read_awake(awake: Any, forecasts: Forecasts) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wakeful._inputs.arrays import Flags, Indices, first
 from wakeful._inputs.labels import Coded
-from wakeful._inputs.times import Stamps
+from wakeful._time.stamps import Stamps
 
 
 def distinct(columns: Sequence[Any]) -> tuple[Indices, Indices]:
@@ -138,3 +138,10 @@ def _in_order(keys: list[Any]) -> bool:
             return False
         tied &= key[1:] == key[:-1]
     return True
+
+
+def picked(values: Any, rows: Indices, otherwise: Any) -> Any:
+    """`values[rows]`, with `otherwise` where a row is -1."""
+    if not len(values):
+        return np.broadcast_to(otherwise, rows.shape).copy()
+    return np.where(rows >= 0, values[rows], otherwise)

@@ -1,179 +1,298 @@
-"""Outcomes that are not simply one number in each row: shared, named, or in another table."""
+"""The frame of outcomes, from the forecasts' own rows or from a table of their own."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from wakeful import _checks
-from wakeful._inputs.arrays import BadValue, Floats, Indices, first, is_missing
-from wakeful._inputs.clocks import Keys, keys_of, kind_of, require_same_kind
-from wakeful._inputs.labels import Coded
-from wakeful._inputs.times import Stamps, Times, is_duration, later
-from wakeful._tables.keys import distinct, positions_in
-from wakeful._tables.layout import Layout, Roles
-from wakeful._tables.source import Cells, Places, Source, found_in
+from wakeful._inputs.arrays import BadValue, is_missing
+from wakeful._inputs.labels import Coded, name_key, together
+from wakeful._io.numbers import gap_words
+from wakeful._tables import columns, labels
+from wakeful._tables.frames import Label, outcome_key
+from wakeful._tables.options import Names, Options
+from wakeful._tables.parts import Parts
+from wakeful._tables.roles import MASK, Roles
+from wakeful._time.stamps import Spelling, Stamps, kind_of, require_same_kind
+from wakeful._wording import Refusal, Remedy, option
 
-_GAPS = {"", "na", "n/a", "n.a.", "nan", "<na>", "null", "?", ".", "-", "--"}
-
-
-def agreed(values: Any, given: Any, key_of: Indices, places: Places, what: str) -> Indices:
-    """For each key, the first of its rows that is `given`, or -1. All such rows must agree."""
-    rows = np.flatnonzero(given)
-    earliest = np.full(int(key_of.max(initial=-1)) + 1, len(values))
-    np.minimum.at(earliest, key_of[rows], rows)
-    if (index := first(values[earliest[key_of[rows]]] != values[rows])) is not None:
-        row, other = int(rows[index]), earliest[key_of[rows[index]]]
-        problem = (
-            f"this row and {places.of(other)} give different {what} for one series and time, "
-            f"{values[row]} and {values[other]}; mend one, or name the columns that tell them "
-            "apart with series="
-        )
-        with places.in_errors():
-            raise BadValue(row, "", problem)
-    return np.where(earliest < len(values), earliest, -1)
+# Text and single precision do not give back the last digits.
+SAME = 2e-7
 
 
-def shared(outcomes: Floats, known: Times | None, key_of: Indices, places: Places) -> Indices:
-    """For each key, a row that has its outcome, or -1."""
-    given = ~np.isnan(outcomes)
-    if known is not None:
-        agreed(known, given, key_of, places, "moments at which the outcome is known")
-    return agreed(outcomes, given, key_of, places, "outcomes")
+def differ(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    return ((one - other).abs() > SAME * other.abs()).fill_null(one.is_null() != other.is_null())
 
 
-def picked(values: Any, rows: Indices, otherwise: Any) -> Any:
-    """`values[rows]`, with `otherwise` where a row is -1."""
-    if not len(values):
-        return np.broadcast_to(otherwise, rows.shape).copy()
-    return np.where(rows >= 0, values[rows], otherwise)
-
-
-def class_numbers(cells: Cells, target: Hashable, classes: Sequence[Any]) -> Floats:
+def class_numbers(parts: Parts, target: Hashable, classes: Names) -> pl.Series:
     """An outcome is the name of a class, or its position."""
 
     def key(label: Any) -> str:
-        return "".join(str(label).casefold().replace("_", " ").split()).removesuffix(".0")
+        return name_key(label).removesuffix(".0")
 
     numbers = {str(n): n for n in range(len(classes))} | {key(c): n for n, c in enumerate(classes)}
-    labels, values = cells.code(cells.others[target]), []
-    for index, label in enumerate(labels.labels):
-        if not is_missing(label) and key(label) not in numbers and key(label) not in _GAPS:
+    column, gaps = parts.codes(target), gap_words(parts.sheets[0].dialect)
+    for code, label in enumerate(column.labels):
+        if not is_missing(label) and key(label) not in numbers and str(label).lower() not in gaps:
             problem = f"{label!r} is none of the classes {_checks.listing(classes)}"
-            with cells.places.in_errors():
-                raise BadValue(labels.first_row(index), f"column {target!r}", problem)
-        values.append(np.nan if is_missing(label) else numbers.get(key(label), np.nan))
-    return np.array(values, float)[labels.codes]
+            with parts.places.in_errors():
+                raise BadValue(column.first_row(code), f"column {target!r}", problem)
+    values = [None if is_missing(label) else numbers.get(key(label)) for label in column.labels]
+    return pl.Series(values, dtype=pl.Float64).gather(column.codes)
 
 
-def known_moments(cells: Cells, name: Hashable, outcomes: Floats, time: Stamps) -> Times:
-    """When each outcome is known. Rows without one need not say, and get their own time."""
-    rows = np.flatnonzero(~np.isnan(outcomes))
-    if not len(rows):
-        return time.instants
-    return placed_moments(cells.stamps([name], rows), rows, time)
+def masked(parts: Parts, values: pl.Series, mask: Names) -> pl.Series:
+    values = values.fill_nan(None)
+    return values.set((parts.numbers(mask)[0] == 0).fill_null(False), None) if mask else values
 
 
-def placed_moments(stamps: Stamps, rows: Indices, time: Stamps) -> Times:
+def known_moments(
+    parts: Parts, name: Hashable, needed: pl.Series, time: Stamps, spelling: Spelling
+) -> pl.Series:
+    """When each outcome is known. Rows without one need not say."""
+    rows = needed.to_numpy() | parts.filled(name)
+    if not rows.any():
+        return pl.Series(time.instants).clear(len(rows))
+    stamps = parts.loose_stamps([name], spelling, rows)
     require_same_kind(kind_of(stamps), kind_of(time), "the times in known_after", "those in time")
-    known = time.instants.astype(np.result_type(time.instants, stamps.instants))
-    known[rows] = stamps.instants
-    return known
+    return pl.Series(stamps.instants).gather(
+        pl.Series(np.cumsum(rows) - 1).set(pl.Series(~rows), None)
+    )
 
 
-def label_text(label: Any) -> Any:
-    """Equal for a label that is text in one table and a number in another."""
-    if isinstance(label, tuple):
-        return tuple(map(label_text, label))
-    if isinstance(label, float) and label.is_integer():
-        return str(int(label))
-    return str(label) if type(label) in (int, float) else label
+def agreed(parts: Parts, rows: pl.DataFrame, *, versions: bool, advice: Any) -> pl.DataFrame:
+    """One row for each outcome, or version of it. `advice` explains two rows that disagree."""
+    key, dated = outcome_key(rows), "known" in rows.columns
+    rows = rows.with_row_index("row").filter(pl.col("known" if versions else "value").is_not_null())
+    if versions:
+        key = [*key, "known"]
+        # Beside a value of the same moment, a blank withdraws nothing.
+        rows = rows.filter(
+            pl.col("value").is_not_null() | pl.col("value").is_null().all().over(key)
+        )
+    checked = ["value", *(["known"] if dated and not versions else [])]
+    ends = [pl.col(n).min().alias(f"{n}_min") for n in checked] + [
+        pl.col(n).max().alias(f"{n}_max") for n in checked
+    ]
+    groups = rows.group_by(key).agg(pl.col("row", *checked).first(), *ends)
+    for name in checked:
+        low, high = pl.col(f"{name}_min"), pl.col(f"{name}_max")
+        if len(odd := groups.filter(differ(low, high) if name == "value" else low != high)):
+            same = rows.join(
+                odd.top_k(1, by="row", reverse=True), key, "semi", maintain_order="left"
+            )
+            first, other = (
+                same.row(0, named=True),
+                same.filter(pl.col(name) != same[name][0]).row(0, named=True),
+            )
+            what = "outcomes" if name == "value" else "moments at which the outcome is known"
+            words, remedy = advice(first["row"], other["row"])
+            problem = (
+                f"this row and {parts.places.of(first['row'])} give different {what} for one series "
+                f"and time, {other[name]} and {first[name]}; {words}"
+            )
+            with parts.places.in_errors():
+                raise BadValue(other["row"], "", problem, remedy)
+    groups = groups.select(*key, *checked)
+    return without_repeats(groups.sort(key)) if versions else groups
+
+
+def without_repeats(versions: pl.DataFrame) -> pl.DataFrame:
+    """A version that says what the one before it said is none. They must be in order."""
+    before = pl.col("value").shift().over(outcome_key(versions))
+    return versions.filter(differ(pl.col("value"), before))
+
+
+def own_advice(first: int, other: int) -> tuple[str, Remedy | None]:
+    return f"mend one, or name the columns that tell them apart with {option('series')}", None
 
 
 @dataclass(frozen=True)
-class Observations:
-    """A table of outcomes, with at most one for each time and each of the series that it names."""
+class Elsewhere:
+    """The columns of a table of outcomes, beside the forecasts' own."""
 
-    title: str
-    target: Hashable
-    times: Keys
-    # For each of the forecasts' series and group columns, the same column here, or None.
-    labels: list[Coded | None]
-    outcomes: Floats
-    known: Times | None
+    parts: Parts
+    options: Options
+    roles: Roles
 
-    def rows_for(self, times: Keys, labels: Sequence[Coded]) -> Indices:
-        """The row that holds the outcome of each forecast, or -1."""
-        pairs = [(t.codes, _like(t, o)[o.codes]) for t, o in self._pairs(labels)]
-        return positions_in([self.times, *(p[0] for p in pairs)], [times, *(p[1] for p in pairs)])
+    def _theirs(self, name: Hashable) -> Hashable:
+        renamed = {name_key(ours): theirs for ours, theirs in self.options.outcome_keys.items()}
+        if name_key(name) in renamed:
+            return self.parts.find([renamed[name_key(name)]], "outcome_keys")[0]
+        return self.parts.get(name)
 
-    def _pairs(self, labels: Sequence[Coded]) -> list[tuple[Coded, Coded]]:
-        pairs = zip(self.labels, labels, strict=False)
-        return [(theirs, ours) for theirs, ours in pairs if theirs is not None]
+    def _free(self) -> list[Hashable]:
+        roles, options = self.roles, self.options
+        ours = [
+            *roles.time,
+            *roles.series,
+            *roles.by,
+            options.outcome_name,
+            options.known_column,
+            MASK,
+        ]
+        used = {self._theirs(name) for name in ours if name is not None}
+        return [
+            name
+            for name in self.parts.names
+            if name not in used and name not in self.parts.nameless
+        ]
 
-    def rows_for_series(self, times: Keys, series: Coded) -> Indices:
-        """The same for labels that are tuples where there are several series columns."""
-        parts = [label if isinstance(label, tuple) else (label,) for label in series.labels]
-        if len(self.labels) == 1:
-            return self.rows_for(times, [series])
-        columns = [[p[n] if n < len(p) else None for p in parts] for n in range(len(self.labels))]
-        return self.rows_for(times, [Coded(series.codes, column) for column in columns])
+    def _renaming(self, ours: Hashable, theirs: Sequence[Hashable]) -> Remedy | None:
+        return {"outcome_keys": {ours: theirs[0]}} if len(theirs) == 1 else None
 
-    def warn_of_strangers(self, labels: Sequence[Coded]) -> None:
-        for theirs, ours in self._pairs(labels):
-            if len(self.times) and len(lost := np.flatnonzero(_like(theirs, ours) < 0)):
-                names = _checks.listing(repr(ours.labels[code]) for code in lost)
-                warnings.warn(
-                    f"these series match nothing in {self.title}, and so have no outcomes: "
-                    f"{names}; it has {_checks.listing(map(repr, theirs.labels))}",
-                    stacklevel=1,
+    def _lacking(self, name: Hashable, remedy: Remedy | None) -> Refusal:
+        problem = f"{self.parts.title}: {_checks.unknown_column(name, self.parts.names)}"
+        return Refusal(
+            f"{problem}. If it has another name there, give {option('outcome_keys')}", remedy
+        )
+
+    def target(self) -> Hashable:
+        if (found := self._theirs(self.options.outcome_name)) is None:
+            numbers = [name for name in self._free() if (self.parts.share(name) or 0) > 0.5]
+            numbers = [name for name in numbers if columns.is_named(name, "target")] or numbers
+            raise self._lacking(
+                self.options.outcome_name, {"target": numbers[0]} if len(numbers) == 1 else None
+            )
+        return found
+
+    def times(self, spelling: Spelling) -> Stamps:
+        keys = {
+            name_key(name)
+            for name in [*self.roles.keys, self.options.outcome_name, self.options.known_column]
+        }
+        if strange := [name for name in self.options.outcome_keys if name_key(name) not in keys]:
+            raise ValueError(
+                f"{option('outcome_keys')} names {strange[0]!r}, which is no key of the forecasts"
+            )
+        for name in self.roles.time:
+            if self._theirs(name) is None:
+                dates = [x for x in self._free() if columns.dates_in(self.parts, x, spelling)]
+                named = [x for x in self._free() if columns.is_named(x, "time")]
+                raise self._lacking(name, self._renaming(name, dates if len(dates) == 1 else named))
+        return self.parts.loose_stamps([self._theirs(name) for name in self.roles.time], spelling)
+
+    def series(
+        self, ours: Sequence[tuple[Hashable, Coded]], known: dict[Label, int], hour: int | None
+    ) -> Any:
+        """Each row's number among the labels, to which those that are new are added."""
+        found = []
+        for name, column in ours:
+            if (own := self._theirs(name)) is None:
+                self._refuse_renamed(name, column)
+                found.append(Coded(np.zeros(len(self.parts), np.intp), [None]))
+                continue
+            theirs = self.parts.labels(own)
+            places = labels.matches(theirs.labels, column.labels)
+            if -1 in places:
+                # Their column can spell one label in two ways.
+                alike = {labels.folded(label): n for n, label in enumerate(column.labels)}
+                places = [
+                    n if n >= 0 else alike.get(labels.folded(x), -1)
+                    for n, x in zip(places, theirs.labels, strict=True)
+                ]
+            found.append(
+                Coded(
+                    theirs.codes,
+                    [
+                        x if n < 0 else column.labels[n]
+                        for n, x in zip(places, theirs.labels, strict=True)
+                    ],
+                )
+            )
+        if hour is not None:
+            found.insert(hour, Coded(np.zeros(len(self.parts), np.intp), [None]))
+        if not found or not len(self.parts):
+            return np.zeros(len(self.parts), np.uint32)
+        joint = together(found)
+        wholes = joint.labels if len(found) > 1 else [(label,) for label in joint.labels]
+        return np.array([known.setdefault(label, len(known)) for label in wholes], np.uint32)[
+            joint.codes
+        ]
+
+    def _refuse_renamed(self, name: Hashable, ours: Coded) -> None:
+        for other in self._free():
+            if (
+                self.parts.cells(other).dtype.is_nested()
+                or len((theirs := self.parts.codes(other)).labels) < 2
+            ):
+                continue
+            shared = sum(n >= 0 for n in labels.matches(ours.labels, theirs.labels))
+            if 2 * shared > len(ours.labels) and 2 * len(theirs.labels) <= len(theirs):
+                problem = f"{self.parts.title} has no column {name!r}, and its column {other!r} has the same labels"
+                raise Refusal(
+                    f"{problem}; say so with {option('outcome_keys')}",
+                    self._renaming(name, [other]),
                 )
 
-
-def _like(theirs: Coded, ours: Coded) -> Indices:
-    """Their code for each of our labels, or -1."""
-    codes = {label_text(label): code for code, label in enumerate(theirs.labels)}
-    return np.array([codes.get(label_text(label), -1) for label in ours.labels], np.intp)
-
-
-def read_observations(
-    source: Source, layout: Layout, roles: Roles, time: Stamps, classes: Sequence[Any] | None
-) -> Observations:
-    """Reads the keys that the table of outcomes shares with the forecasts."""
-    target, times = source.find(layout.target, "target"), source.find_all(roles.time, "time")
-    keys = found_in(source, [*roles.series, *roles.by])
-    column = layout.known_after is not None and not is_duration(layout.known_after)
-    known_names = (
-        [source.find(layout.known_after, "known-after")] if column and not roles.known else []
-    )
-    names = [*times, *(key for key in keys if key is not None), *known_names]
-    cells = source.read(
-        [], None if classes else target, list(dict.fromkeys(names + [target] * bool(classes)))
-    )
-    outcomes = class_numbers(cells, target, classes) if classes else cells.outcomes
-    if (row := first(np.isinf(outcomes))) is not None:
-        with cells.places.in_errors():
-            raise BadValue(row, "", f"the outcome is {outcomes[row]}; it must be finite")
-    stamps = cells.stamps(times) if len(outcomes) else time.take(slice(0))
-    if len(time):
-        require_same_kind(
-            kind_of(stamps), kind_of(time), f"the times in {source.title}", "the forecasts'"
+    def frame(
+        self, series: Any, time: Stamps, classes: Names | None, spelling: Spelling
+    ) -> pl.DataFrame:
+        parts, target = self.parts, self.target()
+        values = class_numbers(parts, target, classes) if classes else parts.numbers([target])[0]
+        values = masked(parts, values, [MASK] * (MASK in parts.names))
+        if len(rows := values.is_infinite().arg_true()):
+            with parts.places.in_errors():
+                raise BadValue(rows[0], "", f"the outcome is {values[rows[0]]}; it must be finite")
+        frame = pl.DataFrame({"series": series, "time": time.instants, "value": values})
+        known = (
+            None if self.options.known_column is None else self._theirs(self.options.known_column)
         )
-    known = None
-    if known_names:
-        known = known_moments(cells, known_names[0], outcomes, stamps)
-    elif layout.known_after is not None and not column:
-        known = later(stamps, layout.known_after)
-    labels = [None if key is None else cells.coded(key) for key in keys]
-    rows = shared(outcomes, known, distinct([stamps, *labels])[1], cells.places)
-    rows = rows[rows >= 0]
-    return Observations(
-        source.title,
-        target,
-        keys_of(stamps.instants[rows]),
-        [None if column is None else column.take(rows) for column in labels],
-        outcomes[rows],
-        None if known is None else known[rows],
+        if known is not None:
+            frame = frame.with_columns(
+                known=known_moments(parts, known, values.is_not_null(), time, spelling)
+            )
+        return agreed(
+            parts,
+            frame,
+            versions=known is not None,
+            advice=lambda *rows: self._advice(spelling, *rows),
+        )
+
+    def _advice(self, spelling: Spelling, first: int, other: int) -> tuple[str, Remedy | None]:
+        parts = self.parts
+        apart = [
+            name for name in self._free() if parts.cells(name)[first] != parts.cells(name)[other]
+        ]
+        if dates := [name for name in apart if columns.dates_in(parts, name, spelling)]:
+            words = f"if column {dates[0]!r} says when each was known, give {option('known_after', dates[0])}"
+            return words, {"known_after": dates[0]} if self.options.has_issues else None
+        if lacking := [n for n in [*self.roles.series, *self.roles.by] if self._theirs(n) is None]:
+            return (
+                f"it has no column {lacking[0]!r}: if that has another name there, give {option('outcome_keys')}",
+                self._renaming(lacking[0], apart),
+            )
+        if apart:
+            return (
+                f"they differ in column {apart[0]!r}: keep the rows that are forecast, or name it with {option('series')}",
+                None,
+            )
+        return own_advice(first, other)
+
+
+def refuse_unmatched(
+    title: str,
+    keys: pl.DataFrame,
+    outcomes: pl.DataFrame,
+    spread: pl.DataFrame,
+    known: Sequence[Label],
+) -> None:
+    if not len(keys) or not len(outcomes) or len(spread.join(keys, ["series", "time"], "semi")):
+        return
+
+    def shown(frame: pl.DataFrame) -> str:
+        label, span = known[frame["series"][0]], frame["time"].to_numpy()
+        ends = [
+            np.datetime_as_string(x, "auto") if span.dtype.kind == "M" else x
+            for x in (span.min(), span.max())
+        ]
+        series = ", ".join(repr(part) for part in label if part is not None)
+        return f"{ends[0]} to {ends[1]}" + f", in series like {series}" * bool(series)
+
+    raise Refusal(
+        f"no outcome in {title} matches a forecast, so nothing could be learned. The forecasts are "
+        f"for {shown(keys)}, and the outcomes for {shown(outcomes)}"
     )

@@ -9,11 +9,11 @@ import numpy as np
 from wakeful._inputs.arrays import Floats
 from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import Coded, cell_of, encode, label_array
-from wakeful._inputs.times import Stamps, Times
+from wakeful._inputs.places import Places
+from wakeful._summary import Draft
 from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.keys import Steps, arrange
-from wakeful._tables.outcomes import Observations
-from wakeful._tables.source import Places, RowNumbers
+from wakeful._time.stamps import Stamps, Times
 
 
 @dataclass(frozen=True)
@@ -90,12 +90,12 @@ class ForecastTable:
     awake: Floats | None = None
     # For each row, how many earlier ones have its series and time. Set only for a state file.
     ties: Any = None
-    # Outcomes from a table of their own, which may also be those of earlier runs' rows.
-    observations: Observations | None = None
+    # The earliest time that issues after this table's forecast, if there are any.
+    later_time: int | None = None
     origin: Origin = field(default_factory=lambda: Origin(Frame({}), []))
-    places: Places = field(default_factory=RowNumbers)
-    # The columns that were not used, each with the reason.
-    left_out: Mapping[Any, str] = field(default_factory=dict)
+    places: Places = Places()
+    # How the table was read.
+    account: Draft = field(default_factory=Draft)
 
     def __len__(self) -> int:
         return len(self.forecasts.values)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from wakeful._inputs.arrays import BadValue
-from wakeful._inputs.clocks import DAY, Keys, keys_of
-from wakeful._inputs.times import Stamps
+from wakeful._time.calendar import DAY
+from wakeful._time.stamps import Keys, Stamps, keys_of
 
 _NEARLY_A_YEAR, _YEARS = 300 * DAY, 5 * 365 * DAY
 

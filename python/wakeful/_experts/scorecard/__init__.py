@@ -12,6 +12,8 @@ from wakeful._summary import Draft, counted
 def scorecard(record: Record, alerts: Alerts) -> Draft:
     summary, rows, scored = Draft(), len(record.table), record.scores.count
     accuracy.add_headline(summary, record)
+    summary.opening += record.table.account.opening
+    summary.facts |= record.table.account.facts
     add_alerts(summary, record, alerts)
     if scored:
         accuracy.add_experts(summary, record)

@@ -44,7 +44,7 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
         accuracy.add_horizons(told, record)
         run.add_guarantees(guarantees, record)
     said = {line for draft in (told, trust, coverage, guarantees) for line in draft.sentences}
-    others: list[Part] = [line for line in summary.sentences[1:] if line not in said]
+    others: list[Part] = [x for x in [*summary.opening, *summary.sentences[1:]] if x not in said]
     others += [
         _fitted(table)
         for table in summary.tables

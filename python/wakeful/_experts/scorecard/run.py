@@ -11,6 +11,7 @@ from wakeful._inputs.arrays import Floats
 from wakeful._scores.record import Record
 from wakeful._settings import traits
 from wakeful._summary import Draft, counted, figure
+from wakeful._wording import option
 
 
 def add_events(summary: Draft, record: Record) -> None:
@@ -19,7 +20,7 @@ def add_events(summary: Draft, record: Record) -> None:
     revised = (
         "and the model was rebuilt with the change"
         if events.replayed
-        else "and the change was not learned; give revise=True to learn it"
+        else f"and the change was not learned; give {option('revise', True)} to learn it"
     )
     for key, number, nouns, rest in [
         (

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
-from wakeful._inputs.clocks import Keys, keys_of
 from wakeful._scores.alerts.memory import RECENT_OUTCOMES, Memory
 from wakeful._scores.alerts.outcomes import Arrived
 from wakeful._scores.alerts.window import Window, middles, starts_of
 from wakeful._scores.record import Record
+from wakeful._time.stamps import Keys, keys_of
 
 # In usual steps of the outcome: how far is astray, and how far a value of about 0 must be.
 _FAR, _CLEAR, _COLLAPSED = 15, 1, 0.005

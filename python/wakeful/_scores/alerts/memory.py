@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from wakeful._inputs.arrays import Floats, Indices
-from wakeful._inputs.clocks import Keys
 from wakeful._inputs.labels import Registry
+from wakeful._time.stamps import Keys
 
 # The columns of `Memory.usual` that come before those of the experts' distances from the centre.
 ERROR, SIZE, MOVE, FIRST_EXPERT = range(4)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
-from wakeful._inputs.clocks import Keys, keys_of
 from wakeful._scores.alerts.memory import COVERAGE_ISSUES, Memory
 from wakeful._scores.alerts.window import Window, starts_of
 from wakeful._scores.coverage import main_band
 from wakeful._scores.record import Record
 from wakeful._tables.keys import distinct, positions_in
+from wakeful._time.stamps import Keys, keys_of
 
 # The rows that wait are kept for so many issues.
 _OPEN_ISSUES = 64

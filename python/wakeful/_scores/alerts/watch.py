@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
-from wakeful._inputs.clocks import keys_of, times_of
 from wakeful._scores.alerts import majority, outcomes, wild
 from wakeful._scores.alerts.feeds import Feeds
 from wakeful._scores.alerts.found import KINDS, Alerts, Found
@@ -17,6 +16,7 @@ from wakeful._scores.coverage import main_band
 from wakeful._scores.record import Earlier, Record
 from wakeful._settings import traits
 from wakeful._tables.keys import distinct, positions_in
+from wakeful._time.stamps import keys_of, times_of
 
 _REPORTED = 256
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
-from wakeful._inputs.clocks import Keys, keys_of
 from wakeful._scores.record import Record
 from wakeful._settings import traits
+from wakeful._time.stamps import Keys, keys_of
 
 # A large table is checked in its latest issues: this many forecasts, or up to four times as many
 # to reach the fewest issues that tell what is usual.

@@ -1,0 +1,1 @@
+"""Reading any file, stream or frame as polars columns, and writing them."""

@@ -1,0 +1,64 @@
+"""The steps that every table takes: read, resolve, run, write."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from wakeful import _call, _cluster
+from wakeful._call import Call
+from wakeful._experts.combination import Combination, refuse_alerts
+from wakeful._experts.engine import Engine
+from wakeful._io import writing
+from wakeful._tables.arrays import read_awake
+from wakeful._tables.options import Precedent
+from wakeful._tables.sources import Sources
+from wakeful._wording import Refusal
+
+# Above this many weights, a result works them out again when asked for, and does not hold them.
+_MANY_WEIGHTS = 2**23
+
+
+def combined(frame: Any, call: Call, precedent: Precedent | None = None) -> Any:
+    if _cluster.is_dask(frame) and "by" in call:
+        return _cluster.ClusterResult(frame, call, combined)
+    with ExitStack() as stack:
+        sources, given = Sources.of(frame, call.get("outcomes"), stack), call
+        paths = {name: os.fspath(call[name]) if name in call else None for name in ("state", "out")}
+        writing.check_paths(sources.paths(), paths)
+        kept = None
+        if "state" in call:
+            from wakeful._daily.state import State, locked
+
+            stack.enter_context(locked(call["state"]))
+            call, precedent = (kept := State(call["state"])).recalled(call)
+        try:
+            result = _run(sources, call, precedent, kept)
+        except Refusal as error:
+            _call.complete(error, sources, call, precedent)
+            error.corrected = _call.worded(frame, given, error.remedy) if error.remedy else ""
+            raise
+        if call.get("strict"):
+            refuse_alerts(result)
+        if paths["out"] is not None:
+            writing.write_frame(result.to_frame(), paths["out"])
+        if kept is not None:
+            kept.save()
+        return result
+
+
+def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -> Combination:
+    progress, options = call.get("progress", False), _call.options_of(call, precedent)
+    tables, table = sources.resolved(options, progress)
+    settings = replace(_call.settings_of(call), loss=tables.form.loss)
+    if "awake" in call:
+        table = replace(table, awake=read_awake(call["awake"], table.forecasts))
+    if kept is not None:
+        return Combination(
+            *kept.run(tables, table, settings, revise=call.get("revise", False), progress=progress)
+        )
+    del tables
+    few = table.forecasts.values.size <= _MANY_WEIGHTS or "awake" in call
+    return Combination(
+        Engine(settings).play(table, progress=progress, all_weights=few, lasting=False)
+    )

@@ -1,0 +1,1 @@
+"""Times as people write them, and the calendar: zones, periods, steps and horizons."""

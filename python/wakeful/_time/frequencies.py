@@ -1,0 +1,102 @@
+"""Series of different frequencies in one table, each with a calendar of its own."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wakeful._inputs.arrays import Flags, Indices
+from wakeful._time.calendar import DAY, HOUR, Calendar, in_month
+from wakeful._time.stamps import Keys
+
+_HOURS, _DAYS, _WEEKS, _MONTHS, _UNEVEN = range(5)
+UNJUDGED = -1
+_ENOUGH = 3
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """A series is judged once it has had three different times, and then keeps its calendar.
+
+    The first calendar is that of the first regular series, and of all the uneven ones.
+    """
+
+    # The frequency of each calendar, and the calendar of each series.
+    found: tuple[int, ...] = ()
+    members: NDArray[np.int8] = field(default_factory=lambda: np.zeros(0, np.int8))
+    # The series that are not judged yet, and their times.
+    young: Keys = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+
+    @classmethod
+    def sharing(cls, calendar: Calendar, series: int) -> "Frequencies":
+        """Of so many series that have had one calendar."""
+        ranks = {"day": _DAYS, "weekday": _DAYS, "week": _WEEKS, "month": _MONTHS}
+        return cls((ranks.get(str(calendar.step), _HOURS),), np.zeros(series, np.int8))
+
+    def after(self, series: Any, issues: Any, times: Keys) -> tuple["Frequencies", Any, Flags]:
+        """Also each row's calendar, and whether the row tells of its step.
+
+        Rows are in order of `issues`, and their times are on the wall clock.
+        """
+        more = max(int(series.max(initial=0)) + 1 - len(self.members), 0)
+        members = np.pad(self.members, (0, more), constant_values=UNJUDGED)
+        found, young, start = list(self.found), self.young, 0
+        since = np.full(len(members), -1, np.int64)
+        founded = -1 if found else np.inf
+        # Most series are judged in their first issues, so the later rows are seldom sorted.
+        while start < len(series):
+            stop = int(np.searchsorted(issues, issues[min(2 * start, len(series) - 1)], "right"))
+            rows, start = start + np.flatnonzero(members[series[start:stop]] < 0), stop
+            if not len(rows):
+                continue
+            seen = np.r_[
+                np.c_[young, np.full(len(young), -1)],
+                np.c_[series[rows], times[rows], issues[rows]],
+            ]
+            judged, when, ranks, young = _judged(seen)
+            for rank in dict.fromkeys(ranks[np.lexsort([ranks, when])].tolist()):
+                if rank not in (*found, _UNEVEN):
+                    founded = min(founded, when[ranks == rank].min())
+                    found.append(rank)
+            calendars = np.array([found.index(r) if r in found else 0 for r in range(_UNEVEN + 1)])
+            members[judged], since[judged] = calendars[ranks], when
+        which = np.where(issues >= since[series], members[series], UNJUDGED)
+        evidence = (which >= 0) | (issues < founded)
+        return (
+            replace(self, found=tuple(found), members=members, young=young),
+            np.maximum(which, 0),
+            evidence,
+        )
+
+
+def _judged(seen: Keys) -> tuple[Indices, Keys, Keys, Keys]:
+    """Of rows of series, time and issue: the series that have enough times, the issue by which
+    they had them and their frequencies; and the other series with their times."""
+    seen = seen[np.lexsort(seen.T[::-1])]
+    seen = seen[np.r_[True, (seen[1:, :2] != seen[:-1, :2]).any(axis=1)]]
+    series, starts, counts = np.unique(seen[:, 0], return_index=True, return_counts=True)
+    enough, by_issue = counts >= _ENOUGH, seen[np.lexsort([seen[:, 2], seen[:, 0]]), 2]
+    when = np.where(enough, by_issue[np.minimum(starts + _ENOUGH - 1, len(seen) - 1)], -2)
+    young = seen[np.repeat(~enough, counts), :2]
+    owner, times, _ = seen[seen[:, 2] <= np.repeat(when, counts)].T
+    if not len(owner):
+        return series[:0], when[:0], when[:0], young
+    within = np.flatnonzero(owner[1:] == owner[:-1])
+    firsts = np.searchsorted(owner[within], series[enough])
+    gaps, (day, last) = np.diff(times)[within], in_month(times // DAY)
+    least, most = np.minimum.reduceat(gaps, firsts), np.maximum.reduceat(gaps, firsts)
+    aligned = ((day[1:] == day[:-1]) | (last[1:] & last[:-1]))[within]
+    monthly = np.logical_and.reduceat(aligned, firsts)
+    cases = [
+        least < 20 * HOUR,
+        least < 28 * HOUR,
+        monthly,
+        (least == most) & (least % (7 * DAY) == 0),
+    ]
+    return (
+        series[enough],
+        when[enough],
+        np.select(cases, [_HOURS, _DAYS, _MONTHS, _WEEKS], _UNEVEN),
+        young,
+    )
