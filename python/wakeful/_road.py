@@ -9,7 +9,10 @@ from wakeful import _call, _cluster
 from wakeful._call import Call
 from wakeful._experts.combination import Combination, refuse_alerts
 from wakeful._experts.engine import Engine
+from wakeful._experts.replay import with_versions
 from wakeful._io import writing
+from wakeful._tables import versions
+from wakeful._tables.frames import table_of
 from wakeful._tables.arrays import read_awake
 from wakeful._tables.options import Precedent
 from wakeful._tables.sources import Sources
@@ -53,10 +56,17 @@ def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -
     settings = replace(_call.settings_of(call), loss=tables.form.loss)
     if "awake" in call:
         table = replace(table, awake=read_awake(call["awake"], table.forecasts))
+        tables = replace(tables, forecasts=tables.forecasts.with_columns(awake=table.awake))
     if kept is not None:
         return Combination(
             *kept.run(tables, table, settings, revise=call.get("revise", False), progress=progress)
         )
+    if tables.form.versioned and not tables.aligned:
+        if not call.get("revise", True):
+            tables = replace(tables, outcomes=versions.effective(tables.outcomes, revise=False))
+            table = table_of(tables)
+        elif len(table) and versions.are_several(tables.outcomes):
+            return Combination(with_versions(settings, tables, table, progress))
     del tables
     few = table.forecasts.values.size <= _MANY_WEIGHTS or "awake" in call
     return Combination(

@@ -71,7 +71,9 @@ class Engine:
             located(table.forecasts.names, "expert"),
             self._undone_on_error(),
         ):
-            plan = self._plan(table, steps, lasting, ticks, absent)
+            if table.issued is not None:
+                self._timeline_for(table).check(table, lasting=lasting)
+            plan = self._plan(table, steps, ticks, absent)
             late = None if self.timeline is None else self.timeline.late(table, self.clock)
             table, issued, events = self._run(table, steps, plan, progress, all_weights)
         core, tasks = self.pool.core, plan.tasks
@@ -90,6 +92,33 @@ class Engine:
             _limits.return_freed_memory(table.forecasts.values.nbytes)
         record = self.record(table, steps, issued, events)
         return guarantee.with_bounds(record, self.pool, tasks, average_bound) if bounded else record
+
+    def advance(
+        self, table: ForecastTable, ticks: Ticks | None, absent: Absent | None
+    ) -> tuple[Issued, Events]:
+        """Plays one stretch of a longer course. What is issued is in the order of the rows."""
+        steps = table.arrange()
+        self._require_memory(table)
+        with table.places.in_errors(), located(table.forecasts.names, "expert"):
+            _, issued, events = self._run(
+                table, steps, self._plan(table, steps, ticks, absent), False, True
+            )
+        # A model from a file can have issued a row with experts that the table lacks.
+        width = len(table.forecasts.labels)
+        issued = issued._replace(weights=issued.weights[:, :width])
+        if self.timeline is not None and table.issued is not None:
+            self.timeline.advance(table.issued)
+        return Issued(*map(steps.restore, issued)), events
+
+    def copy(self) -> "Engine":
+        return Engine.restored(*self.describe())
+
+    def record_of(self, table: ForecastTable, issued: Issued, events: Events) -> Record:
+        """For rows that were issued elsewhere, in their order. A new model works out their horizons."""
+        steps = table.arrange()
+        if self.timeline is None and table.issued is not None:
+            self._plan(table, steps, None, None)
+        return self.record(table, steps, Issued(*map(steps.of, issued)), events)
 
     def _run(
         self, table: ForecastTable, steps: Steps, plan: Plan, progress: bool, all_weights: bool
@@ -154,12 +183,11 @@ class Engine:
         self,
         table: ForecastTable,
         steps: Steps,
-        lasting: bool,
         ticks: Ticks | None,
         absent: Absent | None,
     ) -> Plan:
         if table.issued is not None:
-            self._begin_issues(table, lasting)
+            self._timeline_for(table)
         elif self.timeline is not None:
             raise ValueError(WITH_ISSUES)
         series = self.tasks.series.enrol(
@@ -199,7 +227,7 @@ class Engine:
             plan, arrivals=arrivals if table.issued is None else arrivals._replace(issued=None)
         )
 
-    def _begin_issues(self, table: ForecastTable, lasting: bool) -> None:
+    def _timeline_for(self, table: ForecastTable) -> Timeline:
         assert table.time is not None
         if self.settings.delay:
             raise Refusal(
@@ -210,7 +238,7 @@ class Engine:
         if self.timeline is None:
             self.timeline = Timeline(Calendars((Calendar(kind_of(table.time)),)))
             self.tasks.begin_horizons()
-        self.timeline.check(table, lasting=lasting)
+        return self.timeline
 
     @contextmanager
     def _undone_on_error(self) -> Iterator[None]:

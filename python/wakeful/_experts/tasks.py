@@ -81,6 +81,9 @@ class Tasks:
         self._cells = array("I", cells)
         self._numbers = Registry.of(zip(self._cells[::2], self._cells[1::2], strict=True))
 
+    def __len__(self) -> int:
+        return len(self._numbers) or len(self.series.registry)
+
     @property
     def cells(self) -> Numbers:
         """The series and the horizon of each task, one after the other."""

@@ -12,7 +12,7 @@ from wakeful._inputs.labels import Coded
 from wakeful._inputs.places import Places
 from wakeful._settings import Loss
 from wakeful._summary import Draft
-from wakeful._tables import labels
+from wakeful._tables import labels, versions
 from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.options import Precedent
 from wakeful._tables.table import ForecastTable, Origin
@@ -39,6 +39,8 @@ class Form:
     issued: Stamps | None = None
     # How long after its time an outcome is known, unless the outcomes have a column for that.
     known_after: Any = None
+    # Whether they have, so that an outcome can have several versions.
+    versioned: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Tables:
     `forecasts` has `series`, `time`, `issued` and `values`, with every expert's forecast. Times
     are instants, and those with a zone have `local_time` and `local_issued` too. `ending` marks
     a time that ends its hour, `period` is that of `every`, `lead` is a horizon in steps from which
-    `issued` was worked out, and `tie` counts the earlier rows of a series and time.
+    `issued` was worked out, `tie` counts the earlier rows of a series and time, and `awake`
+    says how far each expert is awake.
 
     `outcomes` has `series`, `time`, `tie`, `value` and `known`. Rows that differ only in the last
     two are versions, in order, and a null value withdraws the one before it.
@@ -114,15 +117,11 @@ def spread_out(outcomes: pl.DataFrame, labels: Sequence[Label]) -> pl.DataFrame:
     return joined.with_columns(series="served").drop("served")
 
 
-def outcome_key(outcomes: pl.DataFrame) -> list[str]:
-    return [name for name in ("series", "time", "tie") if name in outcomes.columns]
-
-
 def outcomes_for(forecasts: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:
     """Each forecast's `value` and `known`, from its outcome's last version."""
-    key = outcome_key(outcomes)
+    key = versions.outcome_key(outcomes)
     if "known" in outcomes.columns:
-        outcomes = outcomes.unique(key, keep="last")
+        outcomes = versions.effective(outcomes).unique(key, keep="last")
     joined = forecasts.select(key).join(outcomes, key, "left", maintain_order="left")
     return joined.drop(key)
 
@@ -149,6 +148,8 @@ def table_of(tables: Tables, outcomes: pl.DataFrame | None = None) -> ForecastTa
         known,
         _coded(codes, form.labels, slice(width)),
         _coded(codes, form.labels, slice(width, None)),
+        rows["awake"].to_numpy() if "awake" in rows.columns else None,
+        rows["tie"].to_numpy() if "tie" in rows.columns else None,
         origin=tables.origin,
         places=tables.places,
         account=tables.account,

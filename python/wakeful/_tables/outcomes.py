@@ -12,19 +12,13 @@ from wakeful._inputs.arrays import BadValue, is_missing
 from wakeful._inputs.labels import Coded, name_key, together
 from wakeful._io.numbers import gap_words
 from wakeful._tables import columns, labels
-from wakeful._tables.frames import Label, outcome_key
+from wakeful._tables.frames import Label
 from wakeful._tables.options import Names, Options
 from wakeful._tables.parts import Parts
 from wakeful._tables.roles import MASK, Roles
+from wakeful._tables.versions import differ, outcome_key
 from wakeful._time.stamps import Spelling, Stamps, kind_of, require_same_kind
 from wakeful._wording import Refusal, Remedy, option
-
-# Text and single precision do not give back the last digits.
-SAME = 2e-7
-
-
-def differ(one: pl.Expr, other: pl.Expr) -> pl.Expr:
-    return ((one - other).abs() > SAME * other.abs()).fill_null(one.is_null() != other.is_null())
 
 
 def class_numbers(parts: Parts, target: Hashable, classes: Names) -> pl.Series:
@@ -97,13 +91,7 @@ def agreed(parts: Parts, rows: pl.DataFrame, *, versions: bool, advice: Any) -> 
             with parts.places.in_errors():
                 raise BadValue(other["row"], "", problem, remedy)
     groups = groups.select(*key, *checked)
-    return without_repeats(groups.sort(key)) if versions else groups
-
-
-def without_repeats(versions: pl.DataFrame) -> pl.DataFrame:
-    """A version that says what the one before it said is none. They must be in order."""
-    before = pl.col("value").shift().over(outcome_key(versions))
-    return versions.filter(differ(pl.col("value"), before))
+    return groups.sort(key) if versions else groups
 
 
 def own_advice(first: int, other: int) -> tuple[str, Remedy | None]:

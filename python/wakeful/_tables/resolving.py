@@ -132,6 +132,7 @@ class _Road:
             _without_rows(self.time),
             _without_rows(self.issued),
             options.known_after if is_duration(options.known_after) else None,
+            options.known_column is not None,
         )
         if (
             self.elsewhere is not None
