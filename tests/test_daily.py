@@ -1,8 +1,6 @@
 """A state from Python, with issue times, and its history and revisions."""
 
-import itertools
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -10,15 +8,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import wakeful
 from daily_cases import DAILY_CASES, TIMES
 from issued_tables import FLAGS, KEYS, as_of, issued_table, issues_of
 from support import close, same
 from wakeful import rules
-from wakeful._daily.ledger import Ledger
 
 ROW = list(KEYS.values())
 COUNTED = {"time": "for", "series": "shop"}
@@ -54,9 +49,7 @@ def test_week_by_week_equals_one_run(calendar, style):
         found.append(result.to_frame().filter(made=issue))
         before = files()
         wakeful.combine(part, outcomes=truth, state="s")
-        assert {n: x for n, x in files().items() if n.name != "s"} == {
-            n: x for n, x in before.items() if n.name != "s"
-        }
+        assert files() == before
     same(pl.concat(found)[:, 4:], expected.to_frame()[:, 4:])
     history = wakeful.history("s")
     in_order = expected.to_frame().sort("made", "shop", "for")
@@ -84,8 +77,7 @@ def test_the_command_and_python_share_a_state(cli):
 
 @pytest.mark.parametrize("rule", [rules.Auto(), rules.FixedShare()], ids=str)
 @pytest.mark.parametrize("apart", [False, True])
-def test_without_issue_times_late_outcomes_are_learned_as_issued(rule, apart):
-    """Outcomes that are always two days late make the run that `delay=2` does."""
+def test_without_issue_times_a_delay_holds_from_run_to_run(rule, apart):
     table, found = issued_table("day", 20, (3,)), []
     expected = wakeful.combine(table.drop("made"), **COUNTED, rule=rule, delay=2, interval=0.7)
     for issue in issues_of(table):
@@ -94,6 +86,7 @@ def test_without_issue_times_late_outcomes_are_learned_as_issued(rule, apart):
             "outcomes": truth,
             "rule": rule,
             "interval": 0.7,
+            "delay": 2,
             "experts": ["near", "far", "gappy"],
         }
         found.append(
@@ -134,15 +127,16 @@ def test_other_forecasts_are_a_new_issue_until_the_outcome_comes():
     assert [run(a, None).predictions[0] for a in (2.0, 2.0, 6.0)] == [3, 3, 5]
     figures = (result := run(9.0, 9.0)).summary().to_dict()
     assert (result.predictions[0], figures["changed_rows"], figures["average"]) == (5, 1, 4)
-    assert wakeful.history("s").to_frame().select("y", "prediction").rows() == [(9, 3), (9, 5)]
+    assert wakeful.history("s").to_frame().select("y", "prediction").rows() == [(9, 5)]
+    assert run(7.0, 9.0).alerts()["kind"].to_list() == ["changed_forecast"]
+    assert wakeful.history("s").predictions.tolist() == [5]
 
 
 @pytest.mark.parametrize("dated", [True, False])
 @pytest.mark.parametrize("apart", [True, False])
-def test_revisions_and_kills_end_in_the_model_of_one_run(dated, apart, monkeypatch):
+def test_corrections_end_in_the_model_of_one_run_and_the_history_stands(dated, apart):
     table, keys = issued_table("day", 24, (1, 2) if dated else (1,)), KEYS if dated else COUNTED
-    final, days, random, first = table, issues_of(table), np.random.default_rng(0), []
-    real_replace = os.replace
+    final, days, first = table, issues_of(table), []
 
     def run(day):
         part, truth = as_of(final, day), None
@@ -152,23 +146,12 @@ def test_revisions_and_kills_end_in_the_model_of_one_run(dated, apart, monkeypat
                 part.select("for", "shop", "y").drop_nulls().unique(),
             )
         return wakeful.combine(
-            part.drop([] if dated else "made"), **keys, outcomes=truth, state="s", revise=True
+            part.drop([] if dated else "made"), **keys, outcomes=truth, state="s"
         )
-
-    def killed_at(fatal, calls):
-        def replace(*paths):
-            if next(calls) == fatal:
-                raise KeyboardInterrupt
-            real_replace(*paths)
-
-        return replace
 
     for n, day in enumerate(days):
         if revised := n % 5 == 4:
             final = final.with_columns(pl.col("y") + 3 * (pl.col("for") == days[n - 3]))
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(os, "replace", killed_at(random.integers(2 + (n > 0)), itertools.count()))
-            run(day)
         result = run(day)
         assert result.summary().to_dict().get("revised_outcomes", 0) == 2 * revised
         first.append(result.predictions[-len(today(table, day)[0]) :])
@@ -186,22 +169,10 @@ def test_a_changed_outcome_is_reported_and_not_learned_without_revise():
         issues_of(table)[6],
         table.with_columns(pl.col("y") + 9 * (pl.col("for") == table["for"][0])),
     )
-    wakeful.combine(as_of(table, early), **KEYS, state="s")
+    wakeful.combine(as_of(table, early), **KEYS, state="s", revise=False)
     result = wakeful.combine(changed, state="s")
     assert "2 outcomes have changed" in str(result.summary())
     close(result.predictions[-6:], wakeful.combine(table, **KEYS).predictions[-6:])
-
-
-def test_a_state_without_its_log_forecasts_and_says_so():
-    table = issued_table()
-    wakeful.combine(as_of(table, issues_of(table)[6]), **KEYS, state="s")
-    shutil.copy("s", "copy")
-    with pytest.raises(ValueError, match="no history log"):
-        wakeful.history("copy")
-    with pytest.warns(UserWarning, match="no history log.*nor revised"):
-        result = wakeful.combine(table, state="copy", revise=True)
-    same(result.predictions, wakeful.combine(table, state="s").predictions)
-    assert len(wakeful.history("copy").predictions) == 42
 
 
 def test_an_old_state_starts_its_log_now_and_can_revise_from_there(cli):
@@ -220,15 +191,6 @@ def test_an_old_state_starts_its_log_now_and_can_revise_from_there(cli):
     same(wakeful.combine(right, state="s").predictions, last[-2:])
 
 
-def test_a_new_state_keeps_the_log_of_the_one_before_it():
-    table = issued_table()
-    for issue in issues_of(table)[:3]:
-        wakeful.combine(as_of(table, issue), **KEYS, state="s")
-    os.remove("s")
-    wakeful.combine(table[:6], **KEYS, state="s")
-    assert (len(wakeful.history("s").predictions), len(os.listdir("s.history.1"))) == (6, 5)
-
-
 def test_a_mistyped_year_is_refused_or_harmless(cli):
     table = issued_table("day", 60, (1,), ("a",)).drop("made", "shop")
     typo = table[[5]].with_columns(pl.col("for").dt.offset_by("1y"))
@@ -243,28 +205,7 @@ def test_a_mistyped_year_is_refused_or_harmless(cli):
     assert files() == before
     wakeful.combine(typo, state="s")
     wakeful.combine(table, state="s")
-    assert wakeful.load("s")._engine.pool.core.rows_learned == 59
-
-
-@pytest.mark.parametrize("calendar", ["day", "weekday", "month"])
-@pytest.mark.parametrize("dated", [True, False])
-def test_a_state_is_as_large_on_day_1000_as_on_day_10(calendar, dated):
-    table, sizes = issued_table(calendar, 1000, (1, 2) if dated else (1,), range(9)), []
-    for day in (9, 999):
-        part = as_of(table, issues_of(table)[day]).drop([] if dated else "made")
-        wakeful.combine(part, **KEYS if dated else COUNTED, state="s")
-        sizes.append(os.path.getsize("s"))
-    assert sizes[1] < 1.05 * sizes[0]
-
-
-@given(st.lists(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 14)), max_size=8), max_size=6))
-def test_the_ledger_is_a_set_while_its_gaps_are_few(batches):
-    ledger, held = Ledger(), set()
-    for batch in batches:
-        ledger = Ledger.decoded(ledger.added(*np.array(batch, np.int64).reshape(-1, 2).T).encoded())
-        held.update(batch)
-    everything = list(itertools.product(range(-1, 4), range(-1, 16)))
-    assert ledger.has(*np.array(everything).T).tolist() == [pair in held for pair in everything]
+    assert wakeful.history("s").summary().to_dict()["scored_rows"] == 61
 
 
 def test_new_horizons_of_old_issues_are_forecast():
@@ -299,21 +240,16 @@ def test_outcomes_for_earlier_rows_must_say_when_they_were_known():
         wakeful.combine(today(table, 1)[0], outcomes=today(table, 1)[1], **options)
 
 
-def test_revise_reaches_rows_that_waited_when_the_log_began():
-    table = issued_table("numbers")
-    wakeful.combine(as_of(table, 4), **KEYS, state="s")
-    shutil.rmtree("s.history")
-    with pytest.warns(UserWarning, match="no history log"):
-        wakeful.combine(as_of(table, 8), state="s")
-    right = table.with_columns(pl.col("y") + 4 * (pl.col("for") == 5))
-    found = wakeful.combine(right, state="s", revise=True).predictions
-    close(found[-6:], wakeful.combine(right, **KEYS).predictions[-6:], 1e-12)
-
-
-def test_the_history_says_which_rows_were_issued_with_hindsight():
+def test_the_history_marks_rows_that_were_backfilled():
     for shop in "ab":
         wakeful.combine(issued_table().filter(shop=shop), **KEYS, state="s")
-    assert wakeful.history("s").summary().to_dict()["late_rows"] == 39
+    assert wakeful.history("s").summary().to_dict()["backfilled_rows"] == 39
+    history, whole = (
+        wakeful.history("s").to_frame(),
+        wakeful.combine(issued_table(), **KEYS).to_frame(),
+    )
+    assert history["backfilled"].sum() == 39
+    close(*(x.filter(shop="b")["prediction"] for x in (history, whole)))
 
 
 def test_days_with_no_outcomes_no_forecasts_or_an_absent_vendor(cli):

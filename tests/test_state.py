@@ -1,9 +1,7 @@
 """`wakeful combine --state`."""
 
-import errno
 import os
 import pickle
-import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -64,12 +62,6 @@ def test_late_outcomes_new_rows_of_old_times_and_ties(cli):
     assert Path("state").read_bytes() == before
 
 
-def test_rows_forecast_with_hindsight_are_pointed_out(cli):
-    run(cli, without_outcomes(table(), [22, 23]).with_row_index().filter(pl.col.index != 3)[:, 1:])
-    table().write_csv("in")
-    assert "1 row was forecast here after outcomes" in cli(COMMAND).stdout
-
-
 def test_experts_and_series_join_and_leave(cli):
     run(cli, table()[:10])
     later = table()[10:].rename({"a": "A ", "b": "c"}).with_columns(pl.col("s").replace("x", "new"))
@@ -86,7 +78,7 @@ def test_without_times_rows_are_known_by_number(cli):
 
 @pytest.mark.parametrize(
     "option",
-    ["--loss absolute", "--rule boa", "--interval 0.9", "--delay 1", "--every 1w", "--target a"],
+    ["--loss absolute", "--rule boa", "--delay 1", "--every 1w", "--target a"],
 )
 def test_a_contradiction_is_an_error(cli, option):
     run(cli, table()[:6], "--loss square")
@@ -96,34 +88,37 @@ def test_a_contradiction_is_an_error(cli, option):
     assert ("contradicts state" in message, Path("state").read_bytes()) == (True, before)
 
 
-@pytest.mark.parametrize("failing", [1, 2, 3, 4])
-def test_a_full_disk_loses_nothing(cli, monkeypatch, failing):
-    run(cli, table()[:6])
-    table().write_csv("in")
-    before, calls = Path("state").read_bytes(), iter(range(1, 9))
-
-    def fsync(descriptor):
-        if stat.S_ISREG(os.fstat(descriptor).st_mode) and next(calls) == failing:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", fsync)
-    assert "No space left" in cli(COMMAND, "--out out.csv", code=2).stderr
-    assert (Path("state").read_bytes(), list(Path().glob(".*"))) == (before, [])
-    assert len(run(cli, table())) == 18
+def limited(size, *arguments):
+    """The command, in a process whose files cannot grow past this size."""
+    script = (
+        "import resource; from wakeful._cli import main\n"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size})); main()"
+    )
+    command = [sys.executable, "-c", script, *COMMAND.split(), *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("fatal", [1, 2, 4])
-def test_a_kill_just_before_a_rename_loses_nothing(cli, fatal):
+@pytest.mark.parametrize("existed", [False, True])
+def test_a_full_disk_loses_nothing(cli, existed):
+    if existed:
+        run(cli, table(3000)[:6])
+    table(3000).write_csv("in")
+    failed = limited(150_000)
+    assert (failed.returncode, "File too large" in failed.stderr) == (2, True)
+    assert (list(Path().glob(".*")), len(run(cli, table(3000)))) == ([], 6000 - 6 * existed)
+
+
+@pytest.mark.parametrize("moment", ["COMMIT", "INSERT INTO runs"])
+def test_a_kill_before_the_commit_loses_nothing(cli, moment):
     run(cli, table()[:6])
     table().write_csv("in")
     script = (
-        "import os, itertools; from wakeful._cli import main; calls = itertools.count(1)\n"
-        f"os.fsync = lambda _: next(calls) == {fatal} and os._exit(9); main()"
+        "import os; from wakeful._cli import main; from wakeful._daily.database import Database\n"
+        "run = Database.run\n"
+        f"Database.run = lambda s, q, *a, **k: os._exit(9) if {moment!r} in q else run(s, q, *a, **k)\n"
+        "main()"
     )
-    assert (
-        subprocess.run([sys.executable, "-c", script, *COMMAND.split(), "--out", "o"]).returncode
-        == 9
-    )
+    assert subprocess.run([sys.executable, "-c", script, *COMMAND.split()]).returncode == 9
     assert (learned(), len(run(cli, table())), learned()) == (6, 18, 24)
 
 

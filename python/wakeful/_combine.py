@@ -127,18 +127,14 @@ def combine(
 
 
 def history(state: Path) -> Combination:
-    """All that was ever issued with this state file, as issued and in that order.
+    """All that this state has issued, in the order of issue, beside the outcomes as they now stand.
 
-    Outcomes are as they were learned, or last revised.
+    A row that was issued anew stands once, as it was last issued.
     """
     _polars.require_threads()
-    from wakeful._daily.state import State
+    from wakeful._daily.state import opened
 
     if not os.path.exists(state):
         raise ValueError(f"there is no state file {os.fspath(state)}")
-    kept = State(state)
-    if (record := kept.history()) is None:
-        raise ValueError(
-            f"{os.fspath(state)} has no history log at {kept.log.folder}; its next run starts one"
-        )
-    return Combination(record)
+    with opened(state, writing=False) as kept:
+        return Combination(kept.history())

@@ -4,7 +4,8 @@ import os
 from importlib import import_module
 from typing import Any
 
-from wakeful._saving.contents import Contents, damage_reported, named_in_errors
+from wakeful import _polars
+from wakeful._saving.contents import Contents, damage_reported, is_state, named_in_errors
 from wakeful._saving.model import restored
 
 _MODULES = {
@@ -25,7 +26,13 @@ def model_class(name: str) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that `save` wrote. No code in the file is run, and damage is a `ValueError`."""
+    """Open a model that `save` wrote, or a state's. No code is run, and damage is a `ValueError`."""
+    if is_state(path):
+        _polars.require_threads()
+        from wakeful._daily.state import opened
+
+        with opened(path, writing=False) as state:
+            return restored(model_class("Combiner"), Contents(*state.model().describe(), {}))
     with named_in_errors(path):
         contents = Contents.read(path)
         with damage_reported():

@@ -12,8 +12,8 @@ from wakeful._experts.engine import Engine
 from wakeful._experts.replay import with_versions
 from wakeful._io import writing
 from wakeful._tables import versions
-from wakeful._tables.frames import table_of
 from wakeful._tables.arrays import read_awake
+from wakeful._tables.frames import table_of
 from wakeful._tables.options import Precedent
 from wakeful._tables.sources import Sources
 from wakeful._wording import Refusal
@@ -31,10 +31,10 @@ def combined(frame: Any, call: Call, precedent: Precedent | None = None) -> Any:
         writing.check_paths(sources.paths(), paths)
         kept = None
         if "state" in call:
-            from wakeful._daily.state import State, locked
+            from wakeful._daily.state import opened
 
-            stack.enter_context(locked(call["state"]))
-            call, precedent = (kept := State(call["state"])).recalled(call)
+            kept = stack.enter_context(opened(call["state"], writing=True))
+            call, precedent = kept.recalled(call)
         try:
             result = _run(sources, call, precedent, kept)
         except Refusal as error:
@@ -58,9 +58,7 @@ def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -
         table = replace(table, awake=read_awake(call["awake"], table.forecasts))
         tables = replace(tables, forecasts=tables.forecasts.with_columns(awake=table.awake))
     if kept is not None:
-        return Combination(
-            *kept.run(tables, table, settings, revise=call.get("revise", False), progress=progress)
-        )
+        return Combination(*kept.run(call, tables, table, settings, options.before))
     if tables.form.versioned and not tables.aligned:
         if not call.get("revise", True):
             tables = replace(tables, outcomes=versions.effective(tables.outcomes, revise=False))

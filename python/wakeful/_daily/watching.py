@@ -1,55 +1,73 @@
 """The alerts of a run with a state."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from wakeful._daily import entries
-from wakeful._daily.book import Book
-from wakeful._daily.log import Log
-from wakeful._experts.plan import Absent
+from wakeful._daily.catalog import Catalog
+from wakeful._daily.store import Store
+from wakeful._inputs.labels import label_text
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.memory import Memory
 from wakeful._scores.alerts.outcomes import Arrived
 from wakeful._scores.alerts.watch import Daily, watch
 from wakeful._scores.record import Earlier, Record
-from wakeful._tables.keys import positions_in
 from wakeful._time.stamps import keys_of
 
 
 def alerts(
-    record: Record, absent: Absent | None, memory: Memory, book: Book, log: Log, *, first: bool
+    record: Record,
+    series: pl.Series,
+    arrived: pl.DataFrame,
+    memory: Memory,
+    store: Store,
+    catalog: Catalog,
+    *,
+    first: bool,
 ) -> Alerts:
-    """Also brings the memory up to date."""
-    table, arrived = record.table, Arrived(np.zeros((0, 3), np.int64), np.zeros(0))
-    if absent is not None:
-        series = book.series.enrol(absent.series, len(absent.times))
-        ties = absent.issued * (table.issued is None)
-        arrived = Arrived(np.c_[series, absent.times, ties], absent.outcomes)
-    numbers = book.series.enrol(table.series, len(table)).astype(np.intp)
-    daily = Daily(memory, numbers, list(book.series.registry), book.time_kind, arrived, first)
-    return replace(watch(record, daily), earlier_keys=partial(_logged_keys, log, book))
-
-
-def _logged_keys(log: Log, book: Book, earlier: Sequence[Earlier]) -> dict[str, list[Any]]:
-    """The keys of the last row that was issued for each outcome, or None if the log lacks it."""
-    series = np.array(
-        [book.series.registry.get(book.series.known_as(x.series), -1) for x in earlier]
+    """Also brings the memory up to date. `arrived` are the outcomes that are new."""
+    ties = arrived["tie"] if "tie" in arrived.columns else np.zeros(len(arrived))
+    keys = np.array(
+        [arrived["series"], keys_of(arrived["time"].to_numpy()), np.asarray(ties, np.int64)],
+        np.int64,
+    ).T
+    names = catalog.series_names()
+    daily = Daily(
+        memory,
+        series.to_numpy().astype(np.intp),
+        names,
+        catalog.kind,
+        Arrived(keys, arrived["value"].to_numpy()),
+        first,
     )
-    times, left = keys_of(np.array([x.time for x in earlier])), np.arange(len(earlier))
-    keys: dict[str, list[Any]] = {}
-    for run in log.newest_first("forecasts") if log.is_there else ():
-        run = run.reverse()
-        rows = positions_in(
-            [run[n].to_numpy() for n in ("series", "time")], [series[left], times[left]]
-        )
-        for name, column in entries.keys_in(run).items():
-            values = keys.setdefault(name, [None] * len(earlier))
-            for index, value in zip(left[rows >= 0], column.gather(rows[rows >= 0]), strict=True):
-                values[index] = value
-        if not len(left := left[rows < 0]):
-            break
-    return keys
+    found = watch(record, daily)
+    given = _given_keys(store, catalog, names, found.earlier) if found.earlier else {}
+    return replace(found, earlier_keys=given)
+
+
+def _given_keys(
+    store: Store, catalog: Catalog, names: Sequence[Hashable], earlier: Sequence[Earlier]
+) -> dict[Any, list[Any]]:
+    """The keys of the last row that was issued for each outcome, or None if there is none."""
+    numbers = {label_text(name): number for number, name in enumerate(names)}
+    wanted = pl.DataFrame(
+        {
+            "series": pl.Series(
+                [numbers.get(label_text(x.series)) for x in earlier], dtype=pl.UInt32
+            ),
+            "time": store.times(keys_of(np.array([x.time for x in earlier]))),
+        }
+    )
+    held = store.at_times(
+        "SELECT series, time, issue, COLUMNS('^key_|^run$') FROM forecasts WHERE {}", wanted["time"]
+    )
+    rows = wanted.join(
+        held.sort("issue").unique(wanted.columns, keep="last"),
+        wanted.columns,
+        "left",
+        maintain_order="left",
+    )
+    return {str(name): cells.to_list() for name, cells in catalog.keys_in(rows).items()}

@@ -134,8 +134,11 @@ class Combination(Summarised):
 
         It is the kind of frame that came in, with its index; for arrays it is a polars frame.
         """
-        table = self._record.table
-        return table.origin.with_columns(self._record.columns(), table.outcomes)
+        record = self._record
+        table, columns = record.table, dict[str, Any](record.columns())
+        if record.is_history and len(record.events.backfilled):
+            columns["backfilled"] = np.isin(np.arange(len(table)), record.events.backfilled)
+        return table.origin.with_columns(columns, table.outcomes)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: the forecast now, alerts, and all the evidence."""

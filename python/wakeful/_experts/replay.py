@@ -4,7 +4,7 @@ An outcome that is corrected has been learned already. So the model goes back to
 before it was known, and plays on from there with the correction.
 """
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -19,10 +19,12 @@ from wakeful._experts.plan import Absent, Ticks
 from wakeful._experts.results import Issued
 from wakeful._experts.settings import Settings
 from wakeful._inputs.arrays import Floats, Indices
-from wakeful._inputs.labels import Coded, label_text
+from wakeful._inputs.labels import label_text
 from wakeful._scores.record import Events, Record
+from wakeful._settings import traits
 from wakeful._tables import versions
-from wakeful._tables.frames import Label, Tables, spread_out, table_of, values_column
+from wakeful._tables.forecasts import Forecasts, core_width
+from wakeful._tables.frames import Label, Tables, spread_out, table_of, values_column, values_in
 from wakeful._tables.table import ForecastTable
 from wakeful._time.stamps import Keys, keys_of
 
@@ -49,7 +51,7 @@ class Course:
     """What is to be played. `tables.forecasts` are in order of issue.
 
     `outcomes` are the effective versions, for single series. Their `seen` is the key of the first
-    moment that may know them, and `known` and `issue` tell the core when that is.
+    moment that may know them, and `until` is that of the next version.
     """
 
     tables: Tables
@@ -61,6 +63,8 @@ class Course:
     # Periods that a model from a file has counted already, and later ones in which it has rows.
     counted_until: int = NEVER
     pending: Keys = field(default_factory=lambda: np.zeros(0, np.int64))
+    # A prior is for so many of the experts. The others joined later.
+    founders: int = 0
 
     @classmethod
     def of(cls, tables: Tables, outcomes: pl.DataFrame) -> "Course":
@@ -70,8 +74,7 @@ class Course:
         moments = keys[starts]
         if "issued" in rows.columns and len(rows):
             moments = np.maximum.reduceat(keys_of(rows["issued"].to_numpy()), starts)
-        if "until" not in outcomes.columns:
-            outcomes = versions.with_successors(outcomes, "seen")
+        outcomes = versions.with_successors(outcomes, "seen")
         return cls(
             tables, outcomes, keys[starts], moments, np.r_[starts[1:], len(keys)][: len(starts)]
         )
@@ -91,6 +94,8 @@ class Played:
 
     first: int
     count: int
+    # Those of all the course's rows.
+    forecasts: Floats
     issued: Issued | None = None
     # Rows, and for the first a column too.
     wild_forecasts: list[Indices] = field(default_factory=list)
@@ -98,12 +103,27 @@ class Played:
     wild_outcomes: set[tuple[int, int]] = field(default_factory=set)
     kept: list[Checkpoint] = field(default_factory=list)
 
-    def events(self, rows: Indices, table: ForecastTable, series: Any) -> Events:
-        """For these of the course's rows, whose table and series' numbers are given."""
+    def rows(self, rows: Indices, settings: Settings) -> Issued:
+        """What was issued for these of the course's rows."""
+        if self.issued is not None:
+            whole = np.array_equal(rows, np.arange(self.first, self.first + self.count))
+            return self.issued if whole else Issued(*(x[rows - self.first] for x in self.issued))
+        experts, *parts = self.forecasts.shape[1:]
+        width, levels = core_width(tuple(parts), settings.loss), len(traits(settings.loss).specs)
+        return Issued(
+            *map(np.empty, [(0, width), (0, levels), (0, experts, 1), (0, settings.calibrated)])
+        )
+
+    def wild_cells(self, rows: Indices) -> Indices:
+        """The position among these rows, and the expert, of each wild forecast."""
         places = np.full(self.first + self.count, -1)
         places[rows] = np.arange(len(rows))
         cells = np.concatenate([np.zeros((0, 2), np.intp), *self.wild_forecasts])
         cells = np.c_[places[cells[:, 0]], cells[:, 1]]
+        return np.unique(cells[cells[:, 0] >= 0], axis=0)
+
+    def events(self, rows: Indices, table: ForecastTable, series: Any) -> Events:
+        """For these of the course's rows, whose table and series' numbers are given."""
         wild = np.zeros(len(rows), bool)
         if self.wild_outcomes and table.time is not None:
             keys = pl.DataFrame({"series": series, "time": keys_of(table.time.instants)})
@@ -114,7 +134,7 @@ class Played:
                 .to_numpy()
             )
         return Events(
-            np.unique(cells[cells[:, 0] >= 0], axis=0),
+            self.wild_cells(rows),
             np.flatnonzero(wild & ~np.isnan(table.outcomes)),
         )
 
@@ -138,14 +158,14 @@ class Replay:
         keep: Collection[int] = (),
         *,
         progress: bool = False,
-        settle: bool = False,
     ) -> Played:
-        """Gives what the issues from `first` on issue, and the checkpoints after `keep` issues.
-
-        With `settle` the last model is also given the outcomes that no issue has seen yet.
-        """
+        """Gives what the issues from `first` on issue, and the checkpoints after `keep` issues."""
         course, count = self._course, len(self._course.issues)
-        played = Played(start := course.start_of(first), course.start_of(count) - start)
+        played = Played(
+            start := course.start_of(first),
+            course.start_of(count) - start,
+            values_in(course.tables.forecasts, course.tables.form),
+        )
         backs = self._backs(first)
         starts = sorted({first, *backs})
         spans = list(pairwise([*starts, count]))
@@ -159,20 +179,20 @@ class Replay:
         with _progress.tracked(progress, total, "rows", kept=False) as bar:
             for number, (start, stop) in enumerate(spans):
                 later, at = set(goals[number + 1 :]), goals[number]
-                view = ALWAYS if settle else int(course.moments[stop - 1]) if stop else NEVER
-                state, shared = saved[at], True
+                view = int(course.moments[stop - 1]) if stop else NEVER
+                state = saved[at]
                 saved = {n: x for n, x in saved.items() if n <= at and n in later}
                 kept = {n: x for n, x in kept.items() if n <= at}
-                stops = sorted(n for n in {*later, *keep, stop} if at < n <= stop) or [at] * settle
+                stops = sorted(n for n in {*later, *keep, stop} if at < n <= stop)
                 for end in stops:
-                    copied = shared and (at in saved or at in kept)
+                    copied = at in saved or at in kept
                     state = self._advance(
                         _copy(state) if copied else state,
                         range(at, end),
                         view,
                         played,
                         start,
-                        settle and end == count,
+                        settle=False,
                     )
                     done, at = done + course.start_of(end) - course.start_of(at), end
                     saved |= {end: state} if end in later else {}
@@ -182,6 +202,26 @@ class Replay:
                 self.last = state
         played.kept = list(kept.values())
         return played
+
+    def settle(self, played: Played) -> None:
+        """Gives the last model, in place, the outcomes that no issue has seen yet."""
+        count = len(self._course.issues)
+        self.last = self._advance(
+            self.last, range(count, count), ALWAYS, played, count, settle=True
+        )
+
+    def _new_engine(self) -> Engine:
+        engine, form, founders = (
+            Engine(self._settings),
+            self._course.tables.form,
+            self._course.founders,
+        )
+        if self._settings.prior is not None and 0 < founders < len(form.experts):
+            with engine.pool.seated(
+                Forecasts(np.empty((0, founders, *form.parts)), form.experts[:founders]), keep=True
+            ):
+                pass
+        return engine
 
     def _backs(self, first: int) -> dict[int, int]:
         """For each issue that is the first to know a correction, how many issues came before that outcome."""
@@ -216,13 +256,13 @@ class Replay:
         for group, numbers in self._by_group(rows, engines):
             part = rows if numbers is None else rows[numbers]
             places = np.arange(top, bottom) if numbers is None else top + numbers
-            engine = engines.setdefault(group, Engine(self._settings))
+            engine = engines.get(group) or engines.setdefault(group, self._new_engine())
             table = self._table(part, places, known, group)
             absent = self._absent(engine, group, known.filter(fresh))
             clock = None
             if table.issued is None:
                 clock, absent, ticks[group] = self._ticks(
-                    table, absent, ticks.get(group, engine.clock), settle
+                    table, absent, ticks.get(group, engine.clock), state.issue, settle
                 )
             elif group in self._earliest:
                 own, times = self._earliest[group]
@@ -288,9 +328,7 @@ class Replay:
             pl.col("series").cast(pl.Int64), key=keys_of(known["time"].to_numpy())
         )
         key = ["series", "key", *["tie"] * ("tie" in known.columns)]
-        found = waiting.join(
-            given.cast({name: pl.Int64 for name in key}), key, maintain_order="left"
-        )
+        found = waiting.join(given.cast(dict.fromkeys(key, pl.Int64)), key, maintain_order="left")
         rows = found["index"].to_numpy()
         return Absent(
             series.take(rows),
@@ -306,13 +344,13 @@ class Replay:
         return self._numbers.get(label_text((*own, *group)), -1)
 
     def _ticks(
-        self, table: ForecastTable, absent: Absent | None, start: int, settle: bool
+        self, table: ForecastTable, absent: Absent | None, start: int, done: int, settle: bool
     ) -> tuple[Ticks, Absent | None, int]:
         """Each period that is new gets a tick. Also gives the tick of the next one."""
         assert table.issues is not None
         course, delay, periods = self._course, self._settings.delay, keys_of(table.issues)
         pending = course.pending[
-            (course.pending > self.last.issue)
+            (course.pending > done)
             & (course.pending <= (ALWAYS if settle else periods.max(initial=NEVER)))
         ]
         line = np.union1d(periods[periods > course.counted_until], pending)
@@ -322,7 +360,7 @@ class Replay:
         if absent is not None:
             passed = np.searchsorted(line, absent.known - 1, "right")
             absent, reached = replace(absent, known=start + passed + delay), np.r_[reached, passed]
-        last = reached.max(initial=0) if settle else cutoffs.max(initial=-(start > 0))
+        last = (reached if settle else cutoffs).max(initial=-(start > 0))
         return (
             Ticks(start + cutoffs, start + after + delay, start + int(last)),
             absent,
@@ -377,9 +415,8 @@ def with_versions(
     outcomes = outcomes.with_columns(seen=keys_of(outcomes["known"].to_numpy()))
     in_order = replace(tables, forecasts=tables.forecasts[order], places=tables.places.take(order))
     played = Replay(settings, Course.of(in_order, outcomes), Checkpoint()).play(progress=progress)
-    assert played.issued is not None
     rows = np.argsort(order)
-    issued = Issued(*(values[rows] for values in played.issued))
+    issued = played.rows(rows, settings)
     events = played.events(rows, table, tables.forecasts["series"])
     record = Engine(settings).record_of(table, issued, events)
     return replace(

@@ -33,7 +33,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Places:
-    """Parts that follow one another. Without `rows`, no row has moved."""
+    """Parts that follow one another. Without `rows`, no row has moved. A row of -1 is a state's."""
 
     parts: tuple[Place, ...] = (Place(),)
     rows: Any = None
@@ -41,8 +41,10 @@ class Places:
     def take(self, rows: Any) -> "Places":
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
-    def _found(self, row: int) -> tuple[Place, int]:
+    def _found(self, row: int) -> tuple[Place, int | None]:
         row = int(row if self.rows is None else self.rows[row])
+        if row < 0:
+            return Place("a row of an earlier run"), None
         ends = np.cumsum([part.count for part in self.parts])
         part = self.parts[number := int(np.searchsorted(ends, row, "right"))]
         return part, part.line(row - int(ends[number]) + part.count)

@@ -53,7 +53,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
             os.replace(draft, target)
-        _sync(target.parent)
+        sync_folder(target.parent)
     except OSError as error:
         if error.errno is not None and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
@@ -95,7 +95,7 @@ def _remove_if_free(draft: Path) -> None:
             draft.unlink()
 
 
-def _sync(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """A rename survives a power cut only once its folder is written."""
     with suppress(OSError):  # Windows, and some file systems, cannot
         descriptor = os.open(folder, os.O_RDONLY)

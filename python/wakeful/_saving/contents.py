@@ -37,6 +37,10 @@ class Contents:
         return data
 
     def write(self, path: str | os.PathLike[str]) -> None:
+        if is_state(path):
+            raise ValueError(
+                f"{os.fspath(path)} is a state, whose history would be lost; save the model elsewhere"
+            )
         data = self.as_bytes()
         with replacing(path) as file:
             file.write(data)
@@ -54,6 +58,14 @@ class Contents:
             (_, text), (version, state) = sections.pop("description"), sections.pop("state")
             contents = cls(dict(codec.loads(text.decode(), foreign)), state, sections)
             return _from_format_1(contents) if version == 1 else contents
+
+
+def is_state(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a DuckDB file."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(12)[8:] == b"DUCK"
 
 
 def _from_format_1(old: Contents) -> Contents:

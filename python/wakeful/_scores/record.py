@@ -79,6 +79,9 @@ class Events:
     # their outcome. The record has what was issued.
     recalled: Indices = _no_rows()
     changed: Indices = _no_rows()
+    earlier_changed: Sequence[Earlier] = ()
+    # Rows that came after a later issue, and were forecast from what was known at their own.
+    backfilled: Indices = _no_rows()
     # Outcomes that differ from those learned, and whether the model was rebuilt with them.
     revised: Sequence[Earlier] = ()
     replayed: bool = False
@@ -88,6 +91,14 @@ class Events:
     learned_before: int = 0
     expired: int = 0
     arrived: int = 0
+
+
+class Running(NamedTuple):
+    """The mean losses of the combination, the average and the median over some of a state's issues."""
+
+    issues: int
+    rows: int
+    means: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -113,6 +124,9 @@ class Record:
     # On the regret against an expert over the first so many rows with an outcome, where one holds.
     bound: Callable[[int, int], float] | None = None
     average_bound: float | None = None
+    # With a state: the accuracy of its last few issues and of all; and whether this is all of it.
+    running: Sequence[Running] = ()
+    is_history: bool = False
 
     @property
     def predictions(self) -> Floats:

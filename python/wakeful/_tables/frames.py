@@ -69,8 +69,6 @@ class Tables:
     precedent: Precedent = Precedent()
     # Whether a gap in a row can mean only that the table does not speak of that expert.
     piecemeal: bool = False
-    # Whether the outcomes came from rows of their own.
-    elsewhere: bool = False
 
 
 def time_columns(name: str, stamps: Stamps) -> dict[str, pl.Series]:

@@ -10,9 +10,9 @@ from wakeful import _checks, _limits
 from wakeful._inputs.arrays import BadValue, Floats, Indices
 from wakeful._inputs.labels import Coded
 from wakeful._tables.options import Names
-from wakeful._tables.versions import SAME
 from wakeful._tables.parts import Parts
 from wakeful._tables.roles import Roles
+from wakeful._tables.versions import SAME
 from wakeful._wording import Refusal, option
 
 

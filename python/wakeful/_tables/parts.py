@@ -283,11 +283,11 @@ def concatenated(columns: Sequence[pl.Series]) -> pl.Series:
     elif all(dtype in (pl.Date, pl.Datetime) for dtype in types) and len(zones) == 1:
         common = pl.Datetime("us", zones.pop())
     else:
-        common, columns = pl.String(), [_written(cells) for cells in columns]
+        common, columns = pl.String(), [written(cells) for cells in columns]
     return pl.concat([cells.alias("cells").cast(common) for cells in columns], rechunk=False)
 
 
-def _written(cells: pl.Series) -> pl.Series:
+def written(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String)
     return text.str.replace(r"(?: 00:00:00)?\.0+$", "") if cells.dtype != pl.String else text
 

@@ -152,7 +152,6 @@ class _Road:
             account.of(parts, options, roles, form, self.time, self.notes),
             self._precedent(experts),
             piecemeal=firsts is not None,
-            elsewhere=self.elsewhere is not None,
         )
 
     def _read_times(self) -> tuple[Stamps | None, Any, Stamps | None]:

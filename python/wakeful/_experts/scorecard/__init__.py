@@ -15,6 +15,7 @@ def scorecard(record: Record, alerts: Alerts) -> Draft:
     summary.opening += record.table.account.opening
     summary.facts |= record.table.account.facts
     add_alerts(summary, record, alerts)
+    accuracy.add_running(summary, record)
     if scored:
         accuracy.add_experts(summary, record)
         accuracy.add_horizons(summary, record)

@@ -107,6 +107,27 @@ def add_headline(summary: Draft, record: Record) -> None:
     )
 
 
+def add_running(summary: Draft, record: Record) -> None:
+    """A state's accuracy so far, as issued."""
+    if not record.running or (
+        record.running[-1].rows == record.scores.count and not record.events.learned_before
+    ):
+        return
+    measure, spans, told = Measure.of(record.loss), {}, []
+    for name, (issues, rows, means) in zip(("recent", "history"), record.running, strict=True):
+        ours, *rivals = values = [float(measure(mean)) for mean in means]
+        spans[name] = {"issues": issues, "rows": rows, **dict(zip(BASELINES, values, strict=True))}
+        span = f"{'the last' if name == 'recent' else 'all'} {counted(issues, 'issue')}"
+        against = (
+            f"{verdict(ours, x)} {rival}" for x, rival in zip(rivals, _RIVALS.values(), strict=True)
+        )
+        told.append(f"over {span}, {measure.name} {figure(ours)} is {' and '.join(against)}")
+    summary.facts["running"] = {"measure": measure.name, **spans}
+    summary.sentences.append(
+        f"So far: {'; '.join(told[record.running[0].issues == record.running[1].issues :])}."
+    )
+
+
 def ranked_experts(record: Record) -> list[int]:
     """Those with a scored row, the best against the average first."""
     scores, rows = record.scores, record.scores.expert_rows

@@ -35,7 +35,8 @@ _QUESTIONS = [
 def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
     """What `summary` says besides, such as a command's remarks on its input, comes last."""
     told, scored = Draft(), record.scores.count > 0
-    trust, coverage, guarantees = Draft(), Draft(), Draft()
+    trust, coverage, guarantees, running = Draft(), Draft(), Draft(), Draft()
+    accuracy.add_running(running, record)
     alerts.add_alerts(told, record, found)
     run.add_trust(trust, record)
     calibration.add_coverage(coverage, record)
@@ -43,7 +44,9 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
         accuracy.add_experts(told, record)
         accuracy.add_horizons(told, record)
         run.add_guarantees(guarantees, record)
-    said = {line for draft in (told, trust, coverage, guarantees) for line in draft.sentences}
+    said = {
+        line for draft in (told, trust, coverage, guarantees, running) for line in draft.sentences
+    }
     others: list[Part] = [x for x in [*summary.opening, *summary.sentences[1:]] if x not in said]
     others += [
         _fitted(table)
@@ -53,7 +56,10 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
     answers: list[Iterable[Part]] = [
         _now(record),
         _broken(record, found),
-        [*breakdown.tests(record), _picture(record, "gain")] if scored else [],
+        [
+            *running.sentences,
+            *([*breakdown.tests(record), _picture(record, "gain")] if scored else []),
+        ],
         map(_fitted, [*told.tables[1:], *breakdown.by_group(record)] if scored else []),
         _calibrated(record, coverage),
         [*trust.sentences, *breakdown.experts(record), _picture(record, "weights")]

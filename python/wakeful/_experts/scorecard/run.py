@@ -18,7 +18,7 @@ def add_events(summary: Draft, record: Record) -> None:
     events = record.events
     wild_outcomes = len(events.wild_outcomes) + len(events.earlier_wild_outcomes)
     revised = (
-        "and the model was rebuilt with the change"
+        "and the change was learned"
         if events.replayed
         else f"and the change was not learned; give {option('revise', True)} to learn it"
     )
@@ -39,7 +39,7 @@ def add_events(summary: Draft, record: Record) -> None:
         ("arrived_rows", events.arrived, ("row", "rows"), "of earlier runs got an outcome"),
         (
             "changed_rows",
-            len(events.changed),
+            len(events.changed) + len(events.earlier_changed),
             ("row", "rows"),
             "came with an outcome and changed forecasts; what was issued stands",
         ),
@@ -48,6 +48,12 @@ def add_events(summary: Draft, record: Record) -> None:
             len(events.revised),
             ("outcome has", "outcomes have"),
             f"changed, {revised}",
+        ),
+        (
+            "backfilled_rows",
+            len(events.backfilled),
+            ("row was", "rows were"),
+            "backfilled, and forecast from what was known at the time",
         ),
         (
             "late_rows",

@@ -1,6 +1,6 @@
 """The alerts of a run."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,9 +50,9 @@ class Alerts:
     # For each of those, which concern the newest rows.
     newest: Sequence[Flags]
     experts: Sequence[Hashable]
-    # Outcomes of earlier runs' rows, and a way to find their keys as the user gave them.
+    # Outcomes of earlier runs' rows, and their keys as the user gave them.
     earlier: Sequence[Earlier] = ()
-    earlier_keys: Callable[[Sequence[Earlier]], Mapping[Any, list[Any]]] | None = None
+    earlier_keys: Mapping[Any, list[Any]] | None = None
     # The name under which a renamed expert seems to go on.
     successors: Mapping[int, int] = field(default_factory=dict)
 
@@ -80,7 +80,8 @@ class Alerts:
         here, earlier = rows[rows < size], [self.earlier[row - size] for row in rows[rows >= size]]
         keys = origin.take(here).keys()
         if earlier:
-            before = {} if self.earlier_keys is None else self.earlier_keys(earlier)
+            which = (rows[rows >= size] - size).tolist()
+            before = {name: [x[n] for n in which] for name, x in (self.earlier_keys or {}).items()}
             keys = {
                 name: _joined(before.get(str(name), [None] * len(earlier)), _listed(given))
                 for name, given in keys.items()

@@ -63,7 +63,9 @@ class _Watch:
             *self._of_forecasts(),
             *self._of_outcomes(),
             Found.of("no_forecast", np.flatnonzero(~record.issued_rows & self.fresh)),
-            Found.of("changed_forecast", events.changed),
+            Found.of(
+                "changed_forecast", np.r_[events.changed, self._rows_for(events.earlier_changed)]
+            ),
             Found.of(
                 "revised_outcome",
                 self._rows_for(events.revised),

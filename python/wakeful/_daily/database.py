@@ -1,0 +1,135 @@
+"""The DuckDB file of a state: opening it, one transaction, and frames in and out."""
+
+import errno
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from wakeful._daily.locking import say_waiting
+from wakeful._saving.atomic import sync_folder
+
+# Small blocks and row groups, since a day's run writes the last of each again.
+_LAYOUT = "BLOCK_SIZE 16384, ROW_GROUP_SIZE 16384, STORAGE_VERSION 'v1.4.0'"
+_OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+class _Stream:
+    """DuckDB would ask pyarrow for a polars frame, but reads this by itself."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._frame.__arrow_c_stream__(requested_schema)
+
+
+class Database:
+    """Nothing lasts until `commit`. A `new` one is made beside its path, and then renamed."""
+
+    def __init__(self, path: str, *, new: bool, writing: bool) -> None:
+        self.path, self._real, self._draft = path, os.path.realpath(path), None
+        self._connection = duckdb.connect(config=_OFFLINE)
+        if new and writing:
+            folder, name = os.path.split(self._real)
+            self._draft = os.path.join(folder, f".{name}.new")
+            self._remove_draft()
+        if writing or not new:
+            self._attach(
+                self._draft or self._real,
+                _LAYOUT if new else "READ_WRITE" if writing else "READ_ONLY",
+            )
+        self.run("SET enable_external_access = false")
+        self.run("BEGIN")
+
+    def _attach(self, file: str, options: str) -> None:
+        # ATTACH takes no parameters.
+        statement = (
+            f"ATTACH {duckdb.ConstantExpression(file)} AS state (TYPE duckdb, {options}); USE state"
+        )
+        waited = False
+        while True:
+            try:
+                self._connection.execute(statement)
+                return
+            except duckdb.Error as error:
+                if "Could not set lock" not in str(error):
+                    self.close()
+                    raise self._failure(error) from None
+            if not waited:
+                say_waiting(self.path)
+            waited = True
+            time.sleep(0.1)
+
+    def _failure(self, error: Exception) -> Exception:
+        for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            if os.strerror(code) in str(error):
+                return OSError(code, os.strerror(code), self.path)
+        if isinstance(error, duckdb.OutOfMemoryException):
+            return MemoryError(f"{self.path}: there is not enough memory")
+        return ValueError(f"{self.path}: the state is damaged: {str(error).splitlines()[0]}")
+
+    @contextmanager
+    def _with(self, frames: dict[str, pl.DataFrame]) -> Iterator[None]:
+        try:
+            for name, frame in frames.items():
+                self._connection.register(name, _Stream(frame))
+            yield
+            for name in frames:
+                self._connection.unregister(name)
+        except (
+            duckdb.Error,
+            pl.exceptions.PolarsError,
+            pl.exceptions.PanicException,
+            UnicodeError,
+        ) as error:
+            if isinstance(error, duckdb.InterruptException):
+                raise KeyboardInterrupt from None
+            raise self._failure(error) from None
+
+    def run(self, sql: str, *values: object, **frames: pl.DataFrame) -> list[tuple[Any, ...]]:
+        """Whatever comes from users goes in as `values` or `frames`, and never into `sql`."""
+        with self._with(frames):
+            return self._connection.execute(sql, values).fetchall()
+
+    def frame(self, sql: str, *values: object, **frames: pl.DataFrame) -> pl.DataFrame:
+        with self._with(frames):
+            return pl.DataFrame(self._connection.sql(sql, params=values or None))
+
+    def insert(self, table: str, rows: pl.DataFrame) -> None:
+        if len(rows):
+            self.run(f"INSERT INTO {table} BY NAME SELECT * FROM given", given=rows)
+
+    def commit(self) -> None:
+        self.run("COMMIT")
+        if self._draft is None:
+            return
+        # Closing would do this too, and say nothing if it failed.
+        self.run("CHECKPOINT")
+        self._connection.close()
+        with suppress(FileNotFoundError):
+            shutil.copymode(self._real, self._draft)
+        with suppress(FileNotFoundError):
+            os.remove(self._real + ".wal")  # of a state that was deleted
+        os.replace(self._draft, self._real)
+        sync_folder(Path(self._real).parent)
+
+    def close(self) -> None:
+        with suppress(duckdb.Error):
+            self._connection.close()
+        self._remove_draft()
+
+    def _remove_draft(self) -> None:
+        for name in [self._draft, f"{self._draft}.wal"] if self._draft else []:
+            with suppress(FileNotFoundError):
+                os.remove(name)
