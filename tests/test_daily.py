@@ -262,3 +262,107 @@ def test_days_with_no_outcomes_no_forecasts_or_an_absent_vendor(cli):
         cli(command)
     expected = wakeful.combine(table.drop("gappy"), **KEYS).to_frame().sort("made", "shop")
     close(wakeful.history("s").to_frame()[:, 3:], expected[:, 3:])
+
+
+def sales(days):
+    random = np.random.default_rng(0)
+    y = 100 + 10 * np.sin(np.arange(days) / 9) + random.normal(0, 2, days)
+    table = pl.DataFrame({"for": np.datetime64("2022-01-01") + np.arange(days), "y": y})
+    return table.with_columns(**{name: y + random.normal(0, 3, days) for name in "abc"})
+
+
+def test_partial_sales_are_replaced_by_the_full_figure():
+    table, row = sales(46), pl.int_range(pl.len())
+    for day in range(42, 46):
+        partial = pl.when(row == day - 1).then(0.8).when(row < day).then(1)
+        file = table[: day + 1].with_columns(pl.col("y") * partial)
+        result = wakeful.combine(file, time="for", state="s", strict=day > 42)
+    close(result.predictions[-1], wakeful.combine(file, time="for").predictions[-1], 1e-9)
+
+
+def test_a_backfill_does_not_depend_on_later_outcomes():
+    table, found = sales(120).with_columns(made=pl.col("for") - pl.duration(days=1)), []
+    for state, rise in {"plain": 0, "risen": 20}.items():
+        whole = table.with_columns(pl.col("y") + rise * (pl.int_range(pl.len()) >= 65))
+        wakeful.combine(pl.concat([whole[:60], whole[65:]]), time="for", issued="made", state=state)
+        found.append(wakeful.combine(whole, state=state).predictions)
+    assert len(found[0]) == 5
+    same(*found)
+
+
+@pytest.mark.parametrize("issued", [None, "made"])
+def test_no_gap_is_too_old_to_be_filled(issued):
+    """Forecasts fill many gaps, and outcomes come years late."""
+    table, row = sales(1500), pl.int_range(pl.len())
+    table = table.with_columns(made=pl.col("for") - pl.duration(days=1)) if issued else table
+    first = table.with_columns(pl.when(~row.is_between(100, 129)).then("y"))
+    wakeful.combine(
+        first[:-2].filter((row < 200) | (row % 7 > 0)), time="for", issued=issued, state="s"
+    )
+    for given in (pl.concat([table[:130], table[-2]]), table):
+        last = wakeful.combine(given, state="s").predictions[-1]
+    close(last, wakeful.combine(table, time="for", issued=issued).predictions[-1], 1e-9)
+    assert wakeful.history("s").summary().to_dict()["scored_rows"] == 1500
+
+
+def test_an_outcome_waits_for_its_forecast():
+    table = sales(6)
+    wakeful.combine(table[:3].drop("y"), time="for", outcomes=table["for", "y"], state="s")
+    assert (
+        wakeful.combine(table[3:].with_columns(y=None), state="s")
+        .to_frame()["y"]
+        .equals(table["y"][3:])
+    )
+
+
+def test_what_reads_the_table_is_remembered(cli):
+    table = sales(34).with_columns(pl.col("for").dt.strftime("%m.%d.%Y"), budget=130)
+    table[:33].write_csv("in")
+    cli("combine in --time for --ignore budget --missing -9999 --date-order mdy --state s")
+    table[33:].with_columns(y=-9999).write_csv("in")
+    cli("combine in --state s")
+    history = wakeful.history("s")
+    assert (history.experts, history.summary().to_dict()["scored_rows"]) == (["a", "b", "c"], 33)
+    assert len(history.scores(by="1mo")["period"].unique()) == 2
+
+
+def test_the_order_of_dates_that_one_table_showed_holds_for_the_next():
+    table = sales(34).with_columns(pl.col("for").dt.strftime("%m/%d/%Y"))
+    wakeful.combine(table[:33], time="for", state="s")
+    assert "backfilled_rows" not in wakeful.combine(table[33:], state="s").summary().to_dict()
+    assert len(wakeful.history("s").scores(by="1mo")["period"].unique()) == 2
+
+
+def test_a_day_tells_the_accuracy_so_far(tmp_path):
+    table = sales(30)
+    wakeful.combine(table[:29], time="for", state="s")
+    result, whole = wakeful.combine(table[29:], state="s"), wakeful.combine(table, time="for")
+    running = result.summary().to_dict()["running"]
+    close(running["history"]["median"], whole.summary().to_dict()["median"])
+    close(running["recent"]["combined"], np.sqrt(whole.losses[-7:].mean()))
+    result.report("page.html")
+    assert "over the last 7 issues" in Path("page.html").read_text()
+
+
+def test_names_stay_text():
+    odd = "x'; DROP TABLE runs; --\"{0}"
+    table = sales(6).rename({"a": odd, "for": f"{odd}t"}).with_columns(pl.lit(odd).alias(f"{odd}s"))
+    for rows in (3, 6):
+        wakeful.combine(table[:rows], time=f"{odd}t", series=f"{odd}s", state="it's {a}?.state")
+    history = wakeful.history("it's {a}?.state")
+    assert (history.experts[0], history.to_frame()[f"{odd}s"].to_list()) == (odd, [odd] * 6)
+
+
+def test_damage_is_an_error_or_harmless():
+    for rows in (4, 8):
+        wakeful.combine(sales(rows), time="for", state="s")
+    whole, data, refused = wakeful.history("s").to_frame(), Path("s").read_bytes(), 0
+    places = np.random.default_rng(0).integers(0, len(data), 20).tolist()
+    harms = [data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :] for at in places]
+    for number, content in enumerate([data[: len(data) // 2], *harms]):
+        Path(f"{number}").write_bytes(content)
+        try:
+            assert wakeful.history(f"{number}").to_frame().equals(whole)
+        except ValueError:
+            refused += 1
+    assert refused > 5

@@ -22,6 +22,14 @@ _OFFLINE: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+# For fewer rows, waking a second thread takes longer than the work.
+_MANY_ROWS = 100_000
+
+
+def _log_of(file: str) -> str:
+    """DuckDB's write-ahead log. It takes what follows a question mark for a query, as in a URL."""
+    name, mark, rest = file.partition("?")
+    return f"{name}.wal{mark}{rest}"
 
 
 class _Stream:
@@ -39,7 +47,7 @@ class Database:
 
     def __init__(self, path: str, *, new: bool, writing: bool) -> None:
         self.path, self._real, self._draft = path, os.path.realpath(path), None
-        self._connection = duckdb.connect(config=_OFFLINE)
+        self._connection = duckdb.connect(config=_OFFLINE | {"threads": 1})
         if new and writing:
             folder, name = os.path.split(self._real)
             self._draft = os.path.join(folder, f".{name}.new")
@@ -49,6 +57,7 @@ class Database:
                 self._draft or self._real,
                 _LAYOUT if new else "READ_WRITE" if writing else "READ_ONLY",
             )
+        self.run("SET allowed_paths = ?", [_log_of(self._draft or self._real)])
         self.run("SET enable_external_access = false")
         self.run("BEGIN")
 
@@ -107,6 +116,8 @@ class Database:
             return pl.DataFrame(self._connection.sql(sql, params=values or None))
 
     def insert(self, table: str, rows: pl.DataFrame) -> None:
+        if len(rows) > _MANY_ROWS:
+            self.run("SET threads = ?", pl.thread_pool_size())
         if len(rows):
             self.run(f"INSERT INTO {table} BY NAME SELECT * FROM given", given=rows)
 
@@ -120,7 +131,7 @@ class Database:
         with suppress(FileNotFoundError):
             shutil.copymode(self._real, self._draft)
         with suppress(FileNotFoundError):
-            os.remove(self._real + ".wal")  # of a state that was deleted
+            os.remove(_log_of(self._real))  # of a state that was deleted
         os.replace(self._draft, self._real)
         sync_folder(Path(self._real).parent)
 
@@ -130,6 +141,6 @@ class Database:
         self._remove_draft()
 
     def _remove_draft(self) -> None:
-        for name in [self._draft, f"{self._draft}.wal"] if self._draft else []:
+        for name in [self._draft, _log_of(self._draft)] if self._draft else []:
             with suppress(FileNotFoundError):
                 os.remove(name)

@@ -83,6 +83,8 @@ def key_roles(parts: Parts, options: Options, outcomes: Parts | None) -> Roles:
         outcomes is not None and outcomes.get(options.outcome_keys.get(known, known)) is not None
     )
     target = parts.get(options.outcome_name) if outcomes is None else None
+    # A day's table with no outcomes need not date them.
+    undated = options.before.experts and outcomes is None and target is None
     roles = Roles(
         parts.find(options.by, "by"),
         parts.find(options.issued, "issued"),
@@ -90,7 +92,7 @@ def key_roles(parts: Parts, options: Options, outcomes: Parts | None) -> Roles:
         parts.find(series, "series"),
         one("horizon", None if steps_in(options.horizon) is not None else options.horizon),
         [target] * (target is not None),
-        one("known_after", None if elsewhere else known),
+        one("known_after", None if elsewhere or undated else known),
         one("forecaster", options.forecaster),
         one("level", options.level),
         [MASK] * (MASK in parts.names and MASK not in parts.split(options.ignore)),
