@@ -366,3 +366,11 @@ def test_damage_is_an_error_or_harmless():
         except ValueError:
             refused += 1
     assert refused > 5
+
+
+def test_an_outcome_under_another_name_does_not_join_the_experts():
+    table = sales(8).rename({"y": "sales"})
+    wakeful.combine(table[:6], target="sales", time="for", state="s")
+    with pytest.raises(ValueError, match="no column 'sales'"):
+        wakeful.combine(table[6:].rename({"sales": "Sales (units)"}), state="s")
+    assert wakeful.combine(table[6:].rename({"sales": "d"}), state="s").experts[0] == "d"

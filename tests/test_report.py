@@ -97,7 +97,7 @@ def test_every_result_gives_its_evidence(name, tmp_path, monkeypatch):
     assert all(0 <= share <= 1 for share in result.coverage()["covered"])
     result.report(tmp_path / "r.html")
     page = html.unescape((tmp_path / "r.html").read_text("utf-8"))
-    assert repr(result).splitlines()[0] in page
+    assert Draft.of(result.summary()).sentences[0] in page
     assert not re.search(r"\bnan\b", page.partition("<body>")[2])
 
 
@@ -106,7 +106,7 @@ def test_several_combinations_are_reported_question_by_question():
     sections = sections_of_several(results, Draft(["Two regions.", "A remark."]))
     named = [[part.text for part in x.parts if isinstance(part, Heading)] for x in sections]
     assert (named[0], named[4], named[6]) == (["north", "south"], [], ["north"])
-    assert sections[2].parts[1] == repr(results["north"]).splitlines()[0]
+    assert sections[2].parts[1] == Draft.of(results["north"].summary()).sentences[0]
     assert sections[-1].parts[0] == "A remark."
 
 

@@ -363,7 +363,10 @@ def test_a_merged_cell_in_an_opendocument():
         f'xmlns:{x}="urn:oasis:names:tc:opendocument:xmlns:{x}:1.0"'
         for x in ("table", "office", "text")
     )
-    content = f'<o:document-content {spaces}><o:body><o:spreadsheet><t:table t:name="S">{body}</t:table></o:spreadsheet></o:body></o:document-content>'
+    content = (
+        f"<o:document-content {spaces}><o:body><o:spreadsheet><t:table "
+        f't:name="S">{body}</t:table></o:spreadsheet></o:body></o:document-content>'
+    )
     for short, name in [("t", "table"), ("o", "office")]:
         for before in ("<", "</", " "):
             content = content.replace(f"{before}{short}:", f"{before}{name}:")

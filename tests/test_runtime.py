@@ -72,29 +72,42 @@ def crowded_runs():
 def threaded_work():
     losses = np.random.default_rng(0).random((30_000, 9))
     X, y = blobs(rows=700)
-    table = {"g": y, "y": X[:, 0], "a": X[:, 1], "b": X[:, 0] + 1}
     return np.concatenate(
         [
             wakeful.Learner(rules.FixedShare(), 9).run(losses).losses,
             wakeful.ConformalClassifier().run(X, y).p_values.ravel(),
             *(graph.geodesic_distances(X, method=method)[0] for method in ("dijkstra", "floyd")),
-            wakeful.combine(table, by="g").predictions,
-            wakeful.combine(crowded_table(), by="g", **CROWDED).predictions,
         ]
     )
 
 
+def grouped_work():
+    return wakeful.combine(crowded_table(), by="g", **CROWDED).predictions
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
 def test_use_after_fork():
-    expected = threaded_work()
+    expected, _ = threaded_work(), grouped_work()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         same(pool.apply_async(threaded_work).get(timeout=60), expected)
+        with pytest.raises((ValueError, RuntimeError), match="spawn"):
+            pool.apply_async(grouped_work).get(timeout=60)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a safe fork")
+def test_tables_are_combined_after_a_fork_that_came_before_polars():
+    script = (
+        "import multiprocessing, wakeful\n"
+        "def work(): return wakeful.combine({'y': [1, None], 'a': [1, 2]}).predictions[1]\n"
+        "print(multiprocessing.get_context('fork').Pool(1).apply_async(work).get(timeout=60))"
+    )
+    assert float(python(script)) == 2
 
 
 def test_the_number_of_threads_changes_nothing():
     script = (
         "import zlib, test_runtime as t\n"
-        "print(*map(zlib.crc32, [t.threaded_work(), *t.crowded_runs()]))"
+        "print(*map(zlib.crc32, [t.threaded_work(), t.grouped_work(), *t.crowded_runs()]))"
     )
     folder = os.path.dirname(__file__)
     assert len({python(script, RAYON_NUM_THREADS=n, PYTHONPATH=folder) for n in "125"}) == 1

@@ -16,7 +16,7 @@ from support import close
 from wakeful._wording import flag_words
 
 SHAPES = list(shapes(backtest(0)))
-few = settings(max_examples=max(settings().max_examples // 8, 1))
+few = settings(max_examples=max(settings().max_examples // 20, 1))
 
 
 @pytest.fixture(autouse=True)

@@ -115,7 +115,8 @@ def test_a_kill_before_the_commit_loses_nothing(cli, moment):
     script = (
         "import os; from wakeful._cli import main; from wakeful._daily.database import Database\n"
         "run = Database.run\n"
-        f"Database.run = lambda s, q, *a, **k: os._exit(9) if {moment!r} in q else run(s, q, *a, **k)\n"
+        f"Database.run = lambda s, q, *a, **k: os._exit(9) if {moment!r} in q else run(s, q, *a, "
+        "**k)\n"
         "main()"
     )
     assert subprocess.run([sys.executable, "-c", script, *COMMAND.split()]).returncode == 9

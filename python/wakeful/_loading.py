@@ -26,7 +26,7 @@ def model_class(name: str) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that `save` wrote, or a state's. No code is run, and damage is a `ValueError`."""
+    """Open a saved model, or a state's. No code is run, and damage is a `ValueError`."""
     if is_state(path):
         _polars.require_threads()
         from wakeful._daily.state import opened

@@ -224,7 +224,8 @@ class Catalog:
             found = f"row {zlib.crc32(first[~np.isnan(first)].astype('<f4').tobytes())}"
             if self.first_row not in (None, found):
                 raise ValueError(
-                    f"its first row differs. Without {option('time')}, a table must keep its old rows"
+                    f"its first row differs. Without {option('time')}, a table must keep its old "
+                    "rows"
                 )
             self.first_row = found
 
@@ -252,7 +253,7 @@ class Catalog:
         return columns
 
     def key_columns(self, store: Store, keys: dict[Any, Any]) -> dict[str, pl.Series]:
-        """As the store holds them. A key that is text on one day and a date on another becomes text."""
+        """As the store holds them. A key whose type changes from day to day becomes text."""
         types = dict(
             store.database.run(
                 "SELECT column_name, data_type FROM duckdb_columns() WHERE table_name = 'forecasts'"

@@ -10,6 +10,7 @@ from wakeful._daily.store import Store, dumps
 from wakeful._experts.engine import Engine
 from wakeful._experts.replay import NEVER, Checkpoint, Course
 from wakeful._saving.contents import Contents, damage_reported, named_in_errors
+from wakeful._tables.frames import Label
 from wakeful._time.calendar import expiry
 from wakeful._time.stamps import keys_of, times_of
 
@@ -54,7 +55,7 @@ class Checkpoints:
             return [(label, tick, Contents.unsealed(model, [])) for label, tick, model in rows]
 
     def load(self, entry: Entry | None) -> Checkpoint:
-        engines, ticks = {}, {}
+        engines, ticks = {}, dict[Label, int]()
         for label, tick, contents in self.contents(BASE if entry is None else entry.checkpoint):
             with named_in_errors(self.store.database.path):
                 engines[group := self.store.loads(label)] = engine_in(contents)
@@ -97,7 +98,7 @@ class Checkpoints:
         database.run("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)", number, *facts)
 
     def _expiry(self, checkpoint: Checkpoint, course: Course) -> int:
-        """Old rows leave the model, though not the state: their outcome would take an earlier checkpoint."""
+        """Old rows leave the model. Should their outcome come, an earlier checkpoint serves."""
         kind = self.store.kind or ""
         issues = course.issues[course.issues <= checkpoint.issue]
         if len(issues) < 3:
@@ -114,11 +115,12 @@ class Checkpoints:
             self.store.database.run(f"DELETE FROM {table} WHERE checkpoint IN ({numbers})")
 
     def thin(self) -> None:
-        """Leaves gaps that grow with age, so that a replay is at most a few times as long as it has to be."""
-        newest, *older = self.entries() or [None]
+        """Leaves gaps that grow with age, so no replay is many times longer than it has to be."""
+        if not (entries := self.entries()):
+            return
+        newest, *older = entries
         dropped, after = [], newest
         for entry, before in zip(older, [*(x.rows for x in older[1:]), 0], strict=False):
-            assert newest is not None and after is not None
             if after.rows - before <= 2 * (newest.rows - after.rows):
                 dropped.append(entry)
             else:

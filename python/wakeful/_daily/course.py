@@ -66,7 +66,7 @@ class Planner:
         return Reach(least(self.rows["issue"]), int(moment), least(changed["time"]))
 
     def start(self, entries: list[Entry], shown: int) -> Entry | None:
-        """The newest checkpoint before the issue `shown` that has no version which is superseded later."""
+        """The newest checkpoint before the issue `shown` whose versions all stand from then on."""
         return next(
             (
                 x
@@ -89,18 +89,20 @@ class Planner:
     def course(
         self, entry: Entry | None, places: Places
     ) -> tuple[Course, Checkpoint, pl.DataFrame]:
-        """All after the checkpoint. Also gives its rows' keys. `places` are those of the new rows."""
+        """All after the checkpoint, and its rows' keys. `places` are those of the new rows."""
         start, catalog = Checkpoints(self.store).load(entry), self.catalog
         held = latest(
             self.store.frame(
                 f"SELECT {_INPUTS} FROM forecasts WHERE used AND issue > ?", start.issue
             )
         )
-        held = catalog.playable(held.join(self.rows, ROW, "anti")) if len(held) else None
         rows = self.rows.with_row_index("given").cast({"given": pl.Int64})
-        if held is not None and len(held):
+        if len(held := held.join(self.rows, ROW, "anti")):
             rows = pl.concat(
-                [held.with_columns(given=pl.lit(-1, pl.Int64)), *[rows] * (len(rows) > 0)],
+                [
+                    catalog.playable(held).with_columns(given=pl.lit(-1, pl.Int64)),
+                    *[rows] * (len(rows) > 0),
+                ],
                 how="diagonal_relaxed",
             )
         if not rows["issue"].is_sorted() or (rows["tie"] > 0).any():
@@ -131,7 +133,7 @@ class Planner:
         )
 
     def _rows_at(self, times: pl.Series) -> pl.DataFrame:
-        """What the rows for these times say of when their outcomes are known, where that takes them."""
+        """The rows for these times, if it takes them to say when their outcomes are known."""
         form = self.catalog.form
         if form.issued is not None and (form.known_after is None or not form.issued.dated):
             return self.rows.clear()

@@ -72,7 +72,7 @@ class History:
         return replace(Engine(settings).record_of(table, issued, events), is_history=True)
 
     def _calibrated(self, rows: pl.DataFrame) -> tuple[Settings, Floats]:
-        """Every quantile level that was issued, and the latest interval. Rows without one have NaN."""
+        """Every level that was issued, and the latest interval. Rows without one have NaN."""
         runs = self.store.database.run(
             'SELECT "interval", quantiles, list(run) FROM runs GROUP BY ALL ORDER BY max(run)'
         )
@@ -93,7 +93,10 @@ class History:
 
     def score(self, times: pl.Series | None) -> pl.DataFrame:
         """Sums the losses anew for these times, or for all. Gives the keys of their rows."""
-        columns = "run, series, issue, time, tie, local_time, issued, local_issued, ending, forecasts, awake, prediction"
+        columns = (
+            "run, series, issue, time, tie, local_time, issued, local_issued, ending, forecasts, "
+            "awake, prediction"
+        )
         rows = latest(
             self.store.at_times(
                 f"SELECT {columns} FROM forecasts WHERE prediction IS NOT NULL AND {{}}", times
@@ -117,7 +120,10 @@ class History:
 
     def running(self) -> list[Running]:
         """The accuracy of the last few issues, and of all."""
-        sums = "count(DISTINCT issue), sum(rows), sum(combined), sum(average), sum(median) FROM scores WHERE rows > 0"
+        sums = (
+            "count(DISTINCT issue), sum(rows), sum(combined), sum(average), sum(median) FROM "
+            "scores WHERE rows > 0"
+        )
         recent = (
             f"SELECT DISTINCT issue FROM scores WHERE rows > 0 ORDER BY issue DESC LIMIT {_RECENT}"
         )

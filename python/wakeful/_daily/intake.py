@@ -148,7 +148,7 @@ class Outcomes:
         )
 
     def revised(self, form: Form, rows: pl.DataFrame) -> pl.DataFrame:
-        """The outcomes that now have another `value` than `before`, whether that is learned or not."""
+        """The outcomes that now have another `value` than `before`, learned or not."""
         key, before = versions.outcome_key(self.before), self.last(before=True)
         if not len(before):
             return before.with_columns(before="value")
@@ -246,4 +246,4 @@ def _compared(new: Floats, old: Floats) -> tuple[Flags, Flags]:
     )
     with np.errstate(over="ignore", invalid="ignore"):
         clashes = ~np.isclose(new, old, versions.SAME, 0) & ~np.isnan(new) & ~np.isnan(old)
-    return clashes.any(axis=1), (np.isnan(old) & ~np.isnan(new)).any(axis=1)
+    return np.asarray(clashes.any(axis=1)), np.asarray((np.isnan(old) & ~np.isnan(new)).any(axis=1))

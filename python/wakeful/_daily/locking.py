@@ -14,7 +14,7 @@ def say_waiting(path: str) -> None:
 
 @contextmanager
 def locked(path: str) -> Iterator[None]:
-    """DuckDB's own lock neither waits, nor keeps threads apart, nor covers a file that is being made."""
+    """DuckDB's own lock neither waits, nor keeps threads apart, nor covers a new file."""
     if not os.access(os.path.dirname(real := os.path.realpath(path)), os.W_OK):
         yield  # nobody writes there
         return

@@ -135,7 +135,7 @@ class Run:
     def _play(
         self, shown: Indices, changed: pl.DataFrame, since: int, progress: bool
     ) -> tuple[Played, Indices, Engine, pl.DataFrame]:
-        """Also gives the course's row for each shown one, a model after it, and the outcomes newly found wild."""
+        """Also gives each shown row's place in the course, a model, and new wild outcomes."""
         new, kept = np.flatnonzero(self.taken.stored & self.taken.used), Checkpoints(self.store)
         planner = Planner(
             self.store,
@@ -194,7 +194,7 @@ class Run:
         )
 
     def _record(self, played: Played, shown: Indices, places: Indices, engine: Engine) -> Record:
-        """With the table's own experts, and any others that the state has forecasts from in its rows."""
+        """With the table's own experts, and any others that the state has for its rows."""
         tables, whole = self.tables, len(shown) == len(self.rows)
         table = table_of(
             replace(tables, forecasts=self.rows if whole else self.rows[shown]), self.outcomes.after

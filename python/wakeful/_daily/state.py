@@ -141,7 +141,8 @@ class State:
         settings, revise = self._settings(), call.get("revise", True)
         moved = steps.recounted(store, catalog.form, tables.forecasts, before.times)
         since = min(least(moved["issue"]), least(moved["old"]))
-        # Rules that share weight do so among all the experts that one run would know from the start.
+        # Rules that share weight do so among all the experts that one run would know from the
+        # start.
         joined = (
             0 < known < len(catalog.form.experts)
             and not isinstance(settings.rule, Auto)
@@ -185,7 +186,8 @@ class State:
     def history(self) -> Record:
         if self._catalog is None and self._old is not None:
             raise ValueError(
-                f"{self._path} has no history log at {self._old.log.folder}; its next run starts a history"
+                f"{self._path} has no history log at {self._old.log.folder}; its next run starts a "
+                "history"
             )
         if (record := self._history().record()) is None:
             raise ValueError(f"{self._path} has issued nothing yet")
@@ -217,6 +219,5 @@ class State:
 
 
 def _precedent(saved: dict[str, Any]) -> Precedent:
-    return Precedent(
-        **saved | {name: Spelling(**saved[name]) for name in ("spelling", "outcome_spelling")}
-    )
+    ours, theirs = (Spelling(**saved[name]) for name in ("spelling", "outcome_spelling"))
+    return replace(Precedent(**saved), spelling=ours, outcome_spelling=theirs)

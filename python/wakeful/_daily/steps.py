@@ -24,7 +24,7 @@ def known_times(store: Store, form: Form) -> Stamps | None:
 
 
 def recounted(store: Store, form: Form, rows: pl.DataFrame, before: Stamps | None) -> pl.DataFrame:
-    """Moves the stored rows whose issue is another with today's times. Gives their times and both issues."""
+    """Moves the stored rows to which today's times give another issue. Gives both issues."""
     moved = store.frame("SELECT time, issue, issue AS old FROM scores LIMIT 0")
     if before is None or form.time is None or "lead" not in rows.columns:
         return moved
@@ -33,7 +33,8 @@ def recounted(store: Store, form: Form, rows: pl.DataFrame, before: Stamps | Non
         return moved
     since = least(pl.Series(before.instants if len(before) < _YOUNG else new))
     held = store.frame(
-        "SELECT DISTINCT series, time, local_time, ending, lead, issue AS old FROM forecasts WHERE lead IS NOT NULL AND time >= ?",
+        "SELECT DISTINCT series, time, local_time, ending, lead, issue AS old FROM forecasts WHERE "
+        "lead IS NOT NULL AND time >= ?",
         since,
     )
     if not len(held):
@@ -49,7 +50,8 @@ def recounted(store: Store, form: Form, rows: pl.DataFrame, before: Stamps | Non
         local = ", local_issued = moved.local_issued" * issued.zoned
         store.run(
             f"UPDATE forecasts SET issue = moved.issued, issued = moved.issued{local} FROM moved "
-            "WHERE (forecasts.series, forecasts.time, forecasts.lead) = (moved.series, moved.time, moved.lead)",
+            "WHERE (forecasts.series, forecasts.time, forecasts.lead) = (moved.series, moved.time, "
+            "moved.lead)",
             moved=held.select("series", "time", "lead", "issued", *["local_issued"] * issued.zoned),
         )
     return held.select("time", issue="issued", old="old")

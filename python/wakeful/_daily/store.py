@@ -1,4 +1,4 @@
-"""A state's tables. docs/daily.md describes them for users, so their names and columns are fixed."""
+"""A state's tables. The manual describes them, so their names and columns are fixed."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

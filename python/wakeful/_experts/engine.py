@@ -114,7 +114,7 @@ class Engine:
         return Engine.restored(*self.describe())
 
     def record_of(self, table: ForecastTable, issued: Issued, events: Events) -> Record:
-        """For rows that were issued elsewhere, in their order. A new model works out their horizons."""
+        """For rows that were issued elsewhere. A new model works out their horizons."""
         steps = table.arrange()
         if self.timeline is None and table.issued is not None:
             self._plan(table, steps, None, None)

@@ -81,7 +81,7 @@ def _spans(steps: Steps, rows: int) -> list[slice]:
 
 
 def dated_clock(table: ForecastTable, steps: Steps, lags: Keys) -> tuple[Keys, Keys]:
-    """Each issue's cutoff, and when each row's outcome is known. `lags` has a value for each step."""
+    """Each issue's cutoff, and when each row's outcome is known. `lags` are by step."""
     assert table.issued is not None and table.time is not None
     times = keys_of(table.time.instants)
     if steps.closes is None:

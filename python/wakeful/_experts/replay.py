@@ -224,7 +224,7 @@ class Replay:
         return engine
 
     def _backs(self, first: int) -> dict[int, int]:
-        """For each issue that is the first to know a correction, how many issues came before that outcome."""
+        """For each issue that learns of a correction, the number of issues before that outcome."""
         moments = self._course.moments
         changed = self._course.outcomes.select("seen", "until").drop_nulls().unique()
         issues, backs = (np.searchsorted(moments, column.to_numpy()) for column in changed[:, ::-1])

@@ -26,7 +26,7 @@ def require_aligned(*things: Any, names: Sequence[str] = ()) -> None:
             continue
         if _only_counts(index) and not (labels.dtype.kind in "iuf" and labels.isin(index).any()):
             continue
-        row = next(row for row, (a, b) in enumerate(zip(labels, index, strict=True)) if not a == b)
+        row = next(row for row, (a, b) in enumerate(zip(labels, index, strict=True)) if a != b)
         which = f"{names[chief]} and {names[position]}" if names else "two pandas inputs"
         raise ValueError(
             f"the indexes of {which} differ: row {row} is {labels[row]} in one and {index[row]} "

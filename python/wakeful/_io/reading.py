@@ -52,10 +52,10 @@ def opened(source: Any, stack: ExitStack) -> Any:
     elif os.path.isfile(title):
         return File(title)
     else:
-        stream = stack.enter_context(open(title, "rb"))
+        stream = stack.enter_context(open(title, "rb"))  # noqa: SIM115
     if isinstance(stream, io.TextIOBase):
         stream = io.BytesIO(stream.read().encode())
-    shutil.copyfileobj(stream, copy := stack.enter_context(tempfile.TemporaryFile()))
+    shutil.copyfileobj(stream, copy := stack.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
     return File(title, copy)
 
 

@@ -20,7 +20,10 @@ _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|totaal|totale|sum|summe|somme|gesamt\w*
 
 
 def footer_hint() -> str:
-    return f"give {option('skip_footer', 1)} to leave it out, or {option('skip_footer', 0)} if it is data"
+    return (
+        f"give {option('skip_footer', 1)} to leave it out, or {option('skip_footer', 0)} if it is "
+        "data"
+    )
 
 
 def sheet_of(grid: Grid, title: str, dialect: Dialect, progress: bool) -> Sheet:
@@ -140,7 +143,8 @@ def _column_names(
         if name in names and not number_repeats:
             raise Refusal(
                 f"the column name {name!r} is repeated, in columns {names[name]} and {position}; "
-                f"rename one, or give {option('number_repeats', True)} to read the second as '{name}_2'",
+                f"rename one, or give {option('number_repeats', True)} to read the second as "
+                f"'{name}_2'",
                 {"number_repeats": True},
             )
         numbered = chain([name], (f"{name}_{n}" for n in range(2, len(header) + 2)))

@@ -44,7 +44,10 @@ def read(stream: IO[bytes], wanted: Sequence[str], dialect: Dialect) -> Grid:
         score, top, cells, name = max(found, key=lambda sheet: sheet[0])
         for hidden in (s.name for s in sheets if s.name not in names and dialect.sheet is None):
             if _header(book, hidden, wanted)[0][0] > score[0]:
-                problem = f"the columns are on the hidden sheet {hidden!r}, which {option('sheet')} must name"
+                problem = (
+                    f"the columns are on the hidden sheet {hidden!r}, which {option('sheet')} must "
+                    "name"
+                )
                 raise Refusal(problem, {"sheet": hidden})
         try:
             merges = book.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges

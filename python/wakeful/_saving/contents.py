@@ -39,7 +39,8 @@ class Contents:
     def write(self, path: str | os.PathLike[str]) -> None:
         if is_state(path):
             raise ValueError(
-                f"{os.fspath(path)} is a state, whose history would be lost; save the model elsewhere"
+                f"{os.fspath(path)} is a state, whose history would be lost; save the model "
+                "elsewhere"
             )
         data = self.as_bytes()
         with replacing(path) as file:

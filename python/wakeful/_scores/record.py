@@ -94,7 +94,7 @@ class Events:
 
 
 class Running(NamedTuple):
-    """The mean losses of the combination, the average and the median over some of a state's issues."""
+    """The mean losses of the combination, the average and the median, over some issues."""
 
     issues: int
     rows: int

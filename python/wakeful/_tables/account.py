@@ -51,7 +51,8 @@ def of(
     )
     sentence = taken_as("experts", form.experts, roles.left_out)
     lines = [
-        f"Read as {shape}: {'; '.join(f'{role} {listing(names)}' for role, names in used.items())}.",
+        f"Read as {shape}: "
+        f"{'; '.join(f'{role} {listing(names)}' for role, names in used.items())}.",
         sentence,
     ]
     if not options.has_issues:

@@ -55,7 +55,8 @@ def _unpivoted(sheet: Sheet, time: Hashable, value: Hashable, options: Options) 
         )
     if clash := [name for name in (time, value) if name in sheet.columns]:
         raise ValueError(
-            f"{title}: rename the column {clash[0]!r}, or give {option('time')} and {option('value')} new names"
+            f"{title}: rename the column {clash[0]!r}, or give {option('time')} and "
+            f"{option('value')} new names"
         )
     with sheet.places.in_errors():
         cells = np.column_stack([column.to_numpy() for column in numbers.read(sheet, times)])

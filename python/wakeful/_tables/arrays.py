@@ -147,7 +147,10 @@ def _with_shared_outcomes(table: ForecastTable) -> ForecastTable:
         differ["moments at which the outcome is known"] = table.known != table.known[rows]
     for what, flags in differ.items():
         if (index := first(flags[given])) is not None:
-            problem = f"this row and row {rows[given[index]]} give different {what} for one series and time"
+            problem = (
+                f"this row and row {rows[given[index]]} give different {what} for one series and "
+                "time"
+            )
             raise BadValue(
                 int(given[index]), "", f"{problem}; mend one, or tell them apart with series="
             )

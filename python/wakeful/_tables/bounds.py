@@ -88,7 +88,8 @@ def refuse_bounds(
     if len(bounds) == len(names) and all(str(name).startswith(stem) for name in first):
         remedy = as_quantiles([str(name).removeprefix(stem) for name in first], loss) or remedy
     raise Refusal(
-        f"{title}: the columns {_checks.listing(map(repr, bounds))} look like quantiles or the ends "
+        f"{title}: the columns {_checks.listing(map(repr, bounds))} look like quantiles or the "
+        "ends "
         f"of intervals, and not like forecasters; if they are, name them with {option('experts')}",
         remedy,
     )
@@ -98,5 +99,8 @@ def refuse_falling(values: Floats, names: Names, loss: Loss) -> None:
     if len(traits(loss).specs) > 1 and values.ndim == 3:
         first, last = values[:2000, :, 0], values[:2000, :, -1]
         if (first > last).sum() > 3 * (first < last).sum() + 1:
-            problem = f"most quantiles fall as their level rises; give {option('value')} in the order of the levels"
+            problem = (
+                f"most quantiles fall as their level rises; give {option('value')} in the order of "
+                "the levels"
+            )
             raise Refusal(problem, {"value": list(names)[::-1]} if len(names) > 1 else None)

@@ -14,16 +14,20 @@ from wakeful._time.reading import read_stamps
 from wakeful._time.stamps import Keys, Spelling, Stamps
 
 _NAMES = {
-    "issue": r"(.*_)?(cut_?off|issued?|origin|made|created|published|vintage|snapshot|as_?of|run|init)"
+    "issue": r"(.*_)?(cut_?off|issued?|origin|made|created"
+    r"|published|vintage|snapshot|as_?of|run|init)"
     r"(_?(date|day|time|at|on|week|month|quarter|year|id))?|(forecast|fcst|fc|reference|ref)_?(date|time)",
-    "horizon": r"(.*_)?(horizon[st]?|ahead|lead(time)?s?|vorlauf)(_.*)?|(forecast_)?(h|fh|steps?|lag)",
+    "horizon": r"(.*_)?(horizon[st]?|ahead|lead(time)?s?|vorlauf)(_.*)?"
+    r"|(forecast_)?(h|fh|steps?|lag)",
     "fold": r"(cv_|backtest_)?(fold|window|split|slice|resample)(_?(id|no|number|index))?|_id|cv",
     "level": r"output_type_id|quantile.*|level|tau|q|prob(ability)?|percentile",
     "mask": r"(.*_)?mask|(is_)?(missing|imputed|padded|padding)",
     "id": r"(.*_)?id|index|idx|row",
     "time": r"t|time|date|ds|day|week|month|quarter|year|period|step|hour",
-    "forecaster": r"(.*_)?(model|forecaster|method|team|expert|vendor|key_figure)(_?(id|name|desc))?",
-    "target": r"(.*_)?(y|actuals?|observed|observations?|obs|outcomes?|truth|true|target|sales|demand|ist)",
+    "forecaster": r"(.*_)?(model|forecaster|method|team|expert|vendor|key_figure)"
+    r"(_?(id|name|desc))?",
+    "target": r"(.*_)?(y|actuals?|observed|observations?|obs|outcomes?"
+    r"|truth|true|target|sales|demand|ist)",
 }
 _UNITS = {
     "h": "h hr hrs hour hours",

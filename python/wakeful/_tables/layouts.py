@@ -1,5 +1,6 @@
 """Which layout a table has, and so which role each of its columns has."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -53,7 +54,7 @@ def laid_out(
         actual = long.outcome_rows(parts, options, roles)
     if outcomes is None and not roles.target and actual is None:
         timing.refuse_across(parts, options)
-        if options.precedent is None or not options.before.experts:
+        if not options.before.experts or _has_renamed_target(parts, options):
             raise _no_target(parts, options, roles)
         # One day's table can hold forecasts alone.
         blank = [
@@ -87,13 +88,30 @@ def laid_out(
                 parts, options, roles, parts.stamps(roles.time, spelling), spelling, {}
             )
         raise ValueError(
-            f"{option('known_after')} needs {option('issued')}; without issue times, give {option('delay')}"
+            f"{option('known_after')} needs {option('issued')}; without issue times, give "
+            f"{option('delay')}"
         )
     if actual is not None:
         parts, outcomes = parts.take(~actual), long.as_outcomes(parts.take(actual), options, roles)
         roles = replace(roles, known=[])
     _refuse_one_value(parts, options, roles)
     return Layout(parts, options, roles, outcomes)
+
+
+def _has_renamed_target(parts: Parts, options: Options) -> bool:
+    """A new column that would join a state's experts, though its name is like the outcome's."""
+    known, words = (
+        {*options.before.experts, *options.before.left_out, *options.ignore},
+        _words(options.outcome_name),
+    )
+    new = (name for name in parts.names if name not in known and options.experts is None)
+    return any(
+        parts.share(x) and (columns.is_named(x, "target") or words <= _words(x)) for x in new
+    )
+
+
+def _words(name: Hashable) -> set[str]:
+    return set(re.findall(r"[^\W_]+", str(name).casefold()))
 
 
 def _refuse_other_layouts(parts: Parts, options: Options, outcomes: Parts | None) -> None:
@@ -105,8 +123,10 @@ def _refuse_other_layouts(parts: Parts, options: Options, outcomes: Parts | None
         told = [name for name in parts.names if name == "cutoff" or "-" in str(name)]
         columns = f", with the columns {_checks.listing(map(repr, told), 4)}" * bool(told)
         raise Refusal(
-            f"{parts.title}: this looks like Nixtla's output{columns}: give {option('layout', 'nixtla')}, "
-            f"or say what they are with {option('issued')}, {option('experts')} or {option('ignore')}",
+            f"{parts.title}: this looks like Nixtla's output{columns}: give "
+            f"{option('layout', 'nixtla')}, "
+            f"or say what they are with {option('issued')}, {option('experts')} or "
+            f"{option('ignore')}",
             {"layout": "nixtla", "delay": None, "every": None},
         )
     if (
@@ -123,7 +143,10 @@ def _no_target(parts: Parts, options: Options, roles: Roles) -> Refusal:
     advice = f"If the outcomes are elsewhere, give {option('outcomes')}"
     if None not in (parts.get("output_type"), parts.get("output_type_id")):
         advice += ". This is a hub's file: give wakeful hub its folder"
-    problem = f"{parts.title}, {option('target')}: {_checks.unknown_column(options.outcome_name, parts.names)}"
+    problem = (
+        f"{parts.title}, {option('target')}: "
+        f"{_checks.unknown_column(options.outcome_name, parts.names)}"
+    )
     return Refusal(f"{problem}. {advice}", _likely_target(parts, options, roles))
 
 
@@ -166,7 +189,7 @@ def _likely_target(parts: Parts, options: Options, roles: Roles) -> Remedy | Non
 
 
 def _refuse_one_value(parts: Parts, options: Options, roles: Roles) -> None:
-    """Under a loss of several levels, a wide table's columns must be told apart by their endings."""
+    """Under a loss of several levels, a wide table's columns are told apart by their endings."""
     several = options.loss is not None and len(traits(options.loss).specs) > 1
     if several and not roles.parts and not roles.level and not parts.has_lists(roles.values):
         stem = getattr(bounds.bound_of(roles.values[0]), "stem", "")
@@ -177,6 +200,7 @@ def _refuse_one_value(parts: Parts, options: Options, roles: Roles) -> None:
         ]
         level = [name for name in roles.unnamed if columns.is_level(parts, name)]
         raise Refusal(
-            f"under this loss a forecast is several values; name their columns with {option('value')}, or give {option('level')}",
+            "under this loss a forecast is several values; name their columns with "
+            f"{option('value')}, or give {option('level')}",
             {"level": level[0]} if level else bounds.as_quantiles(endings, options.loss),
         )

@@ -187,7 +187,10 @@ def shared_levels(
         short := {n: x for n, x in zip(experts.labels, given, strict=True) if set(wanted) - set(x)}
     ):
         name, lacking = next((n, sorted(set(wanted) - set(x))) for n, x in short.items())
-        problem = f"{name!r} never gives the levels {_checks.listing(lacking, 30)}, which are to be combined"
+        problem = (
+            f"{name!r} never gives the levels {_checks.listing(lacking, 30)}, which are to be "
+            "combined"
+        )
         raise Refusal(
             f"{parts.title}: {problem}",
             {"ignore": list(short)} if len(short) < len(given) else None,

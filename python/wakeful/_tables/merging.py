@@ -34,7 +34,7 @@ def pivoted(
     levels: Coded | None,
     order: Indices | None,
 ) -> Floats:
-    """A long table's values, by row, expert and level. Of several for one cell, the last in `order` stands."""
+    """A long table's values, by row, expert and level. For each, the last in `order` stands."""
     shape: tuple[int, ...] = count, values.shape[1] if experts is None else len(experts.labels)
     shape += values.shape[2:] if levels is None else (len(levels.labels),)
     what = f"a table of {shape[0]:,} rows by {shape[1]:,} forecasters"
@@ -86,8 +86,10 @@ def side_by_side(
         return False
     row, column = int(rows[0]), int(clash[rows[0]].argmax())
     problem = (
-        f"there are two rows for one series and time, here and in {parts.places.of(int(firsts[row, column]))}; "
-        f"remove one or, if each part is another forecaster, name their column with {option('value')}"
+        "there are two rows for one series and time, here and in "
+        f"{parts.places.of(int(firsts[row, column]))}; "
+        "remove one or, if each part is another forecaster, name their column with "
+        f"{option('value')}"
     )
     alone = len(names) == 1 and 2 * len(rows) > len(values) - count
     with parts.places.in_errors():
@@ -143,8 +145,10 @@ def refuse_strangers(title: str, rows: pl.DataFrame, values: Floats, names: Name
             else "3mo"
         )
         raise Refusal(
-            f"{title}: {one} and {other} forecast the same times but never share an issue time, so they "
-            f"would never be combined; give {option('every', every)} to make one round of a period's issues",
+            f"{title}: {one} and {other} forecast the same times but never share an issue time, so "
+            "they "
+            f"would never be combined; give {option('every', every)} to make one round of a "
+            "period's issues",
             {"every": every},
         )
     for every, word in {
@@ -156,6 +160,7 @@ def refuse_strangers(title: str, rows: pl.DataFrame, values: Floats, names: Name
     }.items():
         if not meet(None) and meet(every):
             raise Refusal(
-                f"{title}: {one} and {other} never share a time, so they would never be combined, though "
+                f"{title}: {one} and {other} never share a time, so they would never be combined, "
+                "though "
                 f"each forecasts once a {word}; stamp a {word} alike in all rows"
             )

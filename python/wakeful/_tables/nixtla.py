@@ -92,7 +92,8 @@ def as_wide(parts: Parts, options: Options, joined: bool) -> tuple[Parts, Option
             )
             raise ValueError(
                 f"{parts.title}: no model has the quantiles {_checks.listing(levels, 30)}; the "
-                f"intervals give {offered or 'none'}. Or make them from points with {option('quantiles')}"
+                f"intervals give {offered or 'none'}. Or make them from points with "
+                f"{option('quantiles')}"
             )
     # Forecasts of the future have neither a cutoff nor an outcome.
     wanted = [*options.issued[:1], *([] if joined else [options.outcome_name])]

@@ -85,7 +85,8 @@ def agreed(parts: Parts, rows: pl.DataFrame, *, versions: bool, advice: Any) -> 
             what = "outcomes" if name == "value" else "moments at which the outcome is known"
             words, remedy = advice(first["row"], other["row"])
             problem = (
-                f"this row and {parts.places.of(first['row'])} give different {what} for one series "
+                f"this row and {parts.places.of(first['row'])} give different {what} for one "
+                "series "
                 f"and time, {other[name]} and {first[name]}; {words}"
             )
             with parts.places.in_errors():
@@ -153,8 +154,10 @@ class Elsewhere:
             for name in [*self.roles.keys, self.options.outcome_name, self.options.known_column]
         }
         if strange := [name for name in self.options.outcome_keys if name_key(name) not in keys]:
-            raise ValueError(
-                f"{option('outcome_keys')} names {strange[0]!r}, which is no key of the forecasts"
+            is_ours = name_key(strange[0]) in map(name_key, self.roles.left_out)
+            raise Refusal(
+                f"{option('outcome_keys')} names {strange[0]!r}, which is no key of the forecasts",
+                {"series": [*self.options.series, strange[0]]} if is_ours else None,
             )
         for name in self.roles.time:
             if self._theirs(name) is None:
@@ -210,7 +213,10 @@ class Elsewhere:
                 continue
             shared = sum(n >= 0 for n in labels.matches(ours.labels, theirs.labels))
             if 2 * shared > len(ours.labels) and 2 * len(theirs.labels) <= len(theirs):
-                problem = f"{self.parts.title} has no column {name!r}, and its column {other!r} has the same labels"
+                problem = (
+                    f"{self.parts.title} has no column {name!r}, and its column {other!r} has the "
+                    "same labels"
+                )
                 raise Refusal(
                     f"{problem}; say so with {option('outcome_keys')}",
                     self._renaming(name, [other]),
@@ -246,16 +252,21 @@ class Elsewhere:
             name for name in self._free() if parts.cells(name)[first] != parts.cells(name)[other]
         ]
         if dates := [name for name in apart if columns.dates_in(parts, name, spelling)]:
-            words = f"if column {dates[0]!r} says when each was known, give {option('known_after', dates[0])}"
+            words = (
+                f"if column {dates[0]!r} says when each was known, give "
+                f"{option('known_after', dates[0])}"
+            )
             return words, {"known_after": dates[0]} if self.options.has_issues else None
         if lacking := [n for n in [*self.roles.series, *self.roles.by] if self._theirs(n) is None]:
             return (
-                f"it has no column {lacking[0]!r}: if that has another name there, give {option('outcome_keys')}",
+                f"it has no column {lacking[0]!r}: if that has another name there, give "
+                f"{option('outcome_keys')}",
                 self._renaming(lacking[0], apart),
             )
         if apart:
             return (
-                f"they differ in column {apart[0]!r}: keep the rows that are forecast, or name it with {option('series')}",
+                f"they differ in column {apart[0]!r}: keep the rows that are forecast, or name it "
+                f"with {option('series')}",
                 None,
             )
         return own_advice(first, other)

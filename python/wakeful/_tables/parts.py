@@ -244,7 +244,7 @@ class Parts:
         return self.stamps(names, replace(spelling, format=None), rows)
 
     def kept(self, names: Sequence[Hashable], made: Mapping[Hashable, pl.Series]) -> Frame:
-        """These columns as the user gave them, or as they were `made`, in the user's kind of frame."""
+        """These columns as they were given or `made`, in the user's kind of frame."""
         frames, library = [sheet.given for sheet in self.sheets], library_name(self.sheets[0])
         whole = [
             name

@@ -49,7 +49,7 @@ from wakeful._wording import Refusal, option
 def resolve(
     sheets: Sequence[Sheet], names: Names | None, elsewhere: Sequence[Sheet], options: Options
 ) -> tuple[Tables, ForecastTable]:
-    """The two frames, and their rows with the latest outcomes. `names` are the sheets' forecasters."""
+    """The two frames, and their rows with outcomes. `names` are the sheets' forecasters."""
     road = _Road(layouts.laid_out(sheets, names, elsewhere, options))
     tables = road.tables()
     table = table_of(tables)
@@ -155,7 +155,7 @@ class _Road:
         )
 
     def _read_times(self) -> tuple[Stamps | None, Any, Stamps | None]:
-        """The issue times as written, the rows that have them if some do not, and the outcomes' times."""
+        """The issue times as written, their rows if not all have one, and the outcomes' times."""
         parts, options, roles, truth = self.parts, self.options, self.roles, self.elsewhere
         if not roles.time:
             return None, None, None
@@ -332,7 +332,7 @@ class _Road:
         return frame.join(self._shared(self._own_outcomes(values)).drop("value"), key, "left")
 
     def _add_rounds(self, known: dict[Label, int]) -> Any:
-        """Makes all issues of a period one. Gives the rows in the order in which they were issued."""
+        """Makes all issues of a period one. Gives the rows in the order of their issue."""
         if self.issued is None or self.time is None or self.options.every is None:
             return None
         starts, self.week_start = times.rounds(self.options, self.issued, self.time)
@@ -382,7 +382,7 @@ class _Road:
     def _merged(
         self, values: Floats, models: Coded | None, levels: Coded | None, order: Any
     ) -> tuple[Names, Loss, Floats, Any]:
-        """The experts, the loss, the values of each merged row, and its first row if any were merged."""
+        """The experts, the loss, the values of each merged row, and its first row if any merge."""
         parts, options, names = self.parts, self.options, self.roles.experts
         loss = options.loss or losses.Square()
         is_long = models is not None or levels is not None
@@ -472,7 +472,10 @@ def _shaped(values: Floats, loss: Loss, parts: Names, given: Loss | None) -> Flo
     try:
         core_width(values.shape[2:], loss)
     except ValueError as error:
-        advice = f"name a forecast's columns with {option('value')} and give their {option('loss')}, or give {option('level')}"
+        advice = (
+            f"name a forecast's columns with {option('value')} and give their {option('loss')}, or "
+            f"give {option('level')}"
+        )
         raise Refusal(
             f"{error}; {advice}", bounds.as_quantiles(parts, given) if given is None else None
         ) from None

@@ -37,8 +37,10 @@ def refuse_codes(table: ForecastTable, options: Options) -> None:
             text = f"{code:.7g}"
             place = f"expert {table.forecasts.labels[cell[1]]!r}" if number else "the outcome"
             problem = (
-                f"{text} looks like a code for no value, since all others are from {figure(others.min())} to "
-                f"{figure(others.max())}; give {option('missing', text)}, or {option('missing', '')} if it is a value"
+                f"{text} looks like a code for no value, since all others are from "
+                f"{figure(others.min())} to "
+                f"{figure(others.max())}; give {option('missing', text)}, or "
+                f"{option('missing', '')} if it is a value"
             )
             with table.places.in_errors():
                 raise BadValue(int(cell[0]), place, problem, {"missing": [text]})
@@ -82,7 +84,10 @@ def refuse_impostors(title: str, table: ForecastTable, options: Options) -> None
         n for n in doubted if misses[n] > 5 * best and _is_unlike(columns[:, n], targets, follows)
     ]
     if strange:
-        why = f"unlike any forecast of the target: it typically misses by {figure(misses[strange[0]])}, and the best by {figure(best)}"
+        why = (
+            "unlike any forecast of the target: it typically misses by "
+            f"{figure(misses[strange[0]])}, and the best by {figure(best)}"
+        )
         raise _refusal(title, [names[n] for n in strange], why)
 
 
@@ -106,8 +111,10 @@ def refuse_namesake(title: str, name: Hashable, column: Floats, outcomes: Floats
         and not _is_copy(column[both], outcomes[both])
     ):
         raise Refusal(
-            f"{title}: column {name!r} has the target's name and other values than its outcomes; if it "
-            f"is a forecast, name it with {option('experts')}, and otherwise give {option('ignore', name)}",
+            f"{title}: column {name!r} has the target's name and other values than its outcomes; "
+            "if it "
+            f"is a forecast, name it with {option('experts')}, and otherwise give "
+            f"{option('ignore', name)}",
             {"ignore": [name]},
         )
 

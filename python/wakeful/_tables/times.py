@@ -108,8 +108,10 @@ def _with_day_ends(parts: Parts, options: Options, time: Stamps) -> Stamps:
     ):
         with parts.places.in_errors():
             problem = (
-                "the times start one step after midnight, so 00:00 can be a day's first hour or the "
-                "end of its last; write that 24:00, give the starts of the hours, or give whole days"
+                "the times start one step after midnight, so 00:00 can be a day's first hour or "
+                "the "
+                "end of its last; write that 24:00, give the starts of the hours, or give whole "
+                "days"
             )
             raise BadValue(int(np.argmax(time.local == midnights[0])), "time", problem)
     return time
@@ -148,13 +150,16 @@ def with_future(
     filled: Flags,
     outcomes: pl.DataFrame,
 ) -> Stamps:
-    """A row without a cutoff is issued at its series' last outcome, or else a step before its first."""
+    """A row without a cutoff is issued at its series' last outcome, or a step before its first."""
     future = np.flatnonzero(~filled)
     rows = pl.DataFrame({"series": series[future], "time": time.instants[future], "row": future})
     known = outcomes.drop_nulls("value").select("series", "time")
     if len(fitted := rows.join(known, ["series", "time"], "semi")) and not options.before.experts:
         with parts.places.in_errors():
-            problem = f"rows with an outcome need a cutoff in column {options.issued[0]!r}; fitted values are no forecasts"
+            problem = (
+                f"rows with an outcome need a cutoff in column {options.issued[0]!r}; fitted "
+                "values are no forecasts"
+            )
             raise BadValue(int(fitted["row"].to_numpy().min()), "", problem)
     firsts = rows.group_by("series").agg(first=pl.col("time").min())
     lasts = (

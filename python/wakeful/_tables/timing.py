@@ -28,7 +28,7 @@ def _dated(
 
 
 def likely_time(parts: Parts, roles: Roles, spelling: Spelling) -> Hashable:
-    """The column of dates that varies most and is latest, or one of numbers that is named like a time."""
+    """The column of dates that varies most and is latest, or one of numbers named like a time."""
     dated = {
         name: (
             not columns.is_named(name, "issue"),
@@ -61,7 +61,8 @@ def refuse_across(parts: Parts, options: Options) -> None:
     ):
         raise Refusal(
             f"{parts.title}: the times run across the columns, from {times[0]!r}; give "
-            f"{option('layout', 'across')}, and with {option('forecaster')} the column that names each row",
+            f"{option('layout', 'across')}, and with {option('forecaster')} the column that names "
+            "each row",
             {"layout": "across"},
         )
 
@@ -84,7 +85,8 @@ def check_without_time(
         *(s.columns for s in parts.sheets)
     ):
         raise Refusal(
-            f"{parts.title} hold different forecasters, and joining their rows needs {option('time')}",
+            f"{parts.title} hold different forecasters, and joining their rows needs "
+            f"{option('time')}",
             remedy,
         )
     if name is None:
@@ -123,7 +125,8 @@ def check_without_issues(
     if found:
         name = max(found, key=lambda each: each[1])[0]
         raise Refusal(
-            f"{parts.title}: column {name!r} looks like the time at which each forecast was made, and "
+            f"{parts.title}: column {name!r} looks like the time at which each forecast was made, "
+            "and "
             f"outcomes from after that would be used; give {option('issued', name)} or, if it is "
             f"something else, {option('ignore', name)}",
             {**also, "issued": name, "delay": None, "every": None},
@@ -200,7 +203,8 @@ def _refuse_leads(parts: Parts, options: Options, roles: Roles, also: Remedy) ->
             continue
         timed = roles.time or also
         raise Refusal(
-            f"{parts.title}: column {name!r} looks like {what}, and without issue times later outcomes "
+            f"{parts.title}: column {name!r} looks like {what}, and without issue times later "
+            "outcomes "
             f"would be used; give {option(role, name)}"
             + f" and {option('time')}" * (not timed)
             + (
@@ -233,8 +237,10 @@ def refuse_masks(parts: Parts, names: list[Hashable], outcomes: pl.Series) -> No
         )
         if flags.n_unique() == 2 and flags.is_in(["0", "1", "0.0", "1.0", "true", "false"]).all():
             raise Refusal(
-                f"{parts.title}: column {name!r} looks like a mask of outcomes that are placeholders; "
-                f"empty those, or call it 'available_mask' with 0 for them. If it is something else, "
+                f"{parts.title}: column {name!r} looks like a mask of outcomes that are "
+                "placeholders; "
+                "empty those, or call it 'available_mask' with 0 for them. If it is something "
+                "else, "
                 f"give {option('ignore', name)}",
                 {"ignore": [name]},
             )

@@ -86,7 +86,7 @@ class ModelFile:
         return Base.of(self._book(table), self.engine)
 
     def without_log(self, store: Store, catalog: Catalog, table: ForecastTable) -> Base:
-        """The model becomes the base. `table` says what the numbers in a ledger of format 1 mean."""
+        """The model becomes the base. `table` says what the numbers of format 1 mean."""
         if self.log.runs:
             warnings.warn(
                 f"{self.path} has no history log at {self.log.folder}, so its history starts now, "

@@ -1,4 +1,4 @@
-"""An old state's set of (lane, time) pairs. It has all times once, and each lane as runs of them."""
+"""An old state's set of (lane, time) pairs. It has each time once, and each lane as runs."""
 
 import base64
 import zlib

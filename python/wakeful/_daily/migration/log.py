@@ -1,4 +1,4 @@
-"""The folder beside an old state, in which each run left what it issued and the outcomes that came."""
+"""The folder beside an old state, with what each run issued and the outcomes that came."""
 
 import os
 from dataclasses import dataclass
@@ -35,7 +35,8 @@ class Log:
             or path.stat().st_size != self.last[1]
         ):
             raise ValueError(
-                f"{self.folder} is damaged, or the history of another state; restore it, or move it "
+                f"{self.folder} is damaged, or the history of another state; restore it, or move "
+                "it "
                 "away to go on without a history"
             )
         return True
