@@ -92,6 +92,7 @@ class State:
             saved = (
                 self._options if catalog is None else {"loss": catalog.form.loss} | self._options
             )
+            saved = saved | {"layout": "nixtla"} if precedent.nixtla else saved
             has_base = self._base is not None or catalog is None
             if has_base and "by" in call:
                 raise ValueError(f"{self._path} holds one model; start a new state for groups")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -12,6 +13,7 @@ import polars as pl
 from wakeful._io.grid import LINE, Grid
 from wakeful._time.columns import is_long
 
+_ZONE_LOCK = threading.RLock()
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"
 _WEEKDAYS = "SUN MON TUE WED THU FRI SAT"
@@ -37,14 +39,15 @@ def _frequency(dtype: pl.DataType) -> str | None:
 @contextmanager
 def any_zone() -> Iterator[None]:
     """Polars panics at an offset like +05:30 unless it is told not to check zones."""
-    before = os.environ.get(_ANY_ZONE)
-    os.environ[_ANY_ZONE] = "1"
-    try:
-        yield
-    finally:
-        del os.environ[_ANY_ZONE]
-        if before is not None:
-            os.environ[_ANY_ZONE] = before
+    with _ZONE_LOCK:
+        before = os.environ.get(_ANY_ZONE)
+        os.environ[_ANY_ZONE] = "1"
+        try:
+            yield
+        finally:
+            del os.environ[_ANY_ZONE]
+            if before is not None:
+                os.environ[_ANY_ZONE] = before
 
 
 def plain(cells: pl.Series) -> pl.Series:

@@ -89,8 +89,8 @@ def refuse_bounds(
         remedy = as_quantiles([str(name).removeprefix(stem) for name in first], loss) or remedy
     raise Refusal(
         f"{title}: the columns {_checks.listing(map(repr, bounds))} look like quantiles or the "
-        "ends "
-        f"of intervals, and not like forecasters; if they are, name them with {option('experts')}",
+        "ends of intervals, and not like forecasters; if they are, name them with "
+        f"{option('experts')}",
         remedy,
     )
 

@@ -31,6 +31,8 @@ def laid_out(
     sheets: Sequence[Sheet], names: Names | None, elsewhere: Sequence[Sheet], options: Options
 ) -> Layout:
     parts, outcomes = Parts(sheets), Parts(elsewhere) if elsewhere else None
+    if nixtla.is_plain(parts, options):
+        options = replace(options, layout="nixtla")
     _refuse_other_layouts(parts, options, outcomes)
     if options.layout == "nixtla":
         parts, options = nixtla.as_wide(parts, nixtla.with_defaults(options), outcomes is not None)
@@ -124,9 +126,8 @@ def _refuse_other_layouts(parts: Parts, options: Options, outcomes: Parts | None
         columns = f", with the columns {_checks.listing(map(repr, told), 4)}" * bool(told)
         raise Refusal(
             f"{parts.title}: this looks like Nixtla's output{columns}: give "
-            f"{option('layout', 'nixtla')}, "
-            f"or say what they are with {option('issued')}, {option('experts')} or "
-            f"{option('ignore')}",
+            f"{option('layout', 'nixtla')}, or say what they are with {option('issued')}, "
+            f"{option('experts')} or {option('ignore')}",
             {"layout": "nixtla", "delay": None, "every": None},
         )
     if (

@@ -15,6 +15,9 @@ from wakeful._tables.roles import Roles
 from wakeful._tables.versions import SAME
 from wakeful._wording import Refusal, option
 
+# The longest first: one month's end and the next one's start also share a week.
+_PERIODS = {"1y": "year", "1q": "quarter", "1mo": "month", "1w": "week", "1d": "day"}
+
 
 def numbered(keys: pl.DataFrame) -> tuple[Indices, Indices]:
     """The first row of each distinct key, in order, and each row's number among those."""
@@ -146,21 +149,13 @@ def refuse_strangers(title: str, rows: pl.DataFrame, values: Floats, names: Name
         )
         raise Refusal(
             f"{title}: {one} and {other} forecast the same times but never share an issue time, so "
-            "they "
-            f"would never be combined; give {option('every', every)} to make one round of a "
+            f"they would never be combined; give {option('every', every)} to make one round of a "
             "period's issues",
             {"every": every},
         )
-    for every, word in {
-        "1d": "day",
-        "1w": "week",
-        "1mo": "month",
-        "1q": "quarter",
-        "1y": "year",
-    }.items():
+    for every, word in _PERIODS.items():
         if not meet(None) and meet(every):
             raise Refusal(
                 f"{title}: {one} and {other} never share a time, so they would never be combined, "
-                "though "
-                f"each forecasts once a {word}; stamp a {word} alike in all rows"
+                f"though each forecasts once a {word}; stamp a {word} alike in all rows"
             )

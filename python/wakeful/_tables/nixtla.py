@@ -34,6 +34,21 @@ def with_defaults(options: Options) -> Options:
     )
 
 
+def is_plain(parts: Parts, options: Options) -> bool:
+    """Whether the table is Nixtla's, and no option says anything else of its keys."""
+    keys = (
+        options.layout,
+        options.time,
+        options.series,
+        options.forecaster,
+        options.level,
+        options.value,
+    )
+    if any(keys) or options.has_issues or "cutoff" in parts.split(options.ignore):
+        return False
+    return options.before.nixtla or None not in map(parts.get, ("unique_id", "ds", "cutoff"))
+
+
 def is_overlooked(parts: Parts, options: Options) -> bool:
     """Whether the table has Nixtla's columns, and the options leave some of those unexplained."""
     if options.layout is not None or None in (parts.get("unique_id"), parts.get("ds")):

@@ -28,6 +28,7 @@ class Precedent:
     # The weekday on which a round starts, from Monday; and whether stamps end their hours.
     week_start: int | None = None
     ending: bool = False
+    nixtla: bool = False
 
 
 @dataclass(frozen=True)

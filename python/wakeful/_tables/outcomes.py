@@ -86,8 +86,7 @@ def agreed(parts: Parts, rows: pl.DataFrame, *, versions: bool, advice: Any) -> 
             words, remedy = advice(first["row"], other["row"])
             problem = (
                 f"this row and {parts.places.of(first['row'])} give different {what} for one "
-                "series "
-                f"and time, {other[name]} and {first[name]}; {words}"
+                f"series and time, {other[name]} and {first[name]}; {words}"
             )
             with parts.places.in_errors():
                 raise BadValue(other["row"], "", problem, remedy)

@@ -436,6 +436,7 @@ class _Road:
                 and self.time.ending is not None
                 and bool(self.time.ending.all())
             ),
+            self.options.layout == "nixtla",
         )
 
     def check(self, tables: Tables, table: ForecastTable) -> None:

@@ -15,6 +15,8 @@ from wakeful._tables.resolving import resolve
 from wakeful._tables.table import ForecastTable
 from wakeful._wording import Refusal, option
 
+_NIXTLA = ["unique_id", "ds", "cutoff"]
+
 
 def _is_table(source: object) -> bool:
     return is_frame(source) or reading.is_file(source)
@@ -78,12 +80,13 @@ class Sources:
     def read(
         self, options: Options, progress: bool = False
     ) -> tuple[list[Sheet], list[Hashable] | None, list[Sheet]]:
-        nixtla = ["unique_id", "ds", "cutoff"] * (options.layout == "nixtla")
+        nixtla = _NIXTLA * (options.layout == "nixtla")
         keys = [*options.time, *options.series, *options.by, *nixtla, options.known_column]
         texts = _spelled(*keys, *options.issued, options.forecaster, options.level, options.horizon)
         target = _spelled(None if self.outcomes else options.outcome_name)
         wanted = Wanted(
-            [*texts, *target, *_spelled(*(options.experts or ()), *options.value)], texts
+            [*texts, *target, *_spelled(*(options.experts or ()), *options.value)],
+            [*texts, *_NIXTLA],
         )
         titles = self.names or [f"part {n + 1}" for n in range(len(self.forecasts))]
         titles = titles if len(titles) > 1 or self.names else [""]
@@ -99,7 +102,7 @@ class Sources:
                 ):
                     raise Refusal(f"{option(name)} is for files, and this is a frame", {name: None})
         texts = _spelled(*keys, *options.outcome_keys.values())
-        wanted = Wanted([*texts, *_spelled(options.outcome_name)], texts)
+        wanted = Wanted([*texts, *_spelled(options.outcome_name)], [*texts, *_NIXTLA])
         # A sheet's name holds for the outcomes only where they are in the same workbook.
         files, elsewhere = [x for x in self.forecasts if isinstance(x, reading.File)], []
         for source in self.outcomes:

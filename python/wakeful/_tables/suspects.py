@@ -38,9 +38,8 @@ def refuse_codes(table: ForecastTable, options: Options) -> None:
             place = f"expert {table.forecasts.labels[cell[1]]!r}" if number else "the outcome"
             problem = (
                 f"{text} looks like a code for no value, since all others are from "
-                f"{figure(others.min())} to "
-                f"{figure(others.max())}; give {option('missing', text)}, or "
-                f"{option('missing', '')} if it is a value"
+                f"{figure(others.min())} to {figure(others.max())}; give "
+                f"{option('missing', text)}, or {option('missing', '')} if it is a value"
             )
             with table.places.in_errors():
                 raise BadValue(int(cell[0]), place, problem, {"missing": [text]})
@@ -112,8 +111,7 @@ def refuse_namesake(title: str, name: Hashable, column: Floats, outcomes: Floats
     ):
         raise Refusal(
             f"{title}: column {name!r} has the target's name and other values than its outcomes; "
-            "if it "
-            f"is a forecast, name it with {option('experts')}, and otherwise give "
+            f"if it is a forecast, name it with {option('experts')}, and otherwise give "
             f"{option('ignore', name)}",
             {"ignore": [name]},
         )

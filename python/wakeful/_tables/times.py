@@ -109,9 +109,8 @@ def _with_day_ends(parts: Parts, options: Options, time: Stamps) -> Stamps:
         with parts.places.in_errors():
             problem = (
                 "the times start one step after midnight, so 00:00 can be a day's first hour or "
-                "the "
-                "end of its last; write that 24:00, give the starts of the hours, or give whole "
-                "days"
+                "the end of its last; write that 24:00, give the starts of the hours, or give "
+                "whole days"
             )
             raise BadValue(int(np.argmax(time.local == midnights[0])), "time", problem)
     return time

@@ -126,9 +126,8 @@ def check_without_issues(
         name = max(found, key=lambda each: each[1])[0]
         raise Refusal(
             f"{parts.title}: column {name!r} looks like the time at which each forecast was made, "
-            "and "
-            f"outcomes from after that would be used; give {option('issued', name)} or, if it is "
-            f"something else, {option('ignore', name)}",
+            f"and outcomes from after that would be used; give {option('issued', name)} or, if it "
+            f"is something else, {option('ignore', name)}",
             {**also, "issued": name, "delay": None, "every": None},
         )
     _refuse_leads(parts, options, roles, also)
@@ -204,8 +203,7 @@ def _refuse_leads(parts: Parts, options: Options, roles: Roles, also: Remedy) ->
         timed = roles.time or also
         raise Refusal(
             f"{parts.title}: column {name!r} looks like {what}, and without issue times later "
-            "outcomes "
-            f"would be used; give {option(role, name)}"
+            f"outcomes would be used; give {option(role, name)}"
             + f" and {option('time')}" * (not timed)
             + (
                 f" or, if it is something else, {option('ignore', name)}"
@@ -238,9 +236,7 @@ def refuse_masks(parts: Parts, names: list[Hashable], outcomes: pl.Series) -> No
         if flags.n_unique() == 2 and flags.is_in(["0", "1", "0.0", "1.0", "true", "false"]).all():
             raise Refusal(
                 f"{parts.title}: column {name!r} looks like a mask of outcomes that are "
-                "placeholders; "
-                "empty those, or call it 'available_mask' with 0 for them. If it is something "
-                "else, "
-                f"give {option('ignore', name)}",
+                "placeholders; empty those, or call it 'available_mask' with 0 for them. If it is "
+                f"something else, give {option('ignore', name)}",
                 {"ignore": [name]},
             )

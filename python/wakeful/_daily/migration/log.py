@@ -36,8 +36,7 @@ class Log:
         ):
             raise ValueError(
                 f"{self.folder} is damaged, or the history of another state; restore it, or move "
-                "it "
-                "away to go on without a history"
+                "it away to go on without a history"
             )
         return True
 
