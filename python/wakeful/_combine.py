@@ -59,6 +59,7 @@ def combine(
     revise: bool | None = None,
     strict: bool = False,
     out: Path | None = None,
+    scheduler: str | None = None,
     awake: Any = None,
     progress: bool = False,
     **unknown: object,
@@ -78,7 +79,8 @@ def combine(
     series : the column, or columns, that tell series apart. They learn from each other. "hour" is
         the hour of the day, unless a column has that name.
     by : the column, or columns, that make wholly independent groups. They run on all cores, or on
-        the cluster for a Dask frame, whose result has only `to_frame`.
+        the cluster for a Dask frame, whose result has `to_frame`, `scores`, `coverage` and
+        `summary`.
     experts, ignore : the forecasters to use, or the forecasters and columns to leave out. By
         default they are all the other columns that hold numbers, or all that `forecaster` names.
     issued : the column, or columns, with the time at which each forecast was made.
@@ -105,6 +107,7 @@ def combine(
     revise : False keeps the first report of each outcome. By default corrections are learned.
     strict : on an alert in the newest rows, raise `AlertError`, a ValueError, and save nothing.
     out : a file for the result's frame. It is written before a state is changed.
+    scheduler : the address of a Dask scheduler, whose workers read the files and run the groups.
     awake, progress : as for `Combiner.run`.
 
     >>> table = {"y": [1.0, 2.0, None], "a": [1.0, 2.0, 3.0], "b": [3.0, 4.0, 5.0]}

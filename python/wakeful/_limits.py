@@ -1,10 +1,14 @@
 """Sizes past which work is refused at once, and not left to exhaust the machine."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 EXPERTS = 1_000_000
 _ALWAYS_FITS = 2**27
+# For cgroups of version 2 and 1: the file with the limit, and the line with what is in use.
+_CGROUP_NAMES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
 
 class TooLarge(ValueError, MemoryError):
@@ -33,11 +37,31 @@ def return_freed_memory(size: int) -> None:
 
 
 def _free_memory() -> int:
+    """The least of what the machine, a container and `ulimit -v` leave."""
     import psutil
 
-    free = psutil.virtual_memory().available
-    try:
-        with open("/sys/fs/cgroup/memory.max") as container_limit:
-            return min(free, int(container_limit.read()))
-    except (OSError, ValueError):
-        return free
+    free = [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        import resource
+
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            free.append(cap - psutil.Process().memory_info().vms)
+        free += _left_in_cgroups()
+    return max(int(min(free)), 0)
+
+
+def _left_in_cgroups() -> Iterator[int]:
+    """This process's own group, and each above it. Cached files make way, so they do not count."""
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, name = line.split(":", 2)
+            if controller not in _CGROUP_NAMES:
+                continue
+            limit, used = _CGROUP_NAMES[controller]
+            for group in (Path(name), *Path(name).parents):
+                folder = Path(f"/sys/fs/cgroup/{controller}{group}")
+                with suppress(OSError, ValueError, KeyError):
+                    facts = dict(
+                        x.split() for x in (folder / "memory.stat").read_text().splitlines()
+                    )
+                    yield int((folder / limit).read_text()) - int(facts[used])

@@ -1,5 +1,6 @@
 """The steps that every table takes: read, resolve, run, write."""
 
+import importlib.util
 import os
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,20 +17,21 @@ from wakeful._tables.arrays import read_awake
 from wakeful._tables.frames import table_of
 from wakeful._tables.options import Precedent
 from wakeful._tables.sources import Sources
-from wakeful._wording import Refusal
+from wakeful._wording import Refusal, option
 
 # Above this many weights, a result works them out again when asked for, and does not hold them.
 _MANY_WEIGHTS = 2**23
 
 
-def combined(frame: Any, call: Call, precedent: Precedent | None = None) -> Any:
-    if _cluster.is_dask(frame) and "by" in call:
-        return _cluster.ClusterResult(frame, call, combined)
+def combined(frame: Any, call: Call) -> Any:
+    parts = frame if isinstance(frame, list | tuple) else [frame]
+    if "scheduler" in call or ("by" in call and any(map(_cluster.is_dask, parts))):
+        return _on_cluster(frame, call)
     with ExitStack() as stack:
         sources, given = Sources.of(frame, call.get("outcomes"), stack), call
         paths = {name: os.fspath(call[name]) if name in call else None for name in ("state", "out")}
         writing.check_paths(sources.paths(), paths)
-        kept = None
+        kept = precedent = None
         if "state" in call:
             from wakeful._daily.state import opened
 
@@ -48,6 +50,21 @@ def combined(frame: Any, call: Call, precedent: Precedent | None = None) -> Any:
         if kept is not None:
             kept.save()
         return result
+
+
+def _on_cluster(frame: Any, call: Call) -> Any:
+    if importlib.util.find_spec("distributed" if "scheduler" in call else "dask") is None:
+        raise ValueError(f"{option('scheduler')} needs Dask: install wakeful[dask]")
+    from wakeful._cluster.result import ClusterResult
+
+    return ClusterResult(frame, call, _run_bucket)
+
+
+def _run_bucket(sources: Sources, call: Call, precedent: Precedent) -> Combination:
+    result = _run(sources, call, precedent, None)
+    if call.get("strict"):
+        refuse_alerts(result)
+    return result
 
 
 def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -> Combination:

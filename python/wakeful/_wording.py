@@ -36,6 +36,10 @@ def in_flags() -> Iterator[None]:
         _FLAGS.reset(token)
 
 
+def speaks_flags() -> bool:
+    return _FLAGS.get()
+
+
 def option(name: str, value: object = None) -> str:
     """`series=` or `series='shop'`; for the command, `--series` or `--series shop`."""
     if _FLAGS.get():

@@ -10,6 +10,7 @@ import click
 import wakeful
 from wakeful._cli import results, spelling
 from wakeful._cli.shared import OUTPUTS, READING, Job, with_options
+from wakeful._summary import Draft
 from wakeful._wording import Refusal, flag_words
 
 _names = partial(click.option, metavar="A,B", multiple=True)
@@ -75,6 +76,7 @@ _READERS: dict[str, Any] = {
 )
 @click.option("--level", metavar="COLUMN", help="For a row for each quantile: its level.")
 @_names("--by", help="Makes wholly independent groups, which run on all cores.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the groups of --by on this Dask cluster.")
 @click.option(
     "--loss",
     metavar="LOSS",
@@ -110,6 +112,8 @@ def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: An
     }
     job = Job(files[0], flags["out"], report, as_json)
     job.check_paths(*files, flags["outcomes"], state=flags["state"])
+    if "scheduler" in given and report is not None:
+        raise ValueError("--report needs all rows on one machine: leave it out, or --scheduler")
     options = given | {name: read(given[name]) for name, read in _READERS.items() if name in given}
     try:
         result = wakeful.combine(list(files), progress=job.progress, **options)
@@ -124,4 +128,7 @@ def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: An
             )
             error.corrected = f"Run: {shlex.join(['wakeful', 'combine', *files, *words])}"
         raise
-    results.show(job, result)
+    if "scheduler" in given:
+        job.say(Draft.of(result.summary()))
+    else:
+        results.show(job, result)

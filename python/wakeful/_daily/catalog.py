@@ -151,6 +151,8 @@ class Catalog:
                 )
             if tables.aligned:
                 outcomes = rows.select("series", "time", "tie").with_columns(outcomes["value"])
+        elif tables.aligned:
+            outcomes = outcomes.unique(["series", "time"], maintain_order=True)
         if not form.versioned:
             outcomes = outcomes.drop_nulls("value")
         if len(rows):

@@ -1,16 +1,17 @@
 """Numbering series, and each series at each horizon, as the core expects."""
 
 from array import array
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wakeful import _progress
 from wakeful._inputs.labels import Coded, Registry, label_text
-from wakeful._tables.keys import distinct
+from wakeful._tables.keys import distinct, positions_in
 
 Numbers = NDArray[np.uint32]
 
@@ -76,44 +77,58 @@ class SeriesNumbers:
 class Tasks:
     """A task is one series at one horizon. Until there are horizons, it has its series' number."""
 
-    def __init__(self, series: Iterable[Hashable] = (), cells: Iterable[int] = ()) -> None:
+    def __init__(self, series: Iterable[Hashable] = (), cells: Sequence[int] = ()) -> None:
         self.series = SeriesNumbers(series)
-        self._cells = array("I", cells)
-        self._numbers = Registry.of(zip(self._cells[::2], self._cells[1::2], strict=True))
+        self._cells = array("I", np.asarray(cells, np.uint32).tobytes())
+        # Only calls for one row need this, so it is filled when they come.
+        self._numbers: dict[tuple[int, int], int] = {}
 
     def __len__(self) -> int:
-        return len(self._numbers) or len(self.series.registry)
+        return len(self._cells) // 2 or len(self.series.registry)
 
     @property
     def cells(self) -> Numbers:
         """The series and the horizon of each task, one after the other."""
         return np.array(self._cells, np.uint32)
 
+    def _index(self) -> dict[tuple[int, int], int]:
+        if 2 * (start := len(self._numbers)) < len(self._cells):
+            rest = zip(self._cells[2 * start :: 2], self._cells[2 * start + 1 :: 2], strict=True)
+            self._numbers.update(zip(rest, count(start)))
+        return self._numbers
+
     def number(self, series: int, horizon: int) -> int:
-        if (number := self._numbers.setdefault((series, horizon), len(self._numbers))) * 2 == len(
-            self._cells
-        ):
+        number = self._index().setdefault((series, horizon), len(self._cells) // 2)
+        if 2 * number == len(self._cells):
             self._cells.extend((series, horizon))
         return number
 
     def peek(self, series: int) -> int:
         """The task of a series at the first horizon, or the next free one."""
-        return self._numbers.get((series, 0), len(self._numbers)) if self._numbers else series
+        return self._index().get((series, 0), len(self._cells) // 2) if self._cells else series
 
     def begin_horizons(self) -> None:
         """What was learned without issue times goes to the first horizon."""
-        for series in range(len(self.series.registry)):
-            self.number(series, 0)
+        series = np.arange(len(self.series.registry), dtype=np.uint32)
+        self.enrol(series, np.zeros_like(series))
 
     def enrol(self, series: Numbers, horizons: Numbers) -> Numbers:
         firsts, codes = distinct([series, horizons])
-        cells = zip(series[firsts].tolist(), horizons[firsts].tolist(), strict=True)
-        return np.array([self.number(*cell) for cell in cells], np.uint32)[codes]
+        given, known = np.c_[series[firsts], horizons[firsts]].astype(np.uint32), self.cells
+        numbers = positions_in(list(known.reshape(-1, 2).T), list(given.T))
+        new = numbers < 0
+        numbers[new] = len(known) // 2 + np.arange(new.sum())
+        self._cells.frombytes(given[new].tobytes())
+        return numbers.astype(np.uint32)[codes]
 
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
+        size = len(self._cells)
         try:
-            with self.series.undone_on_error(), self._numbers.undone_on_error():
+            with self.series.undone_on_error():
                 yield
-        finally:
-            del self._cells[2 * len(self._numbers) :]
+        except Exception as error:
+            if _progress.steps_done(error) is None:
+                del self._cells[size:]
+                self._numbers.clear()
+            raise

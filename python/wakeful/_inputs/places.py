@@ -49,6 +49,15 @@ class Places:
         part = self.parts[number := int(np.searchsorted(ends, row, "right"))]
         return part, part.line(row - int(ends[number]) + part.count)
 
+    def order(self, count: int) -> Any:
+        """For each of so many rows, a number that rises with its part and its line."""
+        lines = [
+            np.arange(x.count) if x.lines is None else np.asarray(x.lines, np.int64)
+            for x in self.parts
+        ]
+        numbers = np.concatenate([(n << 40) + own for n, own in enumerate(lines)])
+        return numbers[:count] if self.rows is None else numbers[self.rows]
+
     def of(self, row: int) -> str:
         part, line = self._found(row)
         return f"{part.title}, " * (len(self.parts) > 1) + f"{part.word or 'row'} {line}"

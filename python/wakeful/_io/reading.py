@@ -8,7 +8,7 @@ import sys
 import tempfile
 import zlib
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any, cast
 
 import polars as pl
@@ -63,6 +63,8 @@ def read(
     source: Any, wanted: Wanted, dialect: Dialect, title: str = "", progress: bool = False
 ) -> Sheet:
     """`title` is for a frame, since a file has its own."""
+    if isinstance(source, Sheet):
+        return replace(source, columns=dict(source.columns))
     if not is_file(source):
         return frames.sheet_of(source, title, dialect)
     with ExitStack() as stack:

@@ -56,6 +56,13 @@ def main_band(record: Record) -> Band | None:
 
 
 def coverage(record: Record, by: By) -> dict[Any, Any]:
+    columns = counted(record, by)
+    rows = columns.pop("rows")
+    return columns | {"covered": columns["covered"] / rows}
+
+
+def counted(record: Record, by: By) -> dict[Any, Any]:
+    """With the numbers of `rows` that were judged, and of those that were `covered`."""
     grouping, outcomes, found = Grouping.of(record, by), record.table.outcomes, bands(record)
     rows, hits = np.zeros((2, grouping.count, len(found)))
     for index, band in enumerate(found):
@@ -65,7 +72,8 @@ def coverage(record: Record, by: By) -> dict[Any, Any]:
     groups, which = np.nonzero(rows)
     columns = {
         "level": np.array([band.level for band in found], float)[which],
-        "covered": hits[groups, which] / rows[groups, which],
+        "covered": hits[groups, which],
+        "rows": rows[groups, which],
     }
     kinds = ["quantile" if band.lower is None else "interval" for band in found]
     if len(set(kinds)) > 1:

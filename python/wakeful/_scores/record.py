@@ -53,6 +53,22 @@ class Scores:
         return int(regrets.argmax()), float(regrets.max())
 
 
+class ExpertSums(NamedTuple):
+    """For each expert, over the scored rows on which it was awake."""
+
+    labels: Sequence[Hashable]
+    rows: Floats
+    own: Floats
+    combined: Floats
+    average: Floats
+
+    @classmethod
+    def of(cls, record: "Record") -> "ExpertSums":
+        scores = record.scores
+        sums = scores.expert_rows, scores.expert_loss, scores.combined_loss, scores.average_loss
+        return cls(record.table.forecasts.labels, *sums)
+
+
 class Earlier(NamedTuple):
     """An outcome that belongs to an earlier run's row. The time is an instant, or a number."""
 

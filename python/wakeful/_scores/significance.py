@@ -1,7 +1,7 @@
 """The Diebold-Mariano test of whether two forecasts are equally good."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,6 +14,7 @@ from wakeful._scores.grouping import sums_by
 from wakeful._scores.measure import Measure
 from wakeful._scores.record import Record
 from wakeful._scores.skill import BASELINES, expert_losses, forecaster_names
+from wakeful._time.stamps import Times
 
 LEVEL = 0.05
 _FEWEST_WAVES, _USUAL_WAVES, _MOST_WAVES = 3, 8, 40
@@ -70,22 +71,32 @@ def compare(record: Record, against: Hashable, first_issue: int = 0) -> Differen
     if not (rows := int(np.count_nonzero(counts))):
         return Difference(name, measure.name, 0, 0)
     sizes, *totals = sums_by(codes, counts > 0, losses)[1]
+    spans = spans_of(record)
+    return tested(name, measure, rows, sizes, totals, 1 if spans is None else overlap(*spans))
+
+
+def tested(
+    name: str, measure: Measure, rows: int, sizes: Floats, totals: Sequence[Floats], overlap: float
+) -> Difference:
+    """For each issue: its rows, and the total losses of the combination and of its rival."""
+    if not rows:
+        return Difference(name, measure.name, 0, 0)
     with np.errstate(over="ignore", invalid="ignore"):
         own, other = (float(measure(total.sum() / sizes.sum())) for total in totals)
     found = name, measure.name, rows, len(sizes), own, other, own - other
     if not math.isfinite(own + other) or too_large(own, other):
         return Difference(*found)
-    margin, p_value = diebold_mariano(totals[0] - totals[1], sizes, _overlap(record))
+    margin, p_value = diebold_mariano(totals[0] - totals[1], sizes, overlap)
     # A difference of roots is the difference of the squares over the sum of the roots.
     margin *= 1 / (own + other or 1) if measure.rooted else measure.scale
     return Difference(*found, own - other - margin, own - other + margin, p_value)
 
 
-def _overlap(record: Record) -> float:
-    """How many issues are typically made, from one issue up to the last time that it forecasts."""
+def spans_of(record: Record) -> tuple[Times, Times, Times] | None:
+    """Each issue's time, and the first and the last time that it forecasts."""
     table, codes = record.table, record.issue_numbers
     if table.issued is None or table.time is None:
-        return 1
+        return None
     rows: Indices = np.zeros(codes.max() + 1, np.intp)
     rows[codes] = np.arange(len(codes))
     issued, times = table.issued.instants[rows], table.time.instants
@@ -93,6 +104,11 @@ def _overlap(record: Record) -> float:
     plain = np.int64 if times.dtype.kind in "mM" else times.dtype
     np.minimum.at(first.view(plain), codes, times.view(plain))
     np.maximum.at(last.view(plain), codes, times.view(plain))
+    return issued, first, last
+
+
+def overlap(issued: Times, first: Times, last: Times) -> float:
+    """How many issues are typically made, from one issue up to the last time that it forecasts."""
     spans = np.searchsorted(issued, last) - np.searchsorted(issued, np.minimum(issued, first))
     spans += first <= issued  # an issue at its last time does not know that outcome either
     # The spans of the last issues are cut short by the end of the table.

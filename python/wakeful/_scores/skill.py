@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import reduce
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from wakeful._scores.record import Record
 from wakeful._tables.forecasts import loss_table
 
 BASELINES = ("combined", "average", "median")
-_BLOCK_VALUES = 2**18
+_BLOCK_VALUES, _BLOCK_PAIRS = 2**18, 2**20
 
 
 def forecaster_names(record: Record) -> list[str]:
@@ -35,67 +35,97 @@ def expert_losses(record: Record, rows: Any, experts: slice = slice(None)) -> tu
     return losses, np.where(asleep, 0.0, 1.0 if awake is None else awake)
 
 
+class Sums(NamedTuple):
+    """Each forecaster's rows and total loss. For some of them, the total loss on the rows that they
+    share with each forecaster: their own, and that forecaster's."""
+
+    counts: Floats
+    totals: Floats
+    ours: Floats
+    theirs: Floats
+
+
 def scores(record: Record, by: By) -> dict[Any, Any]:
-    grouping, measure = Grouping.of(record, by), Measure.of(record.loss)
-    rows = np.flatnonzero(~np.isnan(record.scores.combined))
-    rows = rows[np.argsort(grouping.codes[rows], kind="stable")]
-    lines = [np.zeros((5, 0))]
-    with np.errstate(all="ignore"):
-        for group, parts in groupby(_sums(record, rows, grouping.codes), lambda part: part[0]):
-            counts, totals, shared = reduce(_added, (part[1:] for part in parts))
-            present = np.flatnonzero(counts)
-            loss = measure(totals[present] / counts[present])
-            relative = _relative_skill(measure(shared[np.ix_(present, present)]))
-            relative = np.where((loss == 0) & loss.any() | np.isinf(loss), loss, relative)
-            lines.append(
-                np.array([np.full(len(loss), group), present, counts[present], loss, relative])
-            )
-    groups, forecasters, counts, loss, relative = np.concatenate(lines, axis=1)
+    groups, _, columns = lines(record, grouping := Grouping.of(record, by))
+    return grouping.beside(groups, columns)
+
+
+def lines(record: Record, grouping: Grouping) -> tuple[Indices, Indices, dict[str, Any]]:
+    """Each line's group and forecaster, and the columns."""
+    measure, names, found = Measure.of(record.loss), forecaster_names(record), [np.zeros((5, 0))]
+    size = max(_BLOCK_PAIRS // len(names), 1)
+    for block in (slice(start, start + size) for start in range(0, len(names), size)):
+        for group, sums in summed(record, grouping, block):
+            own = figures(measure, sums, block)
+            found.append(np.array([np.full(len(own[0]), group), *own]))
+    whole = np.concatenate(found, axis=1)
+    groups, forecasters, counts, loss, relative = whole[:, np.argsort(whole[0], kind="stable")]
     columns = {
-        "forecaster": np.array(forecaster_names(record))[forecasters.astype(np.intp)],
+        "forecaster": np.array(names)[forecasters.astype(np.intp)],
         # A row on which an expert was partly awake counts less.
         "rows": counts if (counts % 1).any() else counts.astype(np.int64),
         "loss": loss,
         "relative": relative,
     }
-    return grouping.beside(groups.astype(np.intp), columns)
+    return groups.astype(np.intp), forecasters.astype(np.intp), columns
 
 
-def _added(first: Any, second: Any) -> Any:
-    return tuple(a + b for a, b in zip(first, second, strict=True))
+def summed(record: Record, grouping: Grouping, block: slice) -> Iterator[tuple[int, Sums]]:
+    """For each group with a scored row, with the pairs of the forecasters in `block`."""
+    rows = np.flatnonzero(~np.isnan(record.scores.combined))
+    rows = rows[np.argsort(grouping.codes[rows], kind="stable")]
+    for group, parts in groupby(_pieces(record, rows, grouping.codes, block), lambda x: x[0]):
+        with np.errstate(all="ignore"):
+            sums = reduce(lambda a, b: Sums(*map(np.add, a, b)), (part[1] for part in parts))
+        yield group, sums
 
 
-def _sums(
-    record: Record, rows: Indices, codes: Indices
-) -> Iterator[tuple[int, Floats, Floats, Floats]]:
-    """For pieces of each group: its number, and each forecaster's rows, total loss, and total loss
-    on the rows that it shares with each other."""
+def _pieces(
+    record: Record, rows: Indices, codes: Indices, block: slice
+) -> Iterator[tuple[int, Sums]]:
     size = max(_BLOCK_VALUES // max(record.table.forecasts.values[:1].size, 1), 64)
     for top in range(0, len(rows), size):
-        block = rows[top : top + size]
-        own, awake = expert_losses(record, block)
-        losses = np.column_stack([*(getattr(record.scores, n)[block] for n in BASELINES), own])
-        awake = np.column_stack([np.ones((len(block), len(BASELINES))), awake])
+        some = rows[top : top + size]
+        own, awake = expert_losses(record, some)
+        losses = np.column_stack([*(getattr(record.scores, n)[some] for n in BASELINES), own])
+        awake = np.column_stack([np.ones((len(some), len(BASELINES))), awake])
         losses *= awake
-        infinite = np.isinf(losses)
-        finite = np.where(infinite, 0, losses)
-        edges = np.flatnonzero(np.diff(codes[block], prepend=-1, append=-1))
-        for start, stop in pairwise(edges.tolist()):
-            part = slice(start, stop)
-            shared = finite[part].T @ awake[part]
-            if infinite[part].any():
-                shared[infinite[part].T @ awake[part] > 0] = np.inf
-            yield codes[block[start]], awake[part].sum(axis=0), losses[part].sum(axis=0), shared
+        edges = np.flatnonzero(np.diff(codes[some], prepend=-1, append=-1))
+        for part in (slice(*ends) for ends in pairwise(edges.tolist())):
+            ours = _shared(losses[part, block], awake[part])
+            theirs = (
+                ours.T
+                if len(ours) == losses.shape[1]
+                else _shared(losses[part], awake[part, block]).T
+            )
+            yield (
+                codes[some[part.start]],
+                Sums(awake[part].sum(axis=0), losses[part].sum(axis=0), ours, theirs),
+            )
 
 
-def _relative_skill(shared: Floats) -> Floats:
-    """The geometric mean of a forecaster's ratios to each forecaster, itself included.
+def _shared(losses: Floats, awake: Floats) -> Floats:
+    infinite = np.isinf(losses)
+    shared = np.where(infinite, 0, losses).T @ awake
+    if infinite.any():
+        shared[infinite.T @ awake > 0] = np.inf
+    return shared
 
-    A pair without a positive, finite ratio is left out, so that one perfect or hopeless forecaster
-    does not settle everyone's figure.
+
+@np.errstate(all="ignore")
+def figures(measure: Measure, sums: Sums, block: slice) -> tuple[Indices, Floats, Floats, Floats]:
+    """The forecasters of `block` that have rows; those rows, their loss and their relative skill.
+
+    That is the geometric mean of the ratios to each forecaster, itself included. A pair without a
+    positive, finite ratio is left out, so that one perfect or hopeless forecaster does not settle
+    everyone's figure.
     """
-    logs = np.log(shared)
-    ratios = logs - logs.T
-    np.fill_diagonal(ratios, 0)
-    usable = np.isfinite(ratios)
-    return np.asarray(np.exp(np.where(usable, ratios, 0).sum(axis=1) / usable.sum(axis=1)))
+    numbers, present = np.arange(len(sums.counts))[block], sums.counts > 0
+    ratios = np.log(measure(sums.ours)) - np.log(measure(sums.theirs))
+    ratios[np.arange(len(numbers)), numbers] = 0
+    usable = np.isfinite(ratios) & present
+    relative = np.exp(ratios.sum(axis=1, where=usable) / usable.sum(axis=1))
+    every = measure(sums.totals / sums.counts)
+    loss, kept = every[block], present[block]
+    relative = np.where((loss == 0) & every[present].any() | np.isinf(loss), loss, relative)
+    return numbers[kept], sums.counts[block][kept], loss[kept], relative[kept]

@@ -38,6 +38,10 @@ def _coded(column: Any) -> tuple[Indices, int]:
         return column.codes, len(column.labels)
     values = column.instants if isinstance(column, Stamps) else column
     values = values.view(np.int64) if values.dtype.kind in "mM" else values
+    if values.dtype.kind in "iu" and len(values):
+        low, high = values.min(), values.max()
+        if int(high) - int(low) < len(values):
+            return (values - low).astype(np.intp, copy=False), int(high) - int(low) + 1
     ordered = np.sort(values)
     labels = ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
     return np.searchsorted(labels, values), len(labels)
@@ -128,6 +132,12 @@ def _sorted_order(keys: list[Any]) -> Indices:
         runs = np.r_[0, np.cumsum(keys[0][1:] != keys[0][:-1])]
         if (span := int(keys[1].max()) - int(low := keys[1].min()) + 1) * len(runs) < 2**62:
             return np.argsort(runs * span + (keys[1] - low), kind="stable")
+    codes, count = _coded(keys[0])
+    if count <= 2**16:
+        # A backtest is mostly in order but for its first key, and few values sort in one pass.
+        order = np.argsort(codes.astype(np.uint16), kind="stable")
+        if _in_order([key[order] for key in keys]):
+            return order
     return np.lexsort(keys[::-1])
 
 

@@ -113,6 +113,8 @@ def as_outcomes(parts: Parts, options: Options, roles: Roles) -> Parts:
 
 def chosen_experts(parts: Parts, options: Options, models: Coded) -> tuple[list[Hashable], Any]:
     """The forecasters to use, and each label's position among them or -1."""
+    if whole := options.before.forecasters:
+        return list(whole), np.array(labels.matches(models.labels, whole), np.intp)
     chosen, ignored = (
         _positions(parts, x or (), models) for x in (options.experts, options.ignore)
     )

@@ -29,6 +29,8 @@ class Precedent:
     week_start: int | None = None
     ending: bool = False
     nixtla: bool = False
+    # All those of a long table of which this is a piece.
+    forecasters: Names = ()
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from wakeful._inputs.labels import Coded, name_key, together
 from wakeful._io.numbers import gap_words
 from wakeful._tables import columns, labels
 from wakeful._tables.frames import Label
+from wakeful._tables.keys import distinct
 from wakeful._tables.options import Names, Options
 from wakeful._tables.parts import Parts
 from wakeful._tables.roles import MASK, Roles
@@ -92,6 +93,27 @@ def agreed(parts: Parts, rows: pl.DataFrame, *, versions: bool, advice: Any) -> 
                 raise BadValue(other["row"], "", problem, remedy)
     groups = groups.select(*key, *checked)
     return groups.sort(key) if versions else groups
+
+
+def filled_in(rows: pl.DataFrame) -> pl.DataFrame | None:
+    """The rows, each with the outcome that any of its series and time has, if those are all equal.
+
+    That is the usual case, and several times as quick as `agreed` and a join.
+    """
+    if "known" in rows.columns:
+        return None
+    firsts, codes = distinct([rows[name].to_numpy() for name in outcome_key(rows)])
+    if len(firsts) == len(rows):
+        return rows
+    values, shared = rows["value"].to_numpy(), np.full(len(firsts), np.nan)
+    given = ~np.isnan(values)
+    shared[codes[given]] = values[given]
+    shared = shared[codes]
+    return (
+        None
+        if (given & (shared != values)).any()
+        else rows.with_columns(value=pl.Series(shared, nan_to_null=True))
+    )
 
 
 def own_advice(first: int, other: int) -> tuple[str, Remedy | None]:

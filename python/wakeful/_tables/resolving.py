@@ -120,9 +120,13 @@ class _Road:
         if firsts is not None:
             origin = replace(origin, keeps_index=False).take(firsts)
             places, rows = places.take(firsts), rows[firsts]
-        aligned = own is not None and firsts is None and self.issued is None
+        aligned = as_given = own is not None and firsts is None and self.issued is None
         if own is not None and not aligned:
-            frame = self._shared(frame)
+            filled_in = outcomes.filled_in(frame) if firsts is None else None
+            aligned, frame = (
+                filled_in is not None,
+                self._shared(frame) if filled_in is None else filled_in,
+            )
         form = Form(
             list(experts),
             values.shape[2:],
@@ -147,7 +151,7 @@ class _Road:
             frame,
             form,
             aligned,
-            replace(origin, has_target=aligned and origin.target in origin.frame.names),
+            replace(origin, has_target=as_given and origin.target in origin.frame.names),
             places,
             account.of(parts, options, roles, form, self.time, self.notes),
             self._precedent(experts),

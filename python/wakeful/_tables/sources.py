@@ -1,8 +1,11 @@
 """What a user gives as a table: one source, a list of parts, or one for each forecaster."""
 
-from collections.abc import Hashable, Iterator, Mapping
+import glob
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from wakeful._inputs.frames import is_frame
@@ -20,6 +23,13 @@ _NIXTLA = ["unique_id", "ds", "cutoff"]
 
 def _is_table(source: object) -> bool:
     return is_frame(source) or reading.is_file(source)
+
+
+def _matching(source: object) -> list[object]:
+    """The files that a pattern like cv/*.parquet stands for."""
+    if isinstance(source, str | os.PathLike) and not os.path.exists(source):
+        return [*sorted(glob.glob(os.fspath(source), recursive=True))] or [source]
+    return [source]
 
 
 def _is_columns(source: object) -> bool:
@@ -45,7 +55,7 @@ class Sources:
                 and given
                 and all(_is_table(x) or _is_columns(x) for x in given)
             )
-            return list(given) if several else [given]
+            return [x for source in (given if several else [given]) for x in _matching(source)]
 
         named = (
             isinstance(forecasts, Mapping)
@@ -80,6 +90,13 @@ class Sources:
     def read(
         self, options: Options, progress: bool = False
     ) -> tuple[list[Sheet], list[Hashable] | None, list[Sheet]]:
+        ours, theirs = self.readers(options, progress)
+        return [read() for read in ours], self.names, [read() for read in theirs]
+
+    def readers(
+        self, options: Options, progress: bool = False
+    ) -> tuple[list[Callable[[], Sheet]], list[Callable[[], Sheet]]]:
+        """One for each part of the forecasts, and for each of the outcomes."""
         nixtla = _NIXTLA * (options.layout == "nixtla")
         keys = [*options.time, *options.series, *options.by, *nixtla, options.known_column]
         texts = _spelled(*keys, *options.issued, options.forecaster, options.level, options.horizon)
@@ -91,7 +108,7 @@ class Sources:
         titles = self.names or [f"part {n + 1}" for n in range(len(self.forecasts))]
         titles = titles if len(titles) > 1 or self.names else [""]
         sheets = [
-            reading.read(source, wanted, options.dialect, str(title), progress)
+            partial(reading.read, source, wanted, options.dialect, str(title), progress)
             for source, title in zip(self.forecasts, titles, strict=True)
         ]
         if not any(map(reading.is_file, [*self.forecasts, *self.outcomes])):
@@ -108,8 +125,8 @@ class Sources:
         for source in self.outcomes:
             same = isinstance(source, reading.File) and source in files
             dialect = options.dialect if same else replace(options.dialect, sheet=None)
-            elsewhere.append(reading.read(source, wanted, dialect, "outcomes", progress))
-        return sheets, self.names, elsewhere
+            elsewhere.append(partial(reading.read, source, wanted, dialect, "outcomes", progress))
+        return list(sheets), list(elsewhere)
 
 
 def _spelled(*names: Hashable) -> list[str]:

@@ -4,6 +4,7 @@ Sentences and tables are in the `Measure` of the loss. Facts are in the loss's o
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,10 @@ import numpy as np
 from wakeful._scores import significance
 from wakeful._scores.grouping import sums_by
 from wakeful._scores.measure import Measure, change
-from wakeful._scores.record import Record
+from wakeful._scores.record import ExpertSums, Record
 from wakeful._scores.significance import LEVEL, Difference, too_large
 from wakeful._scores.skill import BASELINES
-from wakeful._settings import traits
+from wakeful._settings import Loss, traits
 from wakeful._summary import Draft, Table, counted, figure, percent, printable
 
 _EXPERTS, _HORIZONS = 10, 60
@@ -82,19 +83,26 @@ def expert_names(record: Record) -> list[str]:
 
 
 def add_headline(summary: Draft, record: Record) -> None:
-    table, loss, count = record.table, traits(record.loss), record.scores.count
+    table = record.table
     size = counted(len(table.forecasts.labels), "expert")
     for column, noun, plural in [(table.series, "series", "series"), (table.groups, "group", None)]:
         if column is not None:
             size += f", {counted(len(column.labels), noun, plural)}"
-    summary.facts.update(rows=len(table), scored_rows=count, measure=loss.measure)
+    test = significance.compare(record, "average")
+    tell_headline(summary, record.loss, len(table), size, test, record.scores.totals)
+    if not len(table) and record.events.learned_before:
+        summary.sentences[-1] = "There are no new rows."
+
+
+def tell_headline(
+    summary: Draft, kind: Loss, rows: int, size: str, test: Difference, totals: Sequence[float]
+) -> None:
+    loss, measure, count = traits(kind), Measure.of(kind), test.rows
+    summary.facts.update(rows=rows, scored_rows=count, measure=loss.measure)
     if not count:
-        nothing = f"No row has both a forecast and an outcome to score ({size})."
-        finished = not len(table) and record.events.learned_before
-        summary.sentences.append("There are no new rows." if finished else nothing)
+        summary.sentences.append(f"No row has both a forecast and an outcome to score ({size}).")
         return
-    measure, test = Measure.of(record.loss), significance.compare(record, "average")
-    means = dict(zip(BASELINES, (total / count for total in record.scores.totals), strict=True))
+    means = dict(zip(BASELINES, (total / count for total in totals), strict=True))
     summary.facts.update({name: loss.reported(mean) for name, mean in means.items()})
     if measure.name != loss.measure:
         summary.facts["wis"] = {name: float(measure(mean)) for name, mean in means.items()}
@@ -128,27 +136,46 @@ def add_running(summary: Draft, record: Record) -> None:
     )
 
 
-def ranked_experts(record: Record) -> list[int]:
+def ranked_experts(sums: ExpertSums) -> list[int]:
     """Those with a scored row, the best against the average first."""
-    scores, rows = record.scores, record.scores.expert_rows
+    rows = sums.rows
     # An expert seen on a few easy rows is not one of the best.
     rare = rows < rows.max() / 4
 
     def rank(expert: int) -> tuple[bool, float]:
-        share = change(scores.expert_loss[expert], scores.average_loss[expert])
+        share = change(sums.own[expert], sums.average[expert])
         return rare[expert], math.inf if math.isnan(share) else share
 
     return sorted(np.flatnonzero(rows > 0).tolist(), key=rank)
 
 
 def add_experts(summary: Draft, record: Record) -> None:
-    scores, loss, measure = record.scores, traits(record.loss), Measure.of(record.loss)
-    present, rows = ranked_experts(record), scores.expert_rows.tolist()
-    sums = scores.expert_loss, scores.combined_loss, scores.average_loss
+    scores = record.scores
+    tell_experts(
+        summary,
+        record.loss,
+        ExpertSums.of(record),
+        expert_names(record),
+        scores.count,
+        scores.totals,
+    )
+
+
+def tell_experts(
+    summary: Draft,
+    kind: Loss,
+    experts: ExpertSums,
+    names: Sequence[str],
+    count: int,
+    totals: Sequence[float],
+) -> None:
+    loss, measure = traits(kind), Measure.of(kind)
+    present, rows = ranked_experts(experts), experts.rows.tolist()
+    sums = experts.own, experts.combined, experts.average
     means = {n: [float(total[n]) / rows[n] for total in sums] for n in present}
     summary.facts["experts"] = [
         {
-            "name": record.table.forecasts.labels[n],
+            "name": experts.labels[n],
             "rows": int(rows[n]) if rows[n].is_integer() else rows[n],  # partly awake counts less
             **dict(zip(("own", "combined", "average"), map(loss.reported, means[n]), strict=True)),
         }
@@ -160,11 +187,10 @@ def add_experts(summary: Draft, record: Record) -> None:
         gain = percent(-change(combined, own), "+")
         return [name, f"{count:,.0f}", figure(own), figure(combined), gain]
 
-    combined, average, median = (total / scores.count for total in scores.totals)
-    names = expert_names(record)
+    combined, average, median = (total / count for total in totals)
     lines = [
-        line("plain average", scores.count, average, combined),
-        line("median", scores.count, median, combined),
+        line("plain average", count, average, combined),
+        line("median", count, median, combined),
         *(line(names[n], rows[n], *means[n][:2]) for n in present[:_EXPERTS]),
     ]
     which = "the" if len(present) <= _EXPERTS else f"the best {_EXPERTS} of {len(present):,}"
@@ -199,29 +225,33 @@ def grouped_table(title: str, key: str, labels: Any, sizes: Any, losses: Any) ->
 def add_horizons(summary: Draft, record: Record) -> None:
     if (horizons := record.horizons) is None:
         return
-    loss, measure = traits(record.loss), Measure.of(record.loss)
     low, high = horizons.counts.min(), horizons.counts.max()
     if horizons.counts.dtype.kind == "i" and high - low < len(horizons.counts):
         counts, codes = np.arange(low, high + 1), horizons.counts - low
     else:
         counts, codes = np.unique(horizons.counts, return_inverse=True)
     groups, sizes, means = grouped_means(record, codes)
+    tell_horizons(summary, record.loss, horizons.unit, counts[groups], sizes, means)
+
+
+def tell_horizons(
+    summary: Draft, kind: Loss, unit: str | None, counts: Any, sizes: Any, means: Any
+) -> None:
+    loss, measure = traits(kind), Measure.of(kind)
     summary.facts["horizons"] = [
         {
             "horizon": count,
             "rows": size,
             **dict(zip(BASELINES, map(loss.reported, three), strict=True)),
         }
-        for count, size, three in zip(
-            counts[groups].tolist(), sizes.tolist(), means.tolist(), strict=True
-        )
+        for count, size, three in zip(counts.tolist(), sizes.tolist(), means.tolist(), strict=True)
     ]
-    summary.facts["horizon_unit"] = unit = horizons.unit
+    summary.facts["horizon_unit"] = unit
     title = f"{measure.title} by horizon"
     if unit is not None:
         title += f", in {unit}s" if unit.isalpha() else f", in steps of {unit}"
-    title += f" (the first {_HORIZONS} of {len(groups):,})" * (len(groups) > _HORIZONS)
-    labels = [f"{count:g}" for count in counts[groups[:_HORIZONS]].tolist()]
+    title += f" (the first {_HORIZONS} of {len(counts):,})" * (len(counts) > _HORIZONS)
+    labels = [f"{count:g}" for count in counts[:_HORIZONS].tolist()]
     summary.tables.append(
         grouped_table(title, "horizon", labels, sizes[:_HORIZONS], measure(means[:_HORIZONS]))
     )

@@ -12,7 +12,7 @@ from wakeful._scores import significance, skill
 from wakeful._scores.contributions import contributions
 from wakeful._scores.grouping import Grouping
 from wakeful._scores.measure import Measure, change
-from wakeful._scores.record import Record
+from wakeful._scores.record import ExpertSums, Record
 from wakeful._scores.significance import Difference
 from wakeful._summary import Table, counted, figure, percent
 
@@ -25,7 +25,7 @@ _REFITTED = 2**28
 def tests(record: Record) -> Iterator[str | Table]:
     names, scores = skill.forecaster_names(record), record.scores
     rivals = {"average": "plain average", "median": "median"}
-    best = accuracy.ranked_experts(record)[0]
+    best = accuracy.ranked_experts(ExpertSums.of(record))[0]
     rivals[names[len(skill.BASELINES) + best]] = (
         f"{accuracy.expert_names(record)[best]} (best in hindsight)"
     )
