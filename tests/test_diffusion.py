@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 
+import wakeful
 from oracle import conformal as oracle
 from support import blobs, close, same
 from wakeful import ConformalClassifier, ConformalRegressor, OneSidedClassifier, _distances, metrics
@@ -52,6 +53,16 @@ def test_many_examples_at_once_equal_refitting(simd_level):
     close(
         model.predict_p(X[[73]]), [oracle.p_values(kernel, list(y[:73]), CLASSES, oracle.ridge, 3)]
     )
+
+
+@pytest.mark.parametrize("score", ["ridge", "ratio"])
+def test_a_model_saved_with_the_graph_alone_gives_the_p_values_that_it_gave(score):
+    folder, (X, y) = Path(__file__).parent / "fixtures" / "graph-only", blobs(rows=400, columns=3)
+    pooled, outside, later = json.loads((folder / "expected.json").read_text())[score]
+    model = pickle.loads(pickle.dumps(wakeful.load(folder / f"{score}.wakeful")))
+    close(model.predict_p(X[:10]), pooled)
+    close(model.predict_p(X[:10] + 0.25), outside)
+    close(model.learn_one(X[0] + 0.5, y[0]).forget([0]).predict_p(X[:10]), later)
 
 
 def circle(count):
