@@ -9,8 +9,8 @@ use wakeful_core::{Matrix, Result, Watch};
 const ROWS: usize = 2000;
 const COLUMNS: usize = 128;
 
-fn online(objects: Matrix, labels: &[u32]) -> Result<Vec<[f64; 3]>> {
-    let mut ranks = vec![[0.0; 3]; ROWS * 4];
+fn online(objects: Matrix, labels: &[u32]) -> Result<Vec<[f64; 4]>> {
+    let mut ranks = vec![[0.0; 4]; ROWS * 4];
     let examples = Examples { objects, categories: Matrix::single_row(&[0; 4]) };
     Classifier::new(Score::Ratio, 1, Metric::Euclidean, COLUMNS)?.learn(
         examples,

@@ -201,7 +201,8 @@ def plants(cli):
 @pytest.mark.parametrize("geodesic", [False, True])
 def test_classify(cli, plants, geodesic):
     X, y, tests = plants
-    model = wakeful.ConformalClassifier(metric="geodesic" if geodesic else "euclidean")
+    options = {"metric": "geodesic"} if geodesic else {"nonconformity": "ridge"}
+    model = wakeful.ConformalClassifier(**options)
     sets = model.fit(X, y, tests if geodesic else None).predict_set(tests, 0.1)
     found = output(
         cli, "classify in --label kind --epsilon 0.1 --report r.html", "--geodesic" * geodesic
@@ -218,7 +219,7 @@ def test_classify(cli, plants, geodesic):
 def test_screening(cli, plants):
     X, y, tests = plants
     found = output(cli, "classify in --label kind --protect ash --report r.html")
-    same(found["flag"], wakeful.OneSidedClassifier("ash").fit(X, y).flag(tests))
+    same(found["flag"], wakeful.OneSidedClassifier("ash", "ridge").fit(X, y).flag(tests))
     assert (
         "'ash', 'elm', 'oak', not 'fir'"
         in cli("classify in --label kind --protect fir", code=2).stderr

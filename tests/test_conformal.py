@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from sklearn.linear_model import RidgeClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -17,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from oracle import conformal as oracle
 from support import blobs, close, same
-from wakeful import ConformalClassifier, OneSidedClassifier, metrics
+from wakeful import ConformalClassifier, ConformalRegressor, OneSidedClassifier, metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore:the neighbour graph", "ignore:some classes")
 CLASSES = [0, 1, 2]
@@ -191,6 +192,69 @@ def test_an_estimator_gets_the_labels_as_they_are():
     same(p_values[1:], [p_values[0]] * 2)
 
 
+@pytest.mark.parametrize("kind", [LogisticRegression, RidgeClassifier])
+def test_a_frozen_model_is_read_by_its_own_classes(kind):
+    X, y = blobs(0, 200)
+    names = np.array(["ash", "elm", "oak"])
+    model, rows = kind().fit(X[:100], names[y[:100]]), 100 + np.flatnonzero(y[100:140] > 0)
+    merits = getattr(model, "predict_proba", model.decision_function)
+    held = merits(X[rows])[np.arange(len(rows)), y[rows]]
+    expected = ((held <= merits(X[190:])[..., None]).sum(axis=2) + 1) / (len(rows) + 1)
+    frozen = ConformalClassifier(FrozenEstimator(model))
+    found = frozen.fit(X[rows], names[y[rows]], classes=[*names, "yew"]).predict_p(X[190:])
+    close(found, np.c_[expected, [1 / (len(rows) + 1)] * 10])
+    with pytest.raises(ValueError, match="knows none of the labels.*'ash'"):
+        frozen.fit(X[rows], y[rows]).predict_p(X[:1])
+
+
+@pytest.mark.parametrize("mondrian", [False, True])
+@pytest.mark.parametrize("score", ["ratio", "count", "ridge"])
+def test_when_p_values_tell_nothing_the_prediction_is_the_nearest(score, mondrian):
+    y = np.arange(10, 30)
+    X, tests = 100 * np.eye(30)[y] + np.random.default_rng(0).normal(size=(2, 20, 30))
+    model = ConformalClassifier(score, mondrian=mondrian).fit(X, y, classes=range(30))
+    same(model.predict(tests), y)
+    assert model.run(tests, y).summary().to_dict()["forced_error_rate"] == 0
+
+
+@given(bags(), ks, st.sampled_from(["euclidean", "precomputed"]), st.integers(1, 10))
+def test_until_a_second_label_comes_screening_is_by_distance(bag, k, metric, normal):
+    X, y = bag[0], [0] * normal + [1] + bag[1]
+    y, matrix = y[: len(X)], oracle.distances(X, oracle.METRICS["euclidean"])
+    scores = [oracle.distance if n <= normal else oracle.ratio for n in range(len(y))]
+    expected = [
+        oracle.p_values(matrix, y[:n], [0], score, k, lambda _, label: label)[0]
+        for n, score in enumerate(scores)
+    ]
+    model = OneSidedClassifier(0, "ratio", k, metric)
+    close(model.run(X if metric == "euclidean" else matrix, y).p_values, expected)
+    left = min(normal, len(y) - 1)
+    test = X[left] if metric == "euclidean" else matrix[left][:left]
+    close(model.forget(range(left, len(y))).predict_p([test]), [expected[left]])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [("ratio",), ("count", 3), ("ridge",), ("ridge", 1, "diffusion"), (GaussianNB(),)],
+    ids=str,
+)
+def test_what_is_unlike_the_normal_examples_is_flagged(options):
+    X = np.random.default_rng(0).normal(size=(700, 5))
+    model = OneSidedClassifier("ok", *options).fit(X[:200], ["ok"] * 200, classes=["ok", "bad"])
+    assert model.flag(X[200:220] + 1000, 0.05).all()
+    assert 0.01 < model.flag(X[200:], 0.05).mean() < 0.1
+
+
+@pytest.mark.parametrize("model", [ConformalClassifier(), ConformalRegressor()], ids=str)
+def test_labels_in_another_order_than_the_objects_are_refused(model):
+    X, y = blobs()
+    X, y = pd.DataFrame(X), pd.Series(y)
+    with pytest.raises(ValueError, match="indexes of y and X differ"):
+        model.fit(X, y.sort_values())
+    # As after a transformer, which numbers its rows afresh.
+    same(model.fit(X[::2].reset_index(drop=True), y[::2]).n_features_in_, 2)
+
+
 def test_marks_for_a_missing_label_point_to_unlabelled():
     X = [[0], [1], [2], [3], [5]]
     with pytest.warns(UserWarning, match="-1 is taken as a class.*unlabelled="):
@@ -234,6 +298,7 @@ def test_the_mixed_distance_of_the_thesis():
         mismatch={"herd": 100}, absolute=["score"], log_absolute={"age": 1 / math.log(10)}
     )
     expected = np.array(online(matrix, y, "count", 5, category=lambda i, label: label))[:, 1]
+    assert y[0] != 1  # or the first p-values would be those of novelty
     model = OneSidedClassifier(1, "count", 5, metric)
     record = model.run(frame, y)
     close(record.p_values, expected)
@@ -258,11 +323,13 @@ def test_sets_confidence_and_the_summary():
     assert figures["error_rate_by_label"][2] == np.mean(~sets[y == 2, 2])
     p = model.predict_p(X + 0.1)
     same(model.predict_set(X + 0.1, p[0, 0]), p > p[0, 0])
-    same(model.predict(X + 0.1), p.argmax(axis=1))
+    close(p[np.arange(300), model.predict(X + 0.1)], p.max(axis=1))
     same(model.predict_confidence(X + 0.1), [1 - np.median(p, axis=1), p.max(axis=1)])
 
 
-@parametrize_with_checks([ConformalClassifier(), OneSidedClassifier(protect=1)])
+@parametrize_with_checks(
+    [ConformalClassifier(), ConformalClassifier("ridge"), OneSidedClassifier(protect=1)]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

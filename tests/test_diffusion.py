@@ -36,9 +36,11 @@ def coverage_and_size(model, X, y, epsilon=0.1):
 @given(st.integers(0, 999), st.integers(2, 11), st.sampled_from([0, 9, 90]), st.booleans())
 def test_the_closed_form_equals_refitting(seed, labelled, unlabelled, mondrian):
     X, y = blobs(seed, labelled + unlabelled)
-    kernel = oracle.diffusion_kernel(cdist(X, X), 10, 3).tolist()
+    graph, gaps = oracle.diffusion_kernel(cdist(X, X), 10, 3), cdist(X, X, "sqeuclidean")
     expected = [
-        oracle.p_values(kernel, y[:n].tolist(), CLASSES, oracle.ridge, 3, lambda _, c: c * mondrian)
+        oracle.kernel_ridge_p_values(
+            gaps, y[:n], CLASSES, graph, category=lambda _, c: c * mondrian
+        )
         for n in range(labelled)
     ]
     model = ridge(mondrian=mondrian)
@@ -46,13 +48,17 @@ def test_the_closed_form_equals_refitting(seed, labelled, unlabelled, mondrian):
     close(model.forget([-1]).predict_p(X[[labelled - 1]]), expected[-1:])
 
 
-def test_many_examples_at_once_equal_refitting(simd_level):
+@pytest.mark.parametrize("columns", [2, 1025])
+def test_with_many_examples_the_kernel_is_linear(simd_level, monkeypatch, columns):
+    monkeypatch.setattr("wakeful._conformal.diffusion._MOST_FOR_KERNEL", 60)
     X, y = blobs(1, 120)
-    kernel = oracle.diffusion_kernel(cdist(X, X), 10, 3).tolist()
+    kernel, centred = oracle.diffusion_kernel(cdist(X, X), 10, 3), X - X.mean(axis=0)
+    if columns == 2:
+        kernel += 1 - cdist(centred, centred, "cosine")
+    X = np.pad(X, [(0, 0), (0, columns - 2)])
     model = ridge().fit(X[:70], y[:70], X).partial_fit(X[70:73], y[70:73])
-    close(
-        model.predict_p(X[[73]]), [oracle.p_values(kernel, list(y[:73]), CLASSES, oracle.ridge, 3)]
-    )
+    expected = oracle.p_values(kernel, list(y[:73]), CLASSES, oracle.ridge, 3)
+    close(model.predict_p(X[[73]]), [expected])
 
 
 @pytest.mark.parametrize("score", ["ridge", "ratio"])
@@ -63,6 +69,80 @@ def test_a_model_saved_with_the_graph_alone_gives_the_p_values_that_it_gave(scor
     close(model.predict_p(X[:10]), pooled)
     close(model.predict_p(X[:10] + 0.25), outside)
     close(model.learn_one(X[0] + 0.5, y[0]).forget([0]).predict_p(X[:10]), later)
+
+
+@pytest.mark.parametrize("overlap", [0, 5, 14], ids=["no example", "some", "all examples"])
+def test_objects_from_outside_are_placed_as_the_examples_are(overlap):
+    """`overlap` examples are in the pool too."""
+    X, y = blobs(2, 290)
+    nodes, gaps = X[20:], cdist(X, X, "sqeuclidean")
+    of_nodes = oracle.diffusion_kernel(cdist(nodes, nodes), 10, 3)
+    graph = oracle.placed_kernel(cdist(X[:20], nodes), of_nodes, 10)
+    model = ridge().fit(X[:14], y[:14], np.vstack([X[:overlap], nodes]), classes=CLASSES)
+    for row in range(14, 20):
+        expected = oracle.kernel_ridge_p_values(gaps, y[:row], CLASSES, graph)
+        close(model.predict_p(X[[row]]), [expected])
+        model.learn_one(X[row], y[row])
+    expected = oracle.kernel_ridge_p_values(gaps[1:, 1:], y[1:19], CLASSES, graph[1:, 1:])
+    close(model.forget([0, -1]).predict_p(X[[19]]), [expected])
+
+
+@pytest.mark.parametrize("score", ["ridge", "ratio"])
+@pytest.mark.parametrize("pooled", ["none", "the examples", "the test"])
+def test_whichever_member_of_a_bag_is_tested_ranks_are_uniform(score, pooled):
+    X, y = blobs(3, 270)
+    y[:7], p = [0, 0, 1, 1, 2, 2, 2], []
+    for test in range(7):
+        known = np.delete(np.arange(7), test)
+        extra = {"none": [], "the examples": known, "the test": [test]}[pooled]
+        model = ConformalClassifier(score, metric="diffusion")
+        model.fit(X[known], y[known], np.vstack([X[7:], X[extra]]), classes=CLASSES)
+        p.append(model.predict_p(X[[test]])[0, y[test]])
+    close(np.sort(p), np.arange(1, 8) / 7)
+
+
+def test_new_objects_build_no_graph_and_do_not_affect_each_other(monkeypatch):
+    X, y = blobs(0, 340)
+    model = ridge(mondrian=lambda x, label: x[0] > 2).fit(X[:30], y[:30], X[60:])
+    asked = X[np.r_[30:35, 60:65]]
+    together = model.predict_p(asked)
+    monkeypatch.delattr(_distances, "linked")
+    same([model.predict_p([x])[0] for x in asked], together)
+    for row in range(30, 40):
+        model.learn_one(X[row], y[row]).forget([0])
+        found = model.predict_p(X[40:60])
+    monkeypatch.undo()
+    same(found, model.fit(X[10:40], y[10:40], X[60:]).predict_p(X[40:60]))
+
+
+def test_labels_that_cut_across_clusters():
+    """Only the last column, which the graph hardly sees, tells the label."""
+    random = np.random.default_rng(0)
+    X = (
+        random.normal(size=(500, 30))
+        + 3 * random.normal(size=(8, 30))[random.integers(8, size=500)]
+    )
+    y = random.integers(2, size=500)
+    X[:, -1] = 2 * y + random.normal(0, 0.2, 500)
+    coverage, size = coverage_and_size(ridge().fit(X[:150], y[:150], X), X[150:], y[150:])
+    assert coverage > 0.85 and size < 1.1
+
+
+@pytest.mark.parametrize("metric", ["diffusion", "geodesic"])
+def test_minus_one_marks_the_unlabelled(metric):
+    X, y = blobs(0, 90)
+    marked, model = np.where(np.arange(90) < 30, y, -1), ConformalClassifier(metric=metric)
+    expected = model.fit(X[:30], y[:30], X[30:]).predict_p(X[30:])
+    same(model.fit(X, marked).predict_p(X[30:]), expected)
+    same(model.fit(X[:50], marked[:50], X[50:]).predict_p(X[30:]), expected)
+    model.fit(X[:40], marked[:40]).partial_fit(X[40:89], marked[40:89]).learn_one(X[89], -1)
+    same(model.predict_p(X[30:]), expected)
+    with pytest.raises(ValueError, match="row 30, y: -1 marks.*classes="):
+        model.run(X, marked)
+    same(model.predict_p(X[30:]), expected)
+    for labels, classes in [(np.sign(y - 0.5), None), (y - 2, None), (y - 1, [-1, 0, 1])]:
+        same(model.fit(X, labels, classes=classes).classes_, np.unique(labels))
+    assert -1 in OneSidedClassifier(-1, metric=metric).fit(X, y - 1).classes_
 
 
 def circle(count):
@@ -185,7 +265,8 @@ def test_screening_by_the_ridge_score():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: ConformalClassifier("ridge"), "needs metric=Diffusion"),
+        (lambda: ConformalClassifier("ridge", metric="geodesic"), "makes a kernel"),
+        (lambda: ConformalClassifier("ridge", metric="precomputed"), "makes a kernel"),
         (lambda: ConformalClassifier("ridge", 3, "diffusion"), "uses all examples"),
         (lambda: ridge(0), "n_neighbors"),
         (lambda: metrics.Diffusion(base="precomputed"), "base must be"),
@@ -236,11 +317,20 @@ def test_the_command(cli, plants):
     assert figures["log_martingale_peak"] < 4
 
 
+def test_the_command_takes_minus_one_as_no_label(cli):
+    X, y = blobs(0, 90)
+    marked = np.where(np.arange(90) < 30, y, -1)
+    pl.DataFrame({"u": X[:, 0], "v": X[:, 1], "k": marked}).write_csv("in.csv")
+    for flags, unlabelled in [("--diffusion", 60), ("--diffusion --classes -1,0,1,2", 0), ("", 0)]:
+        figures = json.loads(cli("classify in.csv --label k --json", flags).stdout)
+        assert figures["unlabelled"] == unlabelled
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--diffusion --geodesic", "not both"),
-        ("--score ridge", "needs --diffusion"),
+        ("--score ridge --geodesic", "not with --geodesic"),
         ("--diffusion --neighbors 3", "--neighbors is for"),
         ("--classes ,", "--classes names no class"),
         ("--classes ash,elm", "line 2, column 'kind': 'oak' is not among --classes"),

@@ -19,8 +19,10 @@ __all__ = [
     "Classifier",
     "Combiner",
     "Graph",
+    "KernelRidge",
     "Laplacian",
     "Learner",
+    "Placement",
     "Regressor",
     "RidgeClassifier",
     "Table",
@@ -170,6 +172,11 @@ class Laplacian:
     def filter(self, vectors: _Floats, cut: float, degree: int) -> _Floats: ...
 
 @final
+class Placement:
+    def __new__(cls, nodes: _Floats, metric: str, neighbors: int, coordinates: _Floats) -> Self: ...
+    def place(self, objects: _Floats) -> _Floats: ...
+
+@final
 class RidgeClassifier:
     def __new__(cls, width: int, classes: int) -> Self: ...
     @property
@@ -183,6 +190,22 @@ class RidgeClassifier:
         ranked: bool,
         progress: _Progress,
     ) -> _Floats: ...
+
+@final
+class KernelRidge:
+    def __new__(cls, metric: str, width: int, coordinates: int, classes: int) -> Self: ...
+    @property
+    def examples(self) -> int: ...
+    def rank(self, objects: _Floats, categories: _Codes, progress: _Progress) -> _Floats: ...
+    def learn(
+        self,
+        objects: _Floats,
+        categories: _Codes,
+        labels: _Codes,
+        ranked: bool,
+        progress: _Progress,
+    ) -> _Floats: ...
+    def retain(self, keep: _Flags) -> None: ...
 
 @final
 class Regressor:

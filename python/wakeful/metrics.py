@@ -77,7 +77,8 @@ class Diffusion:
 
     Objects, labelled or not, are linked to their `n_neighbors` nearest under `base`. Many paths
     count and not only the shortest, so that one stray link between two classes matters little. It
-    is meant for the score "ridge". The time for which heat flows is set by the number of classes.
+    is meant for the score "ridge", which adds the graph's kernel to that of the objects themselves.
+    The time for which heat flows is set by the number of classes.
     """
 
     n_neighbors: int = 10

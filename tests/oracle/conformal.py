@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -73,15 +74,17 @@ def count(matrix, labels, i, k):
     return total
 
 
-def rank(scores, categories):
+def rank(scores, categories, tie=0):
     """Of the last example: the shares of its category that score higher, and at least as high."""
     peers = [s for s, c in zip(scores, categories, strict=True) if c == categories[-1]]
-    return sum(s > scores[-1] for s in peers) / len(peers), sum(
-        s >= scores[-1] for s in peers
-    ) / len(peers)
+    higher, level = (
+        sum(s > scores[-1] + tie for s in peers),
+        sum(s >= scores[-1] - tie for s in peers),
+    )
+    return higher / len(peers), level / len(peers)
 
 
-def p_values(matrix, labels, classes, score, k, category=lambda i, label: 0, smallest=False):
+def p_values(matrix, labels, classes, score, k, category=lambda i, label: 0, smallest=False, tie=0):
     """For the object after those of `labels`. `matrix` may run on past it."""
     size = len(labels) + 1
     matrix = [row[:size] for row in matrix[:size]]
@@ -89,7 +92,7 @@ def p_values(matrix, labels, classes, score, k, category=lambda i, label: 0, sma
     for label in classes:
         bag = [*labels, label]
         scores = [score(matrix, bag, i, k) for i in range(size)]
-        found.append(rank(scores, [category(i, y) for i, y in enumerate(bag)])[not smallest])
+        found.append(rank(scores, [category(i, y) for i, y in enumerate(bag)], tie)[not smallest])
     return found
 
 
@@ -111,10 +114,44 @@ def diffusion_kernel(matrix, k, classes):
     return kernel / np.sqrt(np.outer(kernel.diagonal(), kernel.diagonal()))
 
 
-def ridge(kernel, labels, i, classes):
-    """Refits without example i. Rounded, so that what is equal compares so."""
+def ridge(kernel, labels, i, classes, damping=0.3, prior=0):
+    """Refits without example i."""
     kernel, rest = np.array(kernel), [j for j in range(len(labels)) if j != i]
     one_hot = np.eye(classes)[[labels[j] for j in rest]]
     fit = kernel[i, rest] @ np.linalg.solve(kernel[np.ix_(rest, rest)] + np.eye(len(rest)), one_hot)
+    fit *= 1 + prior / (one_hot.sum(axis=0) + 1)
     own, other = fit[labels[i]], np.delete(fit, labels[i]).max()
-    return round((other - own) / (abs(other) + abs(own) + 0.3), 10)
+    return (other - own) / (abs(other) + abs(own) + damping)
+
+
+def object_kernel(gaps):
+    """That of one bag. A gap is a squared Euclidean distance, or any other distance."""
+    grades = sorted(
+        math.floor(4 * math.log2(gap) + 0.5) for i, row in enumerate(gaps) for gap in row[:i] if gap
+    )
+    middle = grades[len(grades) // 4 : len(grades) - len(grades) // 4] or [0]
+    scale = 2 ** (math.floor(Fraction(sum(middle), len(middle)) + Fraction(1, 2)) / 4)
+    return 4 * np.exp(-np.array(gaps) / scale) + np.exp(-16 * np.array(gaps) / scale)
+
+
+def kernel_ridge_p_values(gaps, labels, classes, graph=None, **options):
+    """For the object after those of `labels`, with any graph's kernel added."""
+    size = len(labels) + 1
+    kernel = object_kernel([row[:size] for row in gaps[:size]])
+    if graph is not None:
+        kernel += 2 * np.array(graph)[:size, :size]
+    score = partial(ridge, damping=0.4, prior=10)
+    return p_values(kernel, list(labels), classes, score, len(classes), tie=1e-10, **options)
+
+
+def placed_kernel(to_nodes, nodes_kernel, k):
+    """Between objects outside a graph, given their distances to its nodes."""
+    reach = np.sort(to_nodes)[:, [k - 1]]
+    weights = np.where(to_nodes <= reach, np.exp(-4 * to_nodes**2 / reach**2), 0)
+    kernel = weights @ nodes_kernel @ weights.T
+    return kernel / np.sqrt(np.outer(kernel.diagonal(), kernel.diagonal()))
+
+
+def distance(matrix, labels, i, k):
+    nearest = sorted(d for j, d in enumerate(matrix[i]) if j != i)[:k]
+    return sum(nearest) / len(nearest) if nearest else math.inf

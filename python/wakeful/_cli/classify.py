@@ -1,5 +1,6 @@
 """`wakeful classify`."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import polars as pl
 import wakeful
 from wakeful import _checks
 from wakeful._cli.shared import Job, add_columns, split_names, warn, with_job
+from wakeful._conformal.unlabelled import minus_one_is_a_mark
 from wakeful._inputs.arrays import BadValue, Floats, first
 from wakeful._io.numbers import gap_words
 from wakeful._summary import Draft, Table, counted, figure
@@ -23,6 +25,11 @@ from wakeful.results import Confidence
 
 # These can be classes.
 _LABELS = ("none", "nat")
+# The score "ridge" is the default up to so many labels and multiplications: a few seconds' work.
+_QUICK_LABELS, _QUICK_WORK = 2000, 5e10
+# Fewer rows could be in order by chance.
+_LEAST_ROWS_IN_ORDER = 11
+_WHOLE = re.compile(r"[+-]?\d{1,18}(\.0)?")
 
 
 @click.command()
@@ -62,7 +69,7 @@ _LABELS = ("none", "nat")
 @click.option(
     "--score",
     type=click.Choice(["ratio", "count", "ridge"]),
-    help="The nonconformity: by default ratio, or with --diffusion ridge.",
+    help="The nonconformity: ridge by default, ratio for many labels, --geodesic or --neighbors.",
 )
 @click.option(
     "--neighbors", metavar="K", type=click.IntRange(1), default=1, help="How many the score uses."
@@ -78,19 +85,29 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
       wakeful classify plants.csv --label species --epsilon 0.1 --diffusion --out sets.csv
     """
     _checks.level("--epsilon", epsilon)
-    model = _model(protect, options)
+    _check_flags(options)
     job.check_paths()
     table = job.read([label], [label, *options["ignore"]])
     label = str(table.find([label], "label")[0])
     features, left_out = _features(table, label, options)
     matrix = table.matrix(features, table.numbers(features))
-    with table.places.in_errors():
-        objects = _objects(matrix, features, options)
     labels = _labels(
         table.cells(label).alias(label),
         [x for x in gap_words(job.dialect) if x not in _LABELS or x in job.dialect.missing],
     )
+    on_graph = options["geodesic"] or options["diffusion"]
+    if on_graph:
+        labels = _without_marks(
+            labels, [*split_names(options["classes"]), *filter(None, [protect])]
+        )
     known, unknown = np.flatnonzero(labels != ""), np.flatnonzero(labels == "")
+    with table.places.in_errors():
+        _require_finite(matrix, features)
+        counters = [] if options["features"] else _row_numbers(matrix, features, unknown)
+        left_out |= dict.fromkeys(counters, "a row number")
+        used = [name not in counters for name in features]
+        features = [name for name in features if name not in counters]
+        objects = _objects(matrix.compress(used, axis=1), options)
     if not len(known):
         raise ValueError(f"{table.title}: no row has a label in column {label!r}")
     with table.places.in_errors():
@@ -99,7 +116,8 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     known = known[np.lexsort([labels[known], *objects[known].T[np.argsort(features)]])]
     known = known[np.random.RandomState(0).permutation(len(known))]
 
-    pool = objects if options["geodesic"] or options["diffusion"] else None
+    score = options["score"] or _default_score(objects, labels[known], options)
+    model, pool = _model(score, protect, options), objects if on_graph else None
     with _advice_in_flags():
         online = model.run(objects[known], labels[known], classes, pool, progress=job.progress)
     p_values = model.predict_p(objects[unknown], progress=job.progress)
@@ -108,12 +126,14 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
 
     summary = Draft.of(online.summary(epsilon))
     if protect is None:
-        results = _sets(summary, p_values, model.classes_, epsilon)
+        results = _sets(summary, p_values, model.classes_, model.predict(objects[unknown]), epsilon)
         kinds = "errors", "confidence"
         pictures = [partial(_plot, online, kind=kind, epsilon=epsilon) for kind in kinds]
     else:
         results, pictures = _flags(summary, p_values, epsilon), [partial(_plot, online)]
     add_columns(summary, table, "features", features, left_out)
+    summary.sentences.append(f"The score was {score}.")
+    summary.facts["score"] = score
     numbers = pl.Series("row", unknown + 1)
     carried = [table.cells(name).alias(str(name)).gather(unknown) for name in left_out]
     if len(unknown) and job.out is None:
@@ -135,16 +155,28 @@ def _features(
     return features, left_out
 
 
-def _model(protect: str | None, options: dict[str, Any]) -> Any:
-    metric, diffusion = options["metric"], options["diffusion"]
-    score = options["score"] or ("ridge" if diffusion else "ratio")
-    if diffusion and options["geodesic"]:
+def _check_flags(options: dict[str, Any]) -> None:
+    if options["diffusion"] and options["geodesic"]:
         raise ValueError("give --diffusion or --geodesic, not both")
-    if score == "ridge" and not diffusion:
-        raise ValueError("--score ridge needs --diffusion")
-    if score == "ridge" and options["neighbors"] != 1:
+    if options["score"] == "ridge" and options["geodesic"]:
+        raise ValueError("--score ridge goes with --diffusion or no graph, not with --geodesic")
+    ridge = options["score"] == "ridge" or (options["diffusion"] and not options["score"])
+    if ridge and options["neighbors"] != 1:
         raise ValueError("--neighbors is for --score ratio or count; ridge uses all the labels")
-    if diffusion:
+
+
+def _default_score(objects: Floats, labels: Any, options: dict[str, Any]) -> str:
+    if options["diffusion"]:
+        return "ridge"
+    (rows, columns), count = objects.shape, len(labels)
+    work = rows * count * (count + columns + 20 * len(np.unique(labels)))
+    quick = count <= _QUICK_LABELS and work <= _QUICK_WORK
+    return "ridge" if quick and not options["geodesic"] and options["neighbors"] == 1 else "ratio"
+
+
+def _model(score: str, protect: str | None, options: dict[str, Any]) -> Any:
+    metric = options["metric"]
+    if options["diffusion"]:
         metric = wakeful.metrics.Diffusion(base=metric)
     elif options["geodesic"]:
         metric = wakeful.metrics.Geodesic(base=metric)
@@ -188,15 +220,56 @@ def _plot(online: Any, ax: Any, **options: Any) -> Any:
     return online.plot(ax=ax, **options)
 
 
-def _objects(numbers: Floats, features: list[str], options: dict[str, Any]) -> Floats:
+def _require_finite(numbers: Floats, features: list[str]) -> None:
     for row, column in np.argwhere(~(np.abs(numbers) <= 1e150))[:1].tolist():
         problem = (
             "every row needs a finite value; fill it in, or leave the column out with --ignore"
         )
         raise BadValue(row, f"column {features[column]!r}", problem)
-    for name, values in zip(features, numbers.T, strict=True):
-        if len(values) > 10 and not options["features"] and (np.diff(values) == 1).all():
-            warn(f"column {name!r} looks like a row number; leave it out with --ignore {name!r}")
+
+
+def _row_numbers(numbers: Floats, names: list[str], unknown: Any) -> list[str]:
+    """The columns that count the rows, in any order or in several runs.
+
+    As features they would set the new rows apart from the labelled ones. Other whole numbers that
+    do so, or that only rise or fall, could be ids or measurements, and are refused.
+    """
+    counters: list[str] = []
+    for name, values in zip(names, numbers.T, strict=True):
+        if len(values) < _LEAST_ROWS_IN_ORDER or values[0] % 1 or (values % 1).any():
+            continue
+        steps = np.diff(values)
+        counts = np.mean(steps == 1) >= 0.9 or (np.diff(np.sort(values)) == 1).all()
+        if counts and len(counters) + 1 < len(names):
+            counters.append(name)
+        elif counts or (steps > 0).all() or (steps < 0).all() or _sets_apart(values, unknown):
+            raise ValueError(
+                f"column {name!r} looks like an id, which would make the sets wrong; leave it out "
+                f"with --ignore {name!r}, or if it is a feature, name the features with --features"
+            )
+    return counters
+
+
+def _sets_apart(values: Floats, unknown: Any) -> bool:
+    """Whether the values all differ, and those of the `unknown` rows lie to one side."""
+    new, old = values[unknown], np.delete(values, unknown)
+    if min(len(new), len(old)) < _LEAST_ROWS_IN_ORDER or len(np.unique(values)) < len(values):
+        return False
+    return bool(new.min() > old.max() or new.max() < old.min())
+
+
+def _without_marks(labels: Any, classes: list[str]) -> Any:
+    """The labels, with -1 made empty where it marks rows that have none."""
+
+    def numbers(texts: list[str]) -> list[int | str]:
+        return [int(t.removesuffix(".0")) if _WHOLE.fullmatch(t) else t for t in texts if t]
+
+    if minus_one_is_a_mark(numbers(np.unique(labels).tolist()), numbers(classes)):
+        return np.where(np.isin(labels, ["-1", "-1.0"]), "", labels)
+    return labels
+
+
+def _objects(numbers: Floats, options: dict[str, Any]) -> Floats:
     if options["standardize"]:
         spreads = numbers.std(axis=0)
         numbers = (numbers - numbers.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
@@ -229,7 +302,9 @@ def _lead_with(summary: Draft, sentence: str, **facts: int) -> None:
     summary.facts.update(facts)
 
 
-def _sets(summary: Draft, p_values: Floats, classes: Any, epsilon: float) -> list[pl.Series]:
+def _sets(
+    summary: Draft, p_values: Floats, classes: Any, likeliest: Any, epsilon: float
+) -> list[pl.Series]:
     sets, (confidence, credibility) = p_values > epsilon, Confidence.of(p_values)
     single, empty = (int((sets.sum(axis=1) == size).sum()) for size in (1, 0))
     _lead_with(
@@ -242,7 +317,7 @@ def _sets(summary: Draft, p_values: Floats, classes: Any, epsilon: float) -> lis
         empty=empty,
     )
     return [
-        pl.Series("prediction", classes[p_values.argmax(axis=1)].tolist(), pl.String),
+        pl.Series("prediction", likeliest.tolist(), pl.String),
         pl.Series("set", ["|".join(classes[chosen]) for chosen in sets], pl.String),
         pl.Series("confidence", confidence),
         pl.Series("credibility", credibility),

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from wakeful._inputs.alignment import index_of, require_aligned
 from wakeful._inputs.arrays import Flags, first, unmasked
 from wakeful._saving.model import Model
 
@@ -73,6 +74,16 @@ def kept_without(indices: Any, count: int) -> Flags:
     keep = np.ones(count, bool)
     keep[chosen.astype(np.intp)] = False
     return keep
+
+
+def require_same_order(X: Any, y: Any) -> None:
+    """Refuses pandas inputs that hold the same rows in different orders. Other indexes say nothing,
+    since a transformer may have numbered X afresh."""
+    rows, labelled = index_of(X), index_of(y)
+    if rows is None or labelled is None or rows.equals(labelled):
+        return
+    if set(rows) == set(labelled):
+        require_aligned(X, y, names=["X", "y"])
 
 
 # scikit-learn's checks look for the wording of the messages below.

@@ -20,9 +20,9 @@ class ConformalClassifier(ConformalEstimator):
     nonconformity : how strange an example is among the others.
         "ratio" is the mean distance to the nearest of its own label over that to the nearest of
         other labels. "count" is how many of its nearest have another label. "ridge" is how far a
-        kernel ridge fit to all the others prefers another label; it needs a `Diffusion` metric, and
-        gives the smallest sets from few labels. With an estimator it is the loss of a fit to all
-        the others, which takes n + 1 fits for each object and label.
+        kernel ridge fit to all the others prefers another label; it usually gives the smallest
+        sets, and with no graph takes up to 10,000 examples. With an estimator it is the loss of a
+        fit to all the others, which takes n + 1 fits for each object and label.
         A function takes `(X, y)`, and the unlabelled objects if there are any, and returns a
         score for each row.
     n_neighbors : how many count as nearest.
@@ -56,7 +56,7 @@ class ConformalClassifier(ConformalEstimator):
         self.random_state = random_state
 
     def _settings(self) -> Settings:
-        return Settings.checked(
+        return self._checked(
             self.nonconformity, self.n_neighbors, self.metric, self.mondrian, self.smoothed
         )
 
@@ -80,7 +80,7 @@ class ConformalClassifier(ConformalEstimator):
     ) -> OnlineRecord:
         """Predict and then learn each example in turn, going on from the present state."""
         with self._lock:
-            (p_values, smoothed), labels = self._learn(
+            (p_values, smoothed, likeliest), labels = self._learn(
                 X, y, classes, unlabelled, ranked=True, progress=progress
             )
-            return online_record(p_values, self.classes_, labels, smoothed)
+            return online_record(p_values, self.classes_, labels, smoothed, likeliest)

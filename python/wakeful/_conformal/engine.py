@@ -1,11 +1,13 @@
 """What works out ranks: for each object and label, how many examples of its category score
-higher, how many the same, and how many there are, counting the object itself."""
+higher, how many the same, and how many there are, counting the object itself; and its score."""
 
 from typing import Protocol
 
 from wakeful._conformal.examples import Codes, Examples
 from wakeful._inputs.arrays import Flags, Floats
 from wakeful._progress import Report
+
+RANK_PARTS = 4
 
 
 class Engine(Protocol):

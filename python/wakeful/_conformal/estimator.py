@@ -3,15 +3,23 @@
 import math
 import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from wakeful import _checks
-from wakeful._conformal.base import Estimator, kept_without, one_column, require_columns
+from wakeful._conformal.base import (
+    Estimator,
+    kept_without,
+    one_column,
+    require_columns,
+    require_same_order,
+)
 from wakeful._conformal.predictor import Predictor
 from wakeful._conformal.settings import Settings, seed_of
+from wakeful._conformal.unlabelled import minus_one_is_a_mark
 from wakeful._inputs.arrays import BadValue, Floats, require_length
 from wakeful._inputs.labels import Coded, encode
 from wakeful._objects import read_objects
@@ -27,17 +35,22 @@ class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
     random_state: Any
     _state_name = "_predictor"
     _predictor: Predictor | None = None
+    _novelty = False
 
     def _settings(self) -> Settings:
         raise NotImplementedError
+
+    def _checked(self, *options: Any) -> Settings:
+        return replace(Settings.checked(*options), novelty=self._novelty)
 
     def fit(
         self, X: Any, y: Any, unlabelled: Any = None, *, classes: Any = None, progress: bool = False
     ) -> Self:
         """Start afresh from these examples.
 
-        `unlabelled` objects shape a `Diffusion` or `Geodesic` metric. `classes` declares labels
-        that may have no example yet: a set can hold only those seen or declared.
+        `unlabelled` objects shape a `Diffusion` or `Geodesic` metric, and so do those with the
+        label -1. `classes` declares labels that may have no example yet: a set can hold only those
+        seen or declared.
         """
         self._learn(X, y, classes, unlabelled, afresh=True, progress=progress)
         return self
@@ -55,10 +68,11 @@ class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Any:
-        """The label with the largest p-value."""
+        """The label with the largest p-value. Among those within one rank of it, the one under
+        which the object is least strange."""
         with self._lock:
-            p_values = self._p_values(X, False)
-            return self.classes_[p_values.argmax(axis=1)]
+            predictor = self._fitted()
+            return self.classes_[predictor.likeliest(predictor.read(X, type(self).__name__))]
 
     @property
     def classes_(self) -> Any:
@@ -93,6 +107,7 @@ class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
         owner, settings, labels = type(self).__name__, self._settings(), _read_labels(y, "y")
         declared = [] if classes is None else _read_labels(classes, "classes").labels
         _warn_if_unlike(labels.labels, declared)
+        require_same_order(X, y)
         if unlabelled is not None and not settings.uses_unlabelled:
             raise ValueError(
                 "unlabelled objects are of use only with metric=Diffusion() or Geodesic()"
@@ -109,6 +124,16 @@ class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
                 objects = predictor.read(X, owner, joining=True)
             require_length("y", len(labels), len(objects), "objects in X")
             pool = None if unlabelled is None else predictor.read(unlabelled, owner, "unlabelled")
+            named = [*declared, *predictor.known.classes, *self._named_classes()]
+            if minus_one_is_a_mark(labels.labels, named):
+                marked = labels.codes == labels.labels.index(-1)
+                earlier = predictor.known.unlabelled if pool is None else pool
+                if settings.semi_supervised or len(earlier):
+                    _refuse_in_a_run(ranked, labels)
+                    pool = np.vstack([earlier, objects[marked]])
+                    objects, labels = objects[~marked], _without_minus_one(labels)
+                elif len(labels.labels) > 2 and marked.mean() > 0.5:
+                    warnings.warn(f"the label -1 is taken as a class; {_UNLABELLED}", stacklevel=3)
             if classes is None and predictor is not self._predictor and (afresh or len(labels) > 1):
                 self._warn_if_classes_may_be_missing(labels)
             try:
@@ -132,6 +157,10 @@ class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
                 "that is neither seen nor declared, so declare them all with classes=",
                 stacklevel=4,
             )
+
+    def _named_classes(self) -> list[Hashable]:
+        """Labels that the options make classes, whatever they look like."""
+        return []
 
     def _scarcest_label(self, counts: Any) -> int:
         """The number of the label, among those that can be excluded, with fewest examples."""
@@ -158,15 +187,13 @@ class ConformalEstimator(ClassifierMixin, Estimator):  # type: ignore[misc]
         if self._predictor is None:
             return description, b""
         fitted, state = self._predictor.describe()
-        fitted["settings"] = list(vars(self._predictor.settings).values())
+        fitted["settings"] = self._predictor.settings.options
         return description | {"fitted": fitted}, state
 
     def _restore(self, description: Description, state: bytes) -> None:
         type(self).__init__(self, **description["settings"])
         if (fitted := description["fitted"]) is not None:
-            self._predictor = Predictor.restored(
-                Settings.checked(*fitted["settings"]), fitted, state
-            )
+            self._predictor = Predictor.restored(self._checked(*fitted["settings"]), fitted, state)
 
 
 # scikit-learn's checks look for the wording of the messages below.
@@ -176,10 +203,22 @@ def _read_labels(y: Any, what: str) -> Coded:
         if isinstance(label, float) and not label.is_integer():
             problem = f"Unknown label type: {label} is continuous, and no class"
             raise BadValue(labels.first_row(code), what, problem)
-        # Semi-supervised estimators mark unlabelled objects so; but -1 and +1 are common classes.
-        if label == -1 and len(labels.labels) > 2 and np.mean(labels.codes == code) > 0.5:
-            warnings.warn(f"the label -1 is taken as a class; {_UNLABELLED}", stacklevel=4)
     return labels
+
+
+def _refuse_in_a_run(ranked: bool, labels: Coded) -> None:
+    if ranked:
+        problem = (
+            f"-1 marks an object without a label, and a run needs labels; {_UNLABELLED}, or "
+            "declare -1 in classes="
+        )
+        raise BadValue(labels.first_row(labels.labels.index(-1)), "y", problem)
+
+
+def _without_minus_one(labels: Coded) -> Coded:
+    mark = labels.labels.index(-1)
+    codes = labels.codes[labels.codes != mark]
+    return Coded(codes - (codes > mark), [label for label in labels.labels if label != -1])
 
 
 def _warn_if_unlike(labels: Sequence[Hashable], declared: Sequence[Hashable]) -> None:

@@ -30,13 +30,13 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def matrix(self) -> Floats:
+    def matrix(self, start: int = 0) -> Floats:
         if not self.precomputed:
-            return np.array(self.objects).reshape(len(self), self.unlabelled.shape[1])
+            return np.array(self.objects[start:]).reshape(-1, self.unlabelled.shape[1])
         distances = np.zeros((len(self), len(self)))
         for row, values in enumerate(self.objects):
             distances[row, :row] = values
-        return distances
+        return distances[start:]
 
     def categories(self, objects: Floats) -> Codes:
         """Each object's category under each label, or one row if the object does not matter."""

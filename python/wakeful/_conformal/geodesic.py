@@ -70,7 +70,7 @@ class GeodesicEngine(NeighborEngine):
         core = _core.Classifier.on_graph(
             self._score, self._k, self._graph(pool), self._geodesic.weighted
         )
-        caught_up(core, known, known_nodes)
+        caught_up(core, known, lambda _: known_nodes)
         if lasting:
             self._core, self._pool = core, pool
         return core, nodes

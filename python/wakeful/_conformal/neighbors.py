@@ -1,6 +1,7 @@
 """Neighbour scores under a metric, kept up to date by the core."""
 
 import json
+from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +13,8 @@ from wakeful._inputs.arrays import Flags, Floats
 from wakeful._progress import Report
 from wakeful.metrics import Mixed
 
-_Core = TypeVar("_Core", bound=_core.Classifier | _core.RidgeClassifier)
+Core = _core.Classifier | _core.RidgeClassifier | _core.KernelRidge
+_Core = TypeVar("_Core", bound=Core)
 
 
 class NeighborEngine:
@@ -45,22 +47,18 @@ class NeighborEngine:
         if self._core is None or self._core.examples != len(known):
             spec, width = metric_spec(self._metric), objects.shape[1]
             core = _core.Classifier(self._score, self._k, spec, width)
-            self._core = caught_up(core, known, None)
+            self._core = caught_up(core, known)
         return self._core, objects
 
 
-def caught_up(core: _Core, known: Examples, points: Floats | None) -> _Core:
-    """Teaches a new core the known examples, which `points` stand for if given."""
-    if len(known):
-        objects, labels = known.matrix(), np.array(known.labels, np.uint32)
+def caught_up(
+    core: _Core, known: Examples, points: Callable[[Floats], Floats] = lambda objects: objects
+) -> _Core:
+    """Teaches a core the known examples that it lacks, as the `points` of their objects."""
+    if (start := core.examples) < len(known):
+        objects, labels = known.matrix(start), np.array(known.labels[start:], np.uint32)
         try:
-            core.learn(
-                objects if points is None else points,
-                known.categories(objects),
-                labels,
-                False,
-                None,
-            )
+            core.learn(points(objects), known.categories(objects), labels, False, None)
         except BaseException as error:
             if hasattr(error, "steps_done"):
                 error.steps_done = 0  # none of the caller's own rows was reached

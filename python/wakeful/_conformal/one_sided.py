@@ -18,7 +18,8 @@ class OneSidedClassifier(ConformalEstimator):
 
     If the examples are exchangeable, an object with that label is flagged with probability at
     most epsilon. Until that label has an example, declare it with `classes`. The other options are
-    those of `ConformalClassifier`.
+    those of `ConformalClassifier`. While no example has another label, an object is strange if its
+    `n_neighbors` nearest are far away, so that what is unlike the examples is flagged.
 
     >>> X, y = [[0], [1], [2], [3], [10]], ["well"] * 4 + ["ill"]
     >>> OneSidedClassifier(protect="well").fit(X, y).flag([[1.5], [11]], epsilon=0.2)
@@ -26,6 +27,7 @@ class OneSidedClassifier(ConformalEstimator):
     """
 
     _kind = "OneSidedClassifier"
+    _novelty = True
 
     def __init__(
         self,
@@ -44,9 +46,8 @@ class OneSidedClassifier(ConformalEstimator):
         self.random_state = random_state
 
     def _settings(self) -> Settings:
-        return Settings.checked(
-            self.nonconformity, self.n_neighbors, self.metric, True, self.smoothed
-        )
+        options = self.nonconformity, self.n_neighbors, self.metric, True, self.smoothed
+        return self._checked(*options)
 
     def predict_p(self, X: Any, *, progress: bool = False) -> Floats:
         """Each object's p-value for the protected label."""
@@ -69,7 +70,7 @@ class OneSidedClassifier(ConformalEstimator):
             known = [] if self._predictor is None else self.classes_.tolist()
             coming = (encode(part, "y").labels for part in (y, classes) if part is not None)
             self._position(list(dict.fromkeys(sum(coming, known))))
-            (p_values, smoothed), labels = self._learn(
+            (p_values, smoothed, _), labels = self._learn(
                 X, y, classes, unlabelled, ranked=True, progress=progress
             )
             column = self._position(self.classes_.tolist())
@@ -80,6 +81,9 @@ class OneSidedClassifier(ConformalEstimator):
 
     def _warn_if_classes_may_be_missing(self, labels: Coded) -> None:
         """The rate of false flags does not depend on which other classes there are."""
+
+    def _named_classes(self) -> list[Hashable]:
+        return [self.protect] if self.protect == -1 else []
 
     def _scarcest_label(self, counts: Any) -> int:
         return self._fitted().known.classes[self.protect]

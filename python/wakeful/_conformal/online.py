@@ -53,6 +53,7 @@ class OnlineRecord(Summarised):
     classes: Any
     _truth: Indices
     _smoothed: Floats | tuple[()] = ()
+    _likeliest: Indices | None = None
 
     @property
     def martingale(self) -> MartingaleRecord:
@@ -68,6 +69,7 @@ class OnlineRecord(Summarised):
         """The rates of errors, of sets with several labels and of empty sets, and by label."""
         errors, sizes = self._outcomes(epsilon)
         evidence = verdict(self.martingale)
+        likeliest = self.p_values.argmax(axis=1) if self._likeliest is None else self._likeliest
         masks = {label: self._truth == c for c, label in enumerate(self.classes.tolist())}
         facts: dict[str, Any] = {
             "examples": len(errors),
@@ -75,7 +77,7 @@ class OnlineRecord(Summarised):
             "error_rate": _share(errors),
             "uncertain_rate": _share(sizes > 1),
             "empty_rate": _share(sizes == 0),
-            "forced_error_rate": _share(self.p_values.argmax(axis=1) != self._truth),
+            "forced_error_rate": _share(likeliest != self._truth),
             "median_confidence": float(np.median(Confidence.of(self.p_values).confidence))
             if len(errors)
             else math.nan,
@@ -114,10 +116,12 @@ class OnlineRecord(Summarised):
         return conformal.errors(*self._outcomes(epsilon), epsilon, alarm_of(self.martingale), ax)
 
 
-def online_record(p_values: Floats, classes: Any, labels: Coded, smoothed: Floats) -> OnlineRecord:
+def online_record(
+    p_values: Floats, classes: Any, labels: Coded, smoothed: Floats, likeliest: Indices
+) -> OnlineRecord:
     columns = Registry.of(classes.tolist())
     truth = np.array([columns[label] for label in labels.labels], np.intp)[labels.codes]
-    return OnlineRecord(p_values, classes, truth, smoothed)
+    return OnlineRecord(p_values, classes, truth, smoothed, likeliest)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -7,27 +7,36 @@ from typing import Any
 
 import numpy as np
 
-from wakeful import _core, _progress
+from wakeful import _checks, _core, _progress
+from wakeful._conformal.engine import RANK_PARTS
 from wakeful._conformal.examples import Examples
 from wakeful._conformal.martingale import tie_breakers
 from wakeful._conformal.settings import Settings
 from wakeful._distances import metric_spec
-from wakeful._inputs.arrays import Flags, Floats
+from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.labels import Coded, Registry, in_order, label_array
 from wakeful._objects import Objects, read_objects, require_width
 from wakeful._saving.model import Description
+from wakeful.metrics import Diffusion
 
 
 class Predictor:
-    """`width` and `names` are those of the first table of objects."""
+    """`width` and `names` are those of the first table of objects. For `graph_only`, see
+    `DiffusionEngine`."""
 
     def __init__(
-        self, settings: Settings, seed: int, width: int, names: list[Hashable] | None, columns: int
+        self,
+        settings: Settings,
+        seed: int,
+        width: int,
+        names: list[Hashable] | None,
+        columns: int,
+        graph_only: bool = False,
     ) -> None:
         self.settings, self.seed, self.width, self.names = settings, seed, width, names
         precomputed = settings.metric == "precomputed"
         self.known = Examples(settings.taxonomy, precomputed, np.empty((0, columns)))
-        self._engine = settings.engine()
+        self._graph_only, self._engine = graph_only, settings.engine(graph_only)
 
     @property
     def classes(self) -> Any:
@@ -55,11 +64,17 @@ class Predictor:
         return objects.values
 
     def p_values(self, objects: Floats, progress: bool) -> Floats:
-        if not len(objects):
-            return np.empty((0, len(self.known.classes)))
+        sizes = np.full(len(objects), len(self.known))
+        return self._from_ranks(self._rank(objects, progress), objects, sizes)
+
+    def likeliest(self, objects: Floats) -> Indices:
+        """The column of each object's likeliest label."""
+        return _likeliest(self._rank(objects, False))
+
+    def _rank(self, objects: Floats, progress: bool) -> Floats:
         with _progress.tracked(progress, len(objects), "objects", kept=False) as bar:
-            ranks = self._engine.rank(self.known, objects, bar)
-        return self._from_ranks(ranks, objects, np.full(len(objects), len(self.known)))
+            ranks = self._engine.rank(self.known, objects, bar) if len(objects) else np.empty(0)
+        return self._by_class(ranks, len(objects))
 
     def learn(
         self,
@@ -70,9 +85,9 @@ class Predictor:
         *,
         ranked: bool,
         progress: bool,
-    ) -> tuple[Floats, Floats] | None:
-        """Learns the examples in order. If `ranked`, gives the p-values that each had before, and
-        that of its own label smoothed."""
+    ) -> tuple[Floats, Floats, Indices] | None:
+        """Learns the examples in order. If `ranked`, gives the p-values that each had before,
+        that of its own label smoothed, and the column of its likeliest label."""
         known, before = self.known, (self._engine, self.known.unlabelled)
         sizes = len(known) + np.arange(len(objects))
         with known.classes.undone_on_error():
@@ -82,7 +97,10 @@ class Predictor:
                 labels.codes
             ]
             if unlabelled is not None:
-                self._engine, known.unlabelled = self.settings.engine(), unlabelled + 0.0
+                self._engine, known.unlabelled = (
+                    self.settings.engine(self._graph_only),
+                    unlabelled + 0.0,
+                )
             try:
                 with _progress.tracked(progress, len(objects), "examples") as bar:
                     ranks = (
@@ -98,22 +116,27 @@ class Predictor:
         known.extend(objects, codes)
         if not ranked:
             return None
-        by_label = ranks.reshape(len(codes), len(known.classes), 3)
-        higher, same, total = by_label[np.arange(len(codes)), codes].T
+        ranks = self._by_class(ranks, len(codes))
+        higher, same, total, _ = ranks[
+            :, np.arange(len(codes)), self._sorted_classes().codes[codes]
+        ]
         smoothed = (higher + same * tie_breakers(len(codes))) / total
-        return self._from_ranks(ranks, objects, sizes), smoothed
+        return self._from_ranks(ranks, objects, sizes), smoothed, _likeliest(ranks)
 
     def retain(self, keep: Flags) -> None:
         self._engine.retain(keep)
         self.known.retain(keep)
 
+    def _by_class(self, ranks: Floats, rows: int) -> Floats:
+        """An engine's ranks as a table for each part, with columns in the order of `classes`."""
+        by_code = ranks.reshape(rows, len(self.known.classes), RANK_PARTS)
+        return np.moveaxis(by_code.take(np.argsort(self._sorted_classes().codes), axis=1), 2, 0)
+
     def _from_ranks(self, ranks: Floats, objects: Floats, sizes: Any) -> Floats:
-        shape = len(objects), len(self.known.classes), 3
-        higher, same, total = np.moveaxis(ranks.reshape(shape), 2, 0)
+        higher, same, total, _ = ranks
         if self.settings.smoothed:
             same = same * np.array(list(map(self._tie_breaker, objects, sizes.tolist())))[:, None]
-        p_values = np.empty(shape[:2])
-        p_values[:, self._sorted_classes().codes] = (higher + same) / total
+        p_values: Floats = (higher + same) / total
         return p_values
 
     def _tie_breaker(self, row: Floats, size: int) -> float:
@@ -133,6 +156,8 @@ class Predictor:
             "classes": list(known.classes),
             "labels": list(known.labels),
         }
+        if isinstance(self.settings.metric, Diffusion):
+            description["graph_only"] = self._graph_only
         values = np.concatenate([*known.objects, known.unlabelled.reshape(-1)])
         return description, values.astype("<f8").tobytes()
 
@@ -140,7 +165,9 @@ class Predictor:
     def restored(cls, settings: Settings, description: Description, state: bytes) -> "Predictor":
         seed, width, columns = (int(description[key]) for key in ("seed", "width", "columns"))
         names, labels = description["names"], np.array(description["labels"], np.uint32, ndmin=1)
-        predictor = cls(settings, seed, width, None if names is None else list(names), columns)
+        graph_only = _checks.flag("graph_only", description.get("graph_only", True))
+        names = None if names is None else list(names)
+        predictor = cls(settings, seed, width, names, columns, graph_only)
         known, count = predictor.known, len(labels)
         known.classes = Registry.of(description["classes"])
         values = np.frombuffer(state, "<f8").astype(np.float64)
@@ -161,3 +188,14 @@ class Predictor:
             raise ValueError("its description does not fit its examples")
         known.labels = labels.tolist()
         return predictor
+
+
+def _likeliest(ranks: Floats) -> Indices:
+    """The lowest score among the labels with the largest p-value. One place less is as good, since
+    the object can change that by moving its own neighbour's score. A label whose category has no
+    example has the p-value 1 on no evidence, and comes last."""
+    higher, same, total, scores = ranks
+    places = np.where(total > 1, higher + same, -1)
+    tied = (places + 1) / total >= (places / total).max(axis=1, keepdims=True, initial=-1)
+    columns: Indices = np.where(tied, np.nan_to_num(scores), np.inf).argmin(axis=1)
+    return columns

@@ -7,10 +7,21 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from wakeful import _checks
+from wakeful._conformal.engine import RANK_PARTS
 from wakeful._conformal.examples import Codes, Examples
 from wakeful._inputs.arrays import Flags, Floats, as_vector
-from wakeful._inputs.labels import label_array
+from wakeful._inputs.labels import Registry, label_array
 from wakeful._progress import Report
+
+
+def is_frozen(score: Any) -> bool:
+    """Whether it is a fitted model that fitting leaves alone, as a `FrozenEstimator` is."""
+    return hasattr(score, "classes_") and clone(score) is score
+
+
+def is_semi_supervised(score: Any) -> bool:
+    return type(score).__module__.startswith("sklearn.semi_supervised")
 
 
 class RefittingEngine:
@@ -36,7 +47,7 @@ class RefittingEngine:
         )
         classes = label_array(list(known.classes))
         categories = np.broadcast_to(known.categories(objects), (len(objects), len(classes)))
-        ranks = np.empty((len(tests), len(classes), 3))
+        ranks = np.empty((len(tests), len(classes), RANK_PARTS))
         for row in range(len(tests)):
             bag = np.r_[: len(known) + (0 if joining is None else row), len(known) + row]
             try:
@@ -48,6 +59,7 @@ class RefittingEngine:
                         (peers > peers[-1]).sum(),
                         (peers == peers[-1]).sum(),
                         len(peers),
+                        peers[-1],
                     )
             except KeyboardInterrupt as stop:
                 stop.steps_done = row  # type: ignore[attr-defined]
@@ -63,7 +75,10 @@ class RefittingEngine:
         )
         order = np.lexsort([codes, *objects.T])
         rest = _without(unlabelled, objects)
-        if hasattr(self._nonconformity, "fit"):
+        found: Any
+        if is_frozen(self._nonconformity):
+            found = _frozen_losses(self._nonconformity, objects[order], labels[order], rest)
+        elif hasattr(self._nonconformity, "fit"):
             # Options such as class_weight name labels, so codes stand in only where they must.
             kinds = "if" if len(rest) else "biufU"
             usable = labels.dtype.kind in kinds and not (len(rest) and -1 in labels)
@@ -110,11 +125,29 @@ def _held_out_loss(
         raise ValueError(
             f"{estimator!r} is not semi-supervised, so it cannot use unlabelled objects"
         )
-    column = np.unique(others).tolist().index(label)
+    classes = getattr(fitted, "classes_", np.unique(others))
+    return float(_losses(fitted, classes, held_out, labels[row : row + 1])[0])
+
+
+def _frozen_losses(model: Any, objects: Floats, labels: Any, unlabelled: Floats) -> Floats:
+    if len(unlabelled):
+        raise ValueError("a frozen model is not fitted again, so it cannot use unlabelled objects")
+    if set(model.classes_.tolist()).isdisjoint(labels.tolist()):
+        known = _checks.listing(map(repr, model.classes_.tolist()))
+        raise ValueError(f"the frozen model knows none of the labels: its classes are {known}")
+    return _losses(model, model.classes_, objects, labels)
+
+
+def _losses(fitted: Any, classes: Any, objects: Floats, labels: Any) -> Floats:
+    """They are infinite for labels that are not among the model's `classes`."""
     if hasattr(fitted, "predict_proba"):
         # Label propagation gives 0/0 to an object that nothing reaches.
-        return -float(np.nan_to_num(fitted.predict_proba(held_out)[0, column]))
-    if hasattr(fitted, "decision_function"):
-        margin = fitted.decision_function(held_out)[0]
-        return -float(margin[column] if np.ndim(margin) else margin * (2 * column - 1))
-    return float(fitted.predict(held_out)[0] != label)
+        table = -np.nan_to_num(fitted.predict_proba(objects))
+    elif hasattr(fitted, "decision_function"):
+        margins = fitted.decision_function(objects)
+        table = -margins if margins.ndim == 2 else np.column_stack([margins, -margins])
+    else:
+        table = fitted.predict(objects)[:, None] != classes
+    numbers = Registry.of(np.asarray(classes).tolist())
+    columns = np.array([numbers.get(label, -1) for label in labels.tolist()])
+    return np.where(columns < 0, math.inf, table[np.arange(len(columns)), columns])

@@ -9,7 +9,13 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from wakeful import _checks, _core, _limits, _progress
-from wakeful._conformal.base import Estimator, kept_without, one_column, require_columns
+from wakeful._conformal.base import (
+    Estimator,
+    kept_without,
+    one_column,
+    require_columns,
+    require_same_order,
+)
 from wakeful._conformal.distribution import PredictiveDistribution, Ranks
 from wakeful._conformal.levels import exact, warn_of_too_few
 from wakeful._conformal.regression_record import RegressionRecord, regression_record
@@ -189,6 +195,7 @@ class ConformalRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
         afresh: bool = False,
     ) -> _T:
         labels = values.finite(one_column(y, "y"), "y")
+        require_same_order(X, y)
         with self._lock:
             if afresh or self._fit is None:
                 settings, table = self._settings(), read_objects(X, "euclidean")

@@ -11,7 +11,9 @@ from wakeful._conformal.engine import Engine
 from wakeful._conformal.examples import Taxonomy
 from wakeful._conformal.geodesic import GeodesicEngine
 from wakeful._conformal.neighbors import NeighborEngine
-from wakeful._conformal.refitting import RefittingEngine
+from wakeful._conformal.novelty import NoveltyEngine
+from wakeful._conformal.refitting import RefittingEngine, is_frozen, is_semi_supervised
+from wakeful._conformal.ridge import RidgeEngine
 from wakeful._objects import checked_metric
 
 _OnGraph = metrics.Geodesic | metrics.Diffusion
@@ -25,6 +27,8 @@ class Settings:
     metric: str | metrics.Mixed | _OnGraph
     taxonomy: Taxonomy
     smoothed: bool
+    # Whether examples of a single label are scored by their distances.
+    novelty: bool = False
 
     @classmethod
     def checked(cls, score: Any, k: Any, metric: Any, mondrian: Any, smoothed: Any) -> "Settings":
@@ -38,11 +42,17 @@ class Settings:
                     "nonconformity must be 'ratio', 'count', 'ridge', a scikit-learn estimator or "
                     f"a function, not {score!r}"
                 )
-            if score == "ridge" and not isinstance(metric, metrics.Diffusion):
-                raise ValueError("the score 'ridge' needs metric=Diffusion()")
+            if score == "ridge" and (
+                metric == "precomputed" or isinstance(metric, metrics.Geodesic)
+            ):
+                raise ValueError(
+                    "the score 'ridge' makes a kernel, which geodesic or precomputed distances "
+                    "need not give; use the objects under another metric, or the score 'ratio'"
+                )
             if score == "ridge" and k != 1:
                 raise ValueError(
-                    "the score 'ridge' uses all examples; give n_neighbors to Diffusion"
+                    "the score 'ridge' uses all examples; n_neighbors is for 'ratio', 'count' or "
+                    "Diffusion"
                 )
         elif k != 1 or metric != "euclidean":
             raise ValueError(
@@ -59,6 +69,11 @@ class Settings:
         )
 
     @property
+    def options(self) -> list[Any]:
+        """What `checked` takes."""
+        return [self.nonconformity, self.n_neighbors, self.metric, self.taxonomy, self.smoothed]
+
+    @property
     def base_metric(self) -> str | metrics.Mixed:
         return self.metric.base if isinstance(self.metric, _OnGraph) else self.metric
 
@@ -66,14 +81,28 @@ class Settings:
     def uses_unlabelled(self) -> bool:
         return isinstance(self.metric, _OnGraph) or not isinstance(self.nonconformity, str)
 
-    def engine(self) -> Engine:
-        if not isinstance(self.nonconformity, str):
-            return RefittingEngine(self.nonconformity)
-        if isinstance(self.metric, metrics.Geodesic):
-            return GeodesicEngine(self.nonconformity, self.n_neighbors, self.metric)
-        if isinstance(self.metric, metrics.Diffusion):
-            return DiffusionEngine(self.nonconformity, self.n_neighbors, self.metric)
-        return NeighborEngine(self.nonconformity, self.n_neighbors, self.metric)
+    @property
+    def semi_supervised(self) -> bool:
+        return isinstance(self.metric, _OnGraph) or is_semi_supervised(self.nonconformity)
+
+    def engine(self, graph_only: bool) -> Engine:
+        score, k = self.nonconformity, self.n_neighbors
+        engine: Engine
+        if not isinstance(score, str):
+            engine = RefittingEngine(score)
+        elif isinstance(self.metric, metrics.Geodesic):
+            engine = GeodesicEngine(score, k, self.metric)
+        elif isinstance(self.metric, metrics.Diffusion):
+            engine = DiffusionEngine(score, k, self.metric, graph_only)
+        elif score == "ridge":
+            engine = RidgeEngine(self.metric)
+        else:
+            engine = NeighborEngine(score, k, self.metric)
+        # A function or a frozen model can tell what is strange without a second label.
+        compares_labels = isinstance(score, str) or (hasattr(score, "fit") and not is_frozen(score))
+        if self.novelty and compares_labels:
+            return NoveltyEngine(engine, k, self.base_metric)
+        return engine
 
 
 def seed_of(random_state: Any) -> int:

@@ -2,7 +2,7 @@
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use wakeful_core::conformal::{self, Examples};
+use wakeful_core::conformal::{self, Examples, Rank};
 use wakeful_core::neighbors::Metric;
 
 use crate::arrays::{Floats, finished, matrix, output, slice};
@@ -16,14 +16,14 @@ pub fn examples<'a>(
     Ok(Examples { objects: matrix(objects)?, categories: matrix(categories)? })
 }
 
-/// Three counts for each object and label, flat, as `fill` leaves them.
+/// A [`Rank`] for each object and label, flat, as `fill` leaves them.
 pub fn rank_counts<'py>(
     py: Python<'py>,
     objects: usize,
     labels: usize,
-    fill: impl FnOnce(&mut [[f64; 3]]) -> PyResult<()>,
+    fill: impl FnOnce(&mut [Rank]) -> PyResult<()>,
 ) -> PyResult<Floats<'py>> {
-    let mut counts = output(py, 3 * objects * labels)?;
+    let mut counts = output(py, 4 * objects * labels)?;
     fill(counts.as_slice_mut()?.as_chunks_mut().0)?;
     Ok(finished(counts))
 }

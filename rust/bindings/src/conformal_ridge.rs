@@ -1,4 +1,4 @@
-//! The diffusion kernel's Laplacian, the ridge score, and ridge regression.
+//! The diffusion kernel's Laplacian and placement, the ridge scores, and ridge regression.
 
 use std::num::NonZeroU64;
 
@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use wakeful_core::conformal::{self, Level};
 
 use crate::arrays::{Floats, finished, matrix, output, slice};
-use crate::calls::{OrRaise, Progress, long_call};
+use crate::calls::{OrRaise, Progress, long_call, settings};
 use crate::conformal::{examples, rank_counts};
 use crate::graph::Graph;
 
@@ -39,49 +39,100 @@ impl Laplacian {
     }
 }
 
-#[pyclass(module = "wakeful._core")]
-pub struct RidgeClassifier(conformal::RidgeClassifier);
+#[pyclass(frozen, module = "wakeful._core")]
+pub struct Placement(conformal::Placement);
 
 #[pymethods]
-impl RidgeClassifier {
+impl Placement {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        nodes: PyReadonlyArray2<f64>,
+        metric: &str,
+        neighbors: usize,
+        coordinates: PyReadonlyArray2<f64>,
+    ) -> PyResult<Self> {
+        let (nodes, metric, coordinates) =
+            (matrix(&nodes)?, settings(metric)?, matrix(&coordinates)?);
+        py.detach(|| conformal::Placement::new(nodes, metric, neighbors, coordinates))
+            .map(Self)
+            .or_raise()
+    }
+
+    fn place<'py>(&self, py: Python<'py>, objects: PyReadonlyArray2<f64>) -> PyResult<Floats<'py>> {
+        let objects = matrix(&objects)?;
+        let mut placed = output(py, objects.rows() * self.0.width())?;
+        let rows = placed.as_slice_mut()?;
+        long_call(py, None, |watch| self.0.place(objects, rows, watch))?;
+        Ok(finished(placed))
+    }
+}
+
+/// A class for one form of the ridge score: its own methods, and those that both forms have.
+macro_rules! ridge_class {
+    ($name:ident { $($own:tt)* }) => {
+        #[pyclass(module = "wakeful._core")]
+        pub struct $name(conformal::$name);
+
+        #[pymethods]
+        impl $name {
+            $($own)*
+
+            #[getter]
+            fn examples(&self) -> usize {
+                self.0.examples()
+            }
+
+            fn rank<'py>(
+                &mut self,
+                py: Python<'py>,
+                objects: PyReadonlyArray2<f64>,
+                categories: PyReadonlyArray2<u32>,
+                progress: Progress,
+            ) -> PyResult<Floats<'py>> {
+                let tests = examples(&objects, &categories)?;
+                rank_counts(py, objects.shape()[0], categories.shape()[1], |ranks| {
+                    long_call(py, progress, |watch| self.0.rank(tests, ranks, watch))
+                })
+            }
+
+            fn learn<'py>(
+                &mut self,
+                py: Python<'py>,
+                objects: PyReadonlyArray2<f64>,
+                categories: PyReadonlyArray2<u32>,
+                labels: PyReadonlyArray1<u32>,
+                ranked: bool,
+                progress: Progress,
+            ) -> PyResult<Floats<'py>> {
+                let (examples, labels) = (examples(&objects, &categories)?, slice(&labels)?);
+                rank_counts(py, if ranked { labels.len() } else { 0 }, categories.shape()[1], |ranks| {
+                    long_call(py, progress, |watch| self.0.learn(examples, labels, ranks, watch))
+                })
+            }
+        }
+    };
+}
+
+ridge_class!(RidgeClassifier {
     #[new]
     fn new(width: usize, classes: usize) -> PyResult<Self> {
         conformal::RidgeClassifier::new(width, classes).map(Self).or_raise()
     }
+});
 
-    #[getter]
-    fn examples(&self) -> usize {
-        self.0.examples()
+ridge_class!(KernelRidge {
+    #[new]
+    fn new(metric: &str, width: usize, coordinates: usize, classes: usize) -> PyResult<Self> {
+        let metric = settings(metric)?;
+        conformal::KernelRidge::new(metric, width, coordinates, classes).map(Self).or_raise()
     }
 
-    fn rank<'py>(
-        &mut self,
-        py: Python<'py>,
-        objects: PyReadonlyArray2<f64>,
-        categories: PyReadonlyArray2<u32>,
-        progress: Progress,
-    ) -> PyResult<Floats<'py>> {
-        let tests = examples(&objects, &categories)?;
-        rank_counts(py, objects.shape()[0], categories.shape()[1], |ranks| {
-            long_call(py, progress, |watch| self.0.rank(tests, ranks, watch))
-        })
+    fn retain(&mut self, py: Python<'_>, keep: PyReadonlyArray1<bool>) -> PyResult<()> {
+        let keep = slice(&keep)?;
+        py.detach(|| self.0.retain(keep)).or_raise()
     }
-
-    fn learn<'py>(
-        &mut self,
-        py: Python<'py>,
-        objects: PyReadonlyArray2<f64>,
-        categories: PyReadonlyArray2<u32>,
-        labels: PyReadonlyArray1<u32>,
-        ranked: bool,
-        progress: Progress,
-    ) -> PyResult<Floats<'py>> {
-        let (examples, labels) = (examples(&objects, &categories)?, slice(&labels)?);
-        rank_counts(py, if ranked { labels.len() } else { 0 }, categories.shape()[1], |ranks| {
-            long_call(py, progress, |watch| self.0.learn(examples, labels, ranks, watch))
-        })
-    }
-}
+});
 
 fn level((numerator, denominator): (u64, NonZeroU64)) -> Level {
     Level { numerator, denominator }

@@ -24,7 +24,7 @@ mod _core {
         calls::CellError,
         combiner::{Combiner, Table},
         conformal::{Classifier, check_objects},
-        conformal_ridge::{Laplacian, Regressor, RidgeClassifier},
+        conformal_ridge::{KernelRidge, Laplacian, Placement, Regressor, RidgeClassifier},
         conformal_scores::{VennAbers, simple_jumper},
         graph::Graph,
         hindsight::{best_sequence, regrets, worst_interval},

@@ -4,8 +4,8 @@ use super::scores::{Neighborhood, Sighting};
 use crate::neighbors::{Found, Neighbor, Query, Reach, Reaches, Space, retain};
 
 /// Among the examples of the new one's category, itself included: how many score higher, how many
-/// score the same, and how many there are.
-pub type Rank = [f64; 3];
+/// score the same, and how many there are. Last comes its own score.
+pub type Rank = [f64; 4];
 
 struct Example<N> {
     label: u32,
@@ -136,8 +136,8 @@ impl<N: Neighborhood> AnyBag for Bag<N> {
             let scores = self.scores.get(category as usize).map_or(&[][..], Vec::as_slice);
             let (lower, not_higher) =
                 (scores.partition_point(|&s| s < score), scores.partition_point(|&s| s <= score));
-            *rank = [scores.len() - not_higher, not_higher - lower + 1, scores.len() + 1]
-                .map(|count| count as f64);
+            let (higher, same) = (scores.len() - not_higher, not_higher - lower + 1);
+            *rank = [higher as f64, same as f64, (scores.len() + 1) as f64, score];
         }
 
         // The new example changes the scores of those that have it within reach. As one of another

@@ -21,19 +21,27 @@ pub(super) fn for_each_row<T: Send, Scratch: Default>(
         return Ok(());
     }
     ensure!(outputs.len().is_multiple_of(rows), "the results do not fit {rows} rows");
-    let width = outputs.len() / rows;
-    if rows == 1 || rows.saturating_mul(cost) < WORTH_THREADS {
+    let mut rows: Vec<_> = outputs.chunks_mut(outputs.len() / rows).enumerate().collect();
+    for_each_chunk(&mut rows, 1, cost, watch, |scratch, row| answer(scratch, row[0].0, row[0].1))
+}
+
+/// Gives `answer` the jobs `size` at a time. `cost` is that of one job.
+pub(super) fn for_each_chunk<Job: Send, Scratch: Default>(
+    jobs: &mut [Job],
+    size: usize,
+    cost: usize,
+    watch: &mut Watch,
+    answer: impl Fn(&mut Scratch, &mut [Job]) + Sync,
+) -> Result<()> {
+    if jobs.len() <= size || jobs.len().saturating_mul(cost) < WORTH_THREADS {
         let mut scratch = Scratch::default();
-        for (row, output) in outputs.chunks_mut(width).enumerate() {
-            answer(&mut scratch, row, output);
-        }
+        jobs.chunks_mut(size).for_each(|chunk| answer(&mut scratch, chunk));
         return Ok(());
     }
     threads::watched(watch, |progress| {
-        let parts = outputs.par_chunks_mut(width).enumerate();
-        parts.try_for_each_init(Scratch::default, |scratch, (row, output)| {
-            answer(scratch, row, output);
-            progress.advance(1)
+        jobs.par_chunks_mut(size).try_for_each_init(Scratch::default, |scratch, chunk| {
+            answer(scratch, chunk);
+            progress.advance(chunk.len())
         })
     })
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::bag::{AnyBag, Bag, Rank};
-use super::scores::{Count, Ratio, Score};
+use super::scores::{Count, Distance, Ratio, Score};
 use crate::error::ensure;
 use crate::graph::{Geodesic, Graph};
 use crate::neighbors::{BATCH, Metric, Query, Space, search_all, space_of, sweep};
@@ -23,6 +23,27 @@ impl<'a> Examples<'a> {
 
     pub(super) fn labels(&self) -> usize {
         self.categories.columns()
+    }
+
+    /// For a model of fixed width and classes. With `labels`, there may be no `ranks`.
+    pub(super) fn require_shape(
+        &self,
+        width: usize,
+        classes: usize,
+        labels: Option<&[u32]>,
+        ranks: &[Rank],
+    ) -> Result<()> {
+        let rows = self.objects.rows();
+        ensure!(
+            self.objects.columns() == width
+                && self.labels() == classes
+                && [1, rows].contains(&self.categories.rows())
+                && (ranks.len() == rows * classes || labels.is_some() && ranks.is_empty()),
+            "the objects or their categories do not fit the model"
+        );
+        let fit = |y: &[u32]| y.len() == rows && y.iter().all(|&y| (y as usize) < classes);
+        ensure!(labels.is_none_or(fit), "the labels do not fit the examples");
+        Ok(())
     }
 }
 
@@ -54,6 +75,7 @@ impl Classifier {
         let bag: Box<dyn AnyBag> = match score {
             Score::Ratio => Box::new(Bag::<Ratio>::new(k)),
             Score::Count => Box::new(Bag::<Count>::new(k)),
+            Score::Distance => Box::new(Bag::<Distance>::new(k)),
         };
         Ok(Self { objects, space, bag, k })
     }

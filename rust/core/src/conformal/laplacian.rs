@@ -12,6 +12,15 @@ use crate::{Matrix, Result, Watch, threads};
 /// The farthest of an object's neighbours has the weight `exp(-FALL)`.
 const FALL: f64 = 4.0;
 
+/// The weight of a link from an object whose farthest neighbour is `reach` away.
+pub(super) fn link_weight(length: f64, reach: f64) -> f64 {
+    match length {
+        0.0 => 1.0,
+        _ if length <= reach => (-FALL * (length / reach).powi(2)).exp(),
+        _ => 0.0,
+    }
+}
+
 /// `I - S`, where `S = D^(-1/2) W D^(-1/2)`. Its eigenvalues lie in [0, 2].
 pub struct Laplacian {
     starts: Vec<usize>,
@@ -34,11 +43,7 @@ impl Laplacian {
             own[..neighbors.min(own.len())].last().copied().unwrap_or(0.0)
         };
         let reaches: Vec<f64> = (0..graph.nodes()).map(reach_of).collect();
-        let weight = |length: f64, node: usize| match length {
-            0.0 => 1.0,
-            _ if length <= reaches[node] => (-FALL * (length / reaches[node]).powi(2)).exp(),
-            _ => 0.0,
-        };
+        let weight = |length: f64, node: usize| link_weight(length, reaches[node]);
         let (mut entries, mut root_degrees) = (vec![0.0; lengths.len()], Vec::new());
         for node in 0..graph.nodes() {
             for edge in edges(node) {

@@ -36,6 +36,10 @@ impl Panels {
         self.rows
     }
 
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
     pub fn push(&mut self, values: impl IntoIterator<Item = f64>) {
         let (panel, lane) = (self.rows / WIDTH, self.rows % WIDTH);
         self.columns.resize((panel + 1) * self.width, Column::default());

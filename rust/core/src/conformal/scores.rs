@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 pub enum Score {
     Ratio,
     Count,
+    Distance,
 }
 
 /// Another example, as one example sees it.
@@ -83,6 +84,26 @@ impl Neighborhood for Ratio {
     fn score(&self, k: usize, extra: Option<Sighting>) -> f64 {
         let ratio = self.mean(k, true, extra) / self.mean(k, false, extra);
         if ratio.is_nan() { 1.0 } else { ratio }
+    }
+}
+
+/// The mean distance to the k nearest, whatever their labels.
+#[derive(Default)]
+pub(super) struct Distance(Ratio);
+
+impl Neighborhood for Distance {
+    const BY_LABEL: bool = false;
+
+    fn add(&mut self, k: usize, new: Sighting) {
+        self.0.add(k, Sighting { same_label: true, ..new });
+    }
+
+    fn reach(&self, k: usize, _: bool) -> f64 {
+        self.0.reach(k, true)
+    }
+
+    fn score(&self, k: usize, extra: Option<Sighting>) -> f64 {
+        self.0.mean(k, true, extra.map(|new| Sighting { same_label: true, ..new }))
     }
 }
 

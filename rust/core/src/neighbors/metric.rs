@@ -69,7 +69,7 @@ fn find(values: &[f64], holds: impl Fn(f64) -> bool) -> Option<usize> {
 
 /// A metric on objects of a given width, in the form that the kernels take.
 #[derive(Clone)]
-pub(super) enum Kernel {
+pub(crate) enum Kernel {
     /// The root of the summed squares or, between unit vectors, half their sum.
     Squares { cosine: bool },
     /// `sum(weight * min(|difference|, cap))`.

@@ -10,6 +10,7 @@ mod shelf;
 mod space;
 mod sweep;
 
+pub(crate) use metric::Kernel;
 pub use metric::{Metric, Term};
 pub(crate) use space::{Found, Neighbor, Query, Reach, Space, retain};
 pub(crate) use sweep::{BATCH, Reaches, search_all, sweep};

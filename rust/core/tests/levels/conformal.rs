@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use wakeful_core::conformal::{
-    Classifier, Examples, Laplacian, Level, Regressor, RidgeClassifier, Score,
+    Classifier, Examples, KernelRidge, Laplacian, Level, Regressor, RidgeClassifier, Score,
 };
 use wakeful_core::graph::{Linking, neighbor_graph};
 use wakeful_core::neighbors::Metric;
@@ -23,7 +23,7 @@ fn classifiers_rank_alike() -> Result<()> {
     let tests = Examples { objects: Matrix::single_row(&[0.5; COLUMNS]), ..examples };
     for (score, metric) in [(Score::Ratio, Metric::Euclidean), (Score::Count, Metric::Manhattan)] {
         assert_levels_agree("the neighbours' ranks", || {
-            let (mut ranks, watch) = (vec![[0.0; 3]; (ROWS + 1) * 3], &mut Watch::none());
+            let (mut ranks, watch) = (vec![[0.0; 4]; (ROWS + 1) * 3], &mut Watch::none());
             let mut model = Classifier::new(score, 3, metric.clone(), COLUMNS)?;
             model.learn(examples, &labels, &mut ranks[3..], watch)?;
             model.rank(tests, &mut ranks[..3], watch)?;
@@ -31,13 +31,23 @@ fn classifiers_rank_alike() -> Result<()> {
         });
     }
     assert_levels_agree("the ridge score's ranks", || {
-        let (mut ranks, watch) = (vec![[0.0; 3]; (ROWS + 1) * 3], &mut Watch::none());
+        let (mut ranks, watch) = (vec![[0.0; 4]; (ROWS + 1) * 3], &mut Watch::none());
         let mut model = RidgeClassifier::new(COLUMNS, 3)?;
         model.learn(examples, &labels, &mut ranks[3..], watch)?;
         model.learn(examples, &labels, &mut [], watch)?;
         model.rank(tests, &mut ranks[..3], watch)?;
         Ok(ranks.into_flattened())
     });
+    for metric in [Metric::Euclidean, Metric::Manhattan] {
+        assert_levels_agree("the kernel ridge score's ranks", || {
+            let (mut ranks, watch) = (vec![[0.0; 4]; (ROWS + 1) * 3], &mut Watch::none());
+            let mut model = KernelRidge::new(metric.clone(), COLUMNS - 2, 2, 3)?;
+            model.learn(examples, &labels, &mut ranks[3..], watch)?;
+            model.retain(&(0..ROWS).map(|row| row % 100 != 7).collect::<Vec<_>>())?;
+            model.rank(tests, &mut ranks[..3], watch)?;
+            Ok(ranks.into_flattened())
+        });
+    }
     Ok(())
 }
 
