@@ -128,6 +128,30 @@ def residuals():
     )
 
 
+def probabilities():
+    logits, labels = blobs(rows=ROWS, columns=3)
+    table, weights = np.exp(logits) / np.exp(logits).sum(axis=1)[:, None], 1 + np.arange(ROWS) % 4
+    return calibrator(
+        lambda: calibration.Probabilities("aps", mondrian=True).fit(
+            table, labels, bins=TASKS, weights=weights
+        ),
+        lambda model, rows: model.predict_p(
+            table[rows, ::-1], bins=TASKS[rows], weights=weights[rows]
+        ),
+        lambda model: model.fit([[0.5, 0.6]], [0]),
+    )
+
+
+def intervals():
+    forecasts, outcomes = forecast_table(rows=ROWS, experts=2)
+    low, high = np.sort(forecasts).T
+    return calibrator(
+        lambda: calibration.Intervals().fit(low, high, outcomes, bins=TASKS),
+        lambda model, rows: model.predict_interval(low[rows], high[rows], 0.2, bins=TASKS[rows]),
+        lambda model: model.fit([0], [1], [INF]),
+    )
+
+
 def venn_abers():
     scores, labels = blobs(rows=ROWS, classes=2)
     return calibrator(
@@ -173,9 +197,15 @@ CASES = {
     "classifier-diffusion": classifier(
         lambda: wakeful.ConformalClassifier("ridge", metric=metrics.Diffusion(6)), pooled=True
     ),
+    "classifier-both-kernels": classifier(
+        lambda: wakeful.ConformalClassifier("ridge", metric=metrics.Diffusion(6)), pooled=True
+    ),
+    "classifier-ridge": classifier(lambda: wakeful.ConformalClassifier("ridge")),
     "regressor": regressor(),
     "regressor-studentised": regressor(penalty=0, studentised=True, fit_intercept=False),
     "residuals": residuals(),
+    "probabilities": probabilities(),
+    "intervals": intervals(),
     "venn-abers": venn_abers(),
     "jumper": jumper(),
     "one-sided": classifier(

@@ -6,6 +6,7 @@ import pickle
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -199,3 +200,18 @@ def test_the_pictures_show_the_numbers():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_series_in_different_orders_are_refused():
+    ordered = pd.Series([1.0, 0, 1, 0], index=list("abcd"))
+    for call in [
+        lambda other: Residuals().fit(ordered, bins=other),
+        lambda other: Residuals().fit(ordered, other + 1),
+        lambda other: (
+            Residuals().fit(ordered, ordered + 1).predict_interval(ordered, 0.5, other + 1)
+        ),
+        lambda other: VennAbers().fit(ordered, other),
+    ]:
+        call(ordered.copy())
+        with pytest.raises(ValueError, match="the indexes of .* differ: row 0"):
+            call(ordered[::-1])

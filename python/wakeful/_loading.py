@@ -16,6 +16,8 @@ _MODULES = {
     "OneSidedClassifier": "wakeful._conformal.one_sided",
     "ConformalRegressor": "wakeful._conformal.regressor",
     "Residuals": "wakeful._conformal.residuals",
+    "Intervals": "wakeful._conformal.intervals",
+    "Probabilities": "wakeful._conformal.probabilities",
     "VennAbers": "wakeful._conformal.venn_abers",
     "SimpleJumper": "wakeful._conformal.martingale",
 }

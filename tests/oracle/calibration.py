@@ -81,3 +81,20 @@ def simple_jumper(p_values, jump, bets):
         gain = math.prod(1 + bets[e] * (p - 0.5) for e, p in zip(path, p_values, strict=True))
         total += chance * gain / len(bets)
     return total
+
+
+def label_score(name, probabilities, label):
+    own = probabilities[label]
+    return 1 - own if name == "lac" else sum(p for p in probabilities if p > own)
+
+
+def split_p_value(peers, score, weight):
+    """`peers` are pairs of a score and a weight."""
+    total = weight + sum(w for _, w in peers)
+    return Fraction(weight + sum(w for s, w in peers if s >= score), total) if total else 1
+
+
+def binomial_tail(at_most, trials, chance):
+    return sum(
+        math.comb(trials, k) * chance**k * (1 - chance) ** (trials - k) for k in range(at_most + 1)
+    )

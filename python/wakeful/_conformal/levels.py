@@ -15,11 +15,17 @@ def exact(level: float) -> Fraction:
     return Fraction(repr(level)).limit_denominator(10**18)
 
 
-def warn_of_too_few(tail: Fraction, have: int, where: str = "", stacklevel: int = 3) -> None:
-    """For an end that is infinite because it may leave out no more than `tail`."""
+def warn_of_too_few(
+    tail: Fraction,
+    have: int,
+    where: str = "",
+    stacklevel: int = 3,
+    purpose: str = "for a finite end",
+) -> None:
+    """For a set that takes in everything, because it may leave out no more than `tail`."""
     if tail:
         warnings.warn(
-            f"at this level {math.ceil(1 / tail) - 1:,} examples are needed for a finite end, and "
+            f"at this level {math.ceil(1 / tail) - 1:,} examples are needed {purpose}, and "
             f"there are {have:,}{where}",
             stacklevel=stacklevel,
         )

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from wakeful import _checks
+from wakeful._conformal.bins import read_bins, require_as_in_fit, rows_by_code
 from wakeful._conformal.distribution import PredictiveDistribution, Ranks
 from wakeful._conformal.levels import exact, warn_of_too_few
 from wakeful._inputs import values
-from wakeful._inputs.arrays import Floats, Indices, require_length
-from wakeful._inputs.labels import Coded, encode
+from wakeful._inputs.alignment import require_aligned
+from wakeful._inputs.arrays import Floats, Indices
+from wakeful._inputs.labels import Coded
 from wakeful._saving.model import Description, Model
 
 if TYPE_CHECKING:
@@ -62,13 +64,14 @@ class Residuals(Model):
 
     def fit(self, residuals: Any, scales: Any = None, bins: Any = None) -> Self:
         """Start afresh from these residuals."""
+        require_aligned(residuals, scales, bins, names=["residuals", "scales", "bins"])
         scores = values.finite(residuals, "residuals")
         if not len(scores):
             raise ValueError("there are no residuals")
         scores = scores / (1 if scales is None else values.positive(scales, "scales", len(scores)))
         by_bin: dict[Hashable, Floats] = {None: scores}
-        if (coded := _read_bins(bins, len(scores))) is not None:
-            by_bin = {coded.labels[code]: scores[rows] for code, rows in _rows_by_code(coded.codes)}
+        if (coded := read_bins(bins, len(scores))) is not None:
+            by_bin = {coded.labels[code]: scores[rows] for code, rows in rows_by_code(coded.codes)}
         self._calibration = _Calibration(by_bin, scales is not None, bins is not None)
         return self
 
@@ -149,33 +152,15 @@ class Residuals(Model):
         self._calibration = _Calibration(dict(zip(counts, parts, strict=True)), scaled, binned)
 
 
-def _read_bins(bins: Any, length: int) -> Coded | None:
-    if bins is None:
-        return None
-    coded = encode(bins, "bins").complete("bin")
-    require_length("bins", len(coded), length)
-    return coded
-
-
-def _rows_by_code(codes: Indices) -> Iterator[tuple[int, Indices]]:
-    counts = np.bincount(codes)
-    parts = np.split(np.argsort(codes, kind="stable"), counts.cumsum())
-    return ((code, parts[code]) for code in np.flatnonzero(counts).tolist())
-
-
 def _read_objects(
     calibration: _Calibration, predictions: Any, scales: Any, bins: Any
 ) -> tuple[Floats, Floats | None, Coded | None]:
-    for what, given, wanted in [
-        ("scales", scales, calibration.scaled),
-        ("bins", bins, calibration.binned),
-    ]:
-        if (given is not None) != wanted:
-            had = "had" if wanted else "had no"
-            raise ValueError(f"give {what} both to fit and here, or to neither: fit {had} {what}")
+    require_as_in_fit("scales", scales, calibration.scaled)
+    require_as_in_fit("bins", bins, calibration.binned)
+    require_aligned(predictions, scales, bins, names=["predictions", "scales", "bins"])
     centres = values.finite(predictions, "predictions")
     stretches = None if scales is None else values.positive(scales, "scales", len(centres))
-    return centres, stretches, _read_bins(bins, len(centres))
+    return centres, stretches, read_bins(bins, len(centres))
 
 
 @dataclass(frozen=True)
@@ -195,7 +180,7 @@ class _Shifted:
         with np.errstate(over="ignore"):
             scores = (labels - self.centres) / self.stretches
         below, above = np.empty((2, len(scores)))
-        for code, rows in _rows_by_code(self.codes):
+        for code, rows in rows_by_code(self.codes):
             residuals = self.residuals[code]
             below[rows] = residuals.searchsorted(scores[rows], "left")
             above[rows] = len(residuals) - residuals.searchsorted(scores[rows], "right")
@@ -204,7 +189,7 @@ class _Shifted:
     def at(self, rows: Indices, ranks: Ranks) -> Floats:
         codes = self.codes[rows]
         jumps = np.empty((len(rows), len(ranks(len(self.residuals[codes[0]]) if len(rows) else 0))))
-        for code, members in _rows_by_code(codes):
+        for code, members in rows_by_code(codes):
             residuals = self.residuals[code]
             jumps[members] = np.r_[-np.inf, residuals, np.inf][abs(ranks(len(residuals)))]
         with np.errstate(over="ignore"):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from wakeful import _core
 from wakeful._inputs import values
+from wakeful._inputs.alignment import require_aligned
 from wakeful._inputs.arrays import Floats, as_vector
 from wakeful._saving.model import Description, Model
 
@@ -48,6 +49,7 @@ class VennAbers(Model):
 
     def fit(self, scores: Any, labels: Any) -> Self:
         """Start afresh from these scores, with labels 0 and 1, or False and True."""
+        require_aligned(scores, labels, names=["scores", "labels"])
         scores = values.not_missing(scores, "scores")
         ones = as_vector(labels, "labels", len(scores), "scores")
         values.require((ones == 0) | (ones == 1), ones, "labels", "0 or 1")
