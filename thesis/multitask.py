@@ -17,6 +17,8 @@ methods = {
 results = {name: RateEstimator(rule).run(flights["y"], routes) for name, rule in methods.items()}
 totals = {name: result.losses.sum() for name, result in results.items()}
 rows, events = results["Each task alone"].to_frame()["rows", "events"].to_numpy().T
+rate = events.sum() / rows.sum()
+totals["The best rate for all in hindsight"] = rows.sum() * (entr(rate) + entr(1 - rate))
 totals["Each task's best rate in hindsight"] = rows @ (
     entr(events / rows) + entr(1 - events / rows)
 )

@@ -15,6 +15,7 @@ from harness import data_folder, print_table
 EPSILON, LABELS = 0.05, (20, 50, 100)
 METHODS = {
     "`ridge`, `Diffusion`": {"nonconformity": "ridge", "metric": "diffusion"},
+    "`ridge`, no graph": {"nonconformity": "ridge"},
     "`ratio`, `Diffusion`": {"metric": "diffusion"},
     "`ratio`, `Geodesic`": {"metric": "geodesic"},
     "`ratio`, Euclidean": {},
@@ -37,7 +38,7 @@ def tables() -> Iterable[tuple[str, Any, Any]]:
 def cells(options: dict[str, str], X: Any, y: Any, seeds: int) -> Iterable[str]:
     """An empty set counts as one label. Forgetting the labels keeps a diffusion kernel."""
     model = wakeful.ConformalClassifier(**options)
-    model.fit(X[:1], y[:1], X if options else None, classes=np.unique(y))
+    model.fit(X[:1], y[:1], X if "metric" in options else None, classes=np.unique(y))
     held = 1
     if options.get("metric") == "geodesic" and len(y) > 5000:
         seeds = max(seeds // 10, 2)  # each draw takes seconds

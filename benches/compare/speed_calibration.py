@@ -1,4 +1,4 @@
-"""Diffusion sets, regression and calibration, each against the library that users have now."""
+"""Regression and calibration, each against the library that users have now."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,29 +7,10 @@ import crepes
 import numpy as np
 import venn_abers
 from online_cp import ConformalRidgeRegressor
-from sklearn.semi_supervised import LabelSpreading
 
 import wakeful
-from harness import Line, data_folder, duration, extra_memory, race
+from harness import Line, race
 from wakeful import calibration
-
-
-def diffusion() -> Iterable[Line]:
-    usps = np.load(data_folder() / "usps.npz")
-    order = np.random.default_rng(0).permutation(len(usps["y"]))
-    X, y = usps["X"][order] / usps["scale"], usps["y"][order].astype(np.intp)
-    model = wakeful.ConformalClassifier("ridge", metric="diffusion")
-    spreading, marked = (
-        LabelSpreading("knn", n_neighbors=10, n_jobs=-1),
-        np.r_[y[:100], [-1] * (len(y) - 100)],
-    )
-    yield from race(
-        "USPS, all p-values from 100 labels",
-        lambda: model.fit(X[:100], y[:100], X[100:]).predict_p(X[100:]).argmax(axis=1),
-        {"LabelSpreading's fit": lambda: spreading.fit(X, marked).transduction_[100:]},
-        # The methods differ, so ours must be at least as often right.
-        lambda ours, theirs: bool(np.mean(ours == y[100:]) >= np.mean(theirs == y[100:])),
-    )
 
 
 def regression() -> Iterable[Line]:
@@ -111,18 +92,6 @@ def split() -> Iterable[Line]:
         yield from race(job, ours, {"crepes": theirs})
 
 
-def memory() -> Iterable[Line]:
-    seconds, megabytes = extra_memory(
-        "r = np.random.default_rng(0); y = r.integers(10, size=100_000); "
-        "X = r.normal(size=(100_000, 32)) + r.normal(size=(10, 32))[y] / 2; "
-        "model = wakeful.ConformalClassifier('ridge', metric='diffusion')",
-        "model.fit(X[:100], y[:100], X[100:])",
-    )
-    yield Line(
-        "Diffusion, 100,000 x 32", f"{duration(seconds)}, {megabytes:.0f} MB beyond its input"
-    )
-
-
 def lines() -> Iterable[Line]:
-    for part in (diffusion, regression, probabilities, split, memory):
+    for part in (regression, probabilities, split):
         yield from part()
