@@ -104,7 +104,7 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     with table.places.in_errors():
         _require_finite(matrix, features)
         counters = [] if options["features"] else _row_numbers(matrix, features, unknown)
-        left_out |= dict.fromkeys(counters, "a row number")
+        ids = [pl.Series(name, matrix[unknown, features.index(name)]) for name in counters]
         used = [name not in counters for name in features]
         features = [name for name in features if name not in counters]
         objects = _objects(matrix.compress(used, axis=1), options)
@@ -131,11 +131,14 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
         pictures = [partial(_plot, online, kind=kind, epsilon=epsilon) for kind in kinds]
     else:
         results, pictures = _flags(summary, p_values, epsilon), [partial(_plot, online)]
-    add_columns(summary, table, "features", features, left_out)
+    add_columns(
+        summary, table, "features", features, left_out | dict.fromkeys(counters, "a row number")
+    )
     summary.sentences.append(f"The score was {score}.")
     summary.facts["score"] = score
     numbers = pl.Series("row", unknown + 1)
     carried = [table.cells(name).alias(str(name)).gather(unknown) for name in left_out]
+    carried += [column.cast(pl.Int64) for column in ids]
     if len(unknown) and job.out is None:
         summary.tables.append(_preview([numbers, *results]))
     job.write(summary, lambda: [numbers, *carried, *results], pictures)
