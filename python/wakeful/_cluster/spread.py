@@ -57,7 +57,7 @@ class Partitions:
         return Parts([sheet_of(rows, "", self.dialect)])
 
     def whole(self) -> Any:
-        return dask.delayed(list)([self.frame])
+        return dask.delayed(list)(self.frame.to_delayed())
 
     def buckets(self, by: Names, count: int) -> list[Any]:
         meta = self.frame._meta.assign(**dict.fromkeys([_POSITION, _GROUP], np.zeros(0, np.int64)))  # noqa: SLF001
