@@ -11,7 +11,7 @@ from scipy import stats
 import wakeful
 from support import close
 from wakeful import losses, rules
-from wakeful._scores.significance import diebold_mariano, student_tails
+from wakeful._scores.significance import diebold_mariano
 
 KEYS = {"time": "time", "issued": "issued", "series": "shop"}
 EXPERTS = ["a", "b", "c", "d"]
@@ -107,11 +107,11 @@ def test_wis_equals_that_of_scoringrules():
         close(found[name], wis.mean())
 
 
-def test_the_summary_prints_wis_and_keeps_its_released_keys():
+def test_the_summary_gives_wis():
     result, _, _ = quantile_run()
     facts, wis = result.summary().to_dict(), result.scores()["loss"][0]
-    assert facts["measure"] == "pinball loss"
-    close([facts["combined"], facts["wis"]["combined"]], [result.losses.mean(), wis])
+    assert facts["measure"] == "WIS"
+    close([facts["combined"], 2 * result.losses.mean()], [wis, wis])
     assert f"WIS {wis:#.4g} against" in repr(result)
 
 
@@ -145,12 +145,6 @@ def test_compare_holds_its_level_from_the_table_on():
         result = model.run(np.transpose(errors) + 100, np.full(150, 100), days + 7, issued=days)
         rejected += result.compare(1).p_value < 0.05
     assert 30 <= rejected <= 80
-
-
-def test_students_tails_equal_scipys():
-    for freedom in range(1, 41):
-        for ratio in [0, -0.3, 2, 7]:
-            close(student_tails(ratio, freedom), 2 * stats.t.sf(abs(ratio), freedom), 1e-13)
 
 
 @pytest.mark.parametrize("against", ["average", "median", "d"])

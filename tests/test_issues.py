@@ -86,6 +86,11 @@ def test_an_issue_depends_on_no_unknown_outcome_and_learns_every_known_one(
     assert model._engine.pool.core.rows_learned == len(due)
 
 
+def run_on(model, table, **options):
+    keys = table["y"], table["for"], table["shop"]
+    return model.run(table.drop("y", *KEYS.values()), *keys, issued=table["made"], **options)
+
+
 def test_a_later_backcast_keeps_its_own_outcome_from_earlier_issues():
     table = {"made": [1, 2, 3, 4], "for": [2, 3, 4, 2], "a": [1, 2, 3, 4.0], "b": [5, 6, 7, 8.0]}
     runs = [wakeful.combine(table | {"y": [y, 1, 1, y]}, issued="made", time="for") for y in (1, 9)]
@@ -155,7 +160,7 @@ def test_a_day_is_one_step_when_the_clocks_change():
 def test_sharing_rules_share_across_series_and_horizons(rule):
     table = issued_table("numbers", 40, (2, 3)).with_columns(near=pl.col("near") + 9)
     model = Combiner(rule)
-    model.run(table, "y", "for", "shop", issued="made")
+    run_on(model, table)
     assert model.issue({"near": 1, "far": 0}, time=50, issued=41, series="new") < 0.4
 
 
@@ -270,7 +275,7 @@ def test_bad_rows_are_named_and_change_nothing(spoil, options, message):
     model.issue({"far": 1}, time="2024-01-06", issued="2023-12-30", series="c")
     before = pickle.dumps(model)
     with pytest.raises(ValueError, match=message):
-        model.run(table, "y", "for", "shop", issued="made", **options)
+        run_on(model, table, **options)
     assert pickle.dumps(model) == before
 
 
@@ -289,7 +294,7 @@ def test_an_outcome_before_its_forecast_or_given_twice():
 
 def test_forecasts_without_an_outcome_expire_after_a_year():
     table, model = issued_table("day", 500, (1,), ("a",)).with_columns(y=None), Combiner()
-    figures = model.run(table, "y", "for", "shop", issued="made").summary().to_dict()
+    figures = run_on(model, table).summary().to_dict()
     assert (figures["expired"], len(model._engine.open_rows()[1])) == (131, 369)
 
 

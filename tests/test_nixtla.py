@@ -87,3 +87,9 @@ def test_the_future_with_outcomes_from_elsewhere(output, cli):
     past[["unique_id", "ds", "y"]].to_csv("truth.csv", index=False)
     printed = cli("combine future.csv --layout nixtla --outcomes truth.csv").stdout
     assert "experts: rolling-mean, SeasonalNaive, HistoricAverage" in printed
+
+
+@pytest.mark.parametrize("spelled", [str.upper, lambda name: name.replace("-", " ").title()])
+def test_the_layout_is_plain_from_its_columns_however_they_are_typed(output, spelled):
+    expected = wakeful.combine(output[0], layout="nixtla")
+    close(wakeful.combine(output[0].rename(columns=spelled)).predictions, expected.predictions)

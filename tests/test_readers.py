@@ -315,3 +315,8 @@ def test_the_folder_is_synced_after_the_rename(tmp_path, monkeypatch):
 def test_a_full_disk_while_writing_rows_is_an_ordinary_error():
     with pytest.raises(OSError, match="No space left"):
         write_table([pl.Series("a", np.arange(10**5))], "/dev/full")
+
+
+def test_a_line_of_dashes_is_no_row():
+    text = b"t,y,a\n,-,--\n1,2,3\n2,,5\n"
+    assert len(wakeful.combine(io.BytesIO(text), time="t").predictions) == 2

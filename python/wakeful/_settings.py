@@ -1,7 +1,6 @@
 """The bases of schedules, rules and losses, and the one way to ask them what the core needs."""
 
 import json
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -93,9 +92,6 @@ class Traits:
     # What the values of one forecast stand for, if the loss fixes that.
     parts: Sequence[float] | None = None
     mixability: float | None = None
-
-    def reported(self, mean_loss: float) -> float:
-        return math.sqrt(mean_loss) if self.rooted else self.scale * mean_loss
 
 
 class Loss:

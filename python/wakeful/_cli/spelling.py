@@ -36,8 +36,7 @@ def _key(name: str) -> str:
 
 def rule(text: str) -> Rule:
     name, _, settings = text.partition(":")
-    known = {_key(alias): cls for short, cls in _RULES.items() for alias in (short, cls.__name__)}
-    known["ewa"] = rules.AggregatingAlgorithm
+    known = {_key(short): cls for short, cls in _RULES.items()}
     if _key(name) not in known:
         raise ValueError(f"--rule must be one of {RULE_NAMES}, not {name!r}")
     cls = known[_key(name)]

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped,unused-ignore]
 import polars as pl
+from dask.base import compute
+from dask.delayed import delayed
 
 from wakeful import _call
 from wakeful._call import Call
@@ -70,7 +71,8 @@ class ClusterResult:
             raise ValueError(f"{option('scheduler')} needs {option('by')}, for groups to share out")
         for name in sorted({"awake", "state"} & call.keys()):
             raise Refusal(f"{option(name)} is for one machine, and this is a cluster", {name: None})
-        self._scheduler, self._summary = call.get("scheduler"), None
+        self._scheduler = call.get("scheduler")
+        self._summary: Summary | None = None
         options = _call.options_of(call, Precedent())
         with ExitStack() as stack:
             sources = Sources.of(frame, call.get("outcomes"), stack)
@@ -142,15 +144,15 @@ class ClusterResult:
 
     def _compute(self, tasks: Sequence[Any]) -> Sequence[Any]:
         if self._scheduler is None:
-            return dask.compute(*tasks)  # type: ignore[attr-defined,no-any-return]
+            return tuple(compute(*tasks))
         from distributed import Client
 
-        with Client(self._scheduler, set_as_default=False) as client:  # type: ignore[no-untyped-call]
-            return dask.compute(*tasks, scheduler=client)  # type: ignore[attr-defined,no-any-return]
+        with Client(self._scheduler, set_as_default=False) as client:
+            return tuple(compute(*tasks, scheduler=client))
 
     def _tasks(self, *wanted: Callable[[Combination], Any]) -> list[Any]:
         return [
-            dask.delayed(self._work, name=f"wakeful-{id(self._work)}")(*bucket, wanted)
+            delayed(self._work, name=f"wakeful-{id(self._work)}")(*bucket, wanted)
             for bucket in self._buckets
         ]
 
@@ -177,10 +179,9 @@ class ClusterResult:
     def to_frame(self) -> Any:
         """A lazy Dask frame with a wide table's index. Its rows are grouped, not in input order."""
         parts = [
-            dask.delayed(_conformed)(task, self._empty)
-            for task in self._tasks(Combination.to_frame)
+            delayed(_conformed)(task, self._empty) for task in self._tasks(Combination.to_frame)
         ]
-        return dd.from_delayed(parts, meta=self._empty, verify_meta=False)  # type: ignore[attr-defined,no-untyped-call]
+        return dd.from_delayed(parts, meta=self._empty, verify_meta=False)
 
     def scores(self, by: By = None) -> Any:
         """As a combination's, in a pandas frame."""
@@ -203,8 +204,8 @@ def _spread(
     if any(map(is_dask, sources)):
         if not all(map(is_dask, sources)):
             raise ValueError("the parts of a table must be all Dask frames, or none")
-        return Partitions(dd.concat(sources) if len(sources) > 1 else sources[0], options.dialect)  # type: ignore[attr-defined,no-untyped-call]
-    return Files([dask.delayed(read)() for read in readers]) if sources else None
+        return Partitions(dd.concat(sources) if len(sources) > 1 else sources[0], options.dialect)
+    return Files([delayed(read)() for read in readers]) if sources else None
 
 
 def _their_names(by: Names, options: Options, outcomes: Parts | None) -> Names:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped,unused-ignore]
 import polars as pl
+from dask.delayed import delayed
 
 from wakeful._inputs.arrays import Indices
 from wakeful._inputs.labels import name_key
@@ -57,13 +57,13 @@ class Partitions:
         return Parts([sheet_of(rows, "", self.dialect)])
 
     def whole(self) -> Any:
-        return dask.delayed(list)(self.frame.to_delayed())
+        return delayed(list)(self.frame.to_delayed())
 
     def buckets(self, by: Names, count: int) -> list[Any]:
         meta = self.frame._meta.assign(**dict.fromkeys([_POSITION, _GROUP], np.zeros(0, np.int64)))  # noqa: SLF001
         numbered = self.frame.map_partitions(_numbered, tuple(by), meta=meta)
         shuffled = numbered.shuffle(on=_GROUP, npartitions=count)
-        return [dask.delayed(_in_order)(part) for part in shuffled.to_delayed()]
+        return [delayed(_in_order)(part) for part in shuffled.to_delayed()]
 
 
 def _numbered(part: Any, by: Names, partition_info: Any = None) -> Any:
@@ -93,17 +93,17 @@ class Files:
 
     def sample(self, compute: Compute) -> list[Sheet]:
         rows = _SAMPLE // len(self.sheets) + 20
-        return list(compute([dask.delayed(_head)(sheet, rows) for sheet in self.sheets]))
+        return list(compute([delayed(_head)(sheet, rows) for sheet in self.sheets]))
 
     def distinct(self, names: Names, compute: Compute) -> Parts:
-        return Parts(compute([dask.delayed(_distinct)(sheet, names) for sheet in self.sheets]))
+        return Parts(compute([delayed(_distinct)(sheet, names) for sheet in self.sheets]))
 
     def whole(self) -> Any:
-        return dask.delayed(list)(self.sheets)
+        return delayed(list)(self.sheets)
 
     def buckets(self, by: Names, count: int) -> list[Any]:
-        pieces = [dask.delayed(_split, nout=count)(sheet, by, count) for sheet in self.sheets]
-        return [dask.delayed(list)(own) for own in zip(*pieces, strict=True)]
+        pieces = [delayed(_split, nout=count)(sheet, by, count) for sheet in self.sheets]
+        return [delayed(list)(own) for own in zip(*pieces, strict=True)]
 
 
 def _head(sheet: Sheet, rows: int) -> Sheet:
@@ -116,7 +116,9 @@ def _distinct(sheet: Sheet, names: Names) -> Sheet:
         n: x for n, x in sheet.columns.items() if name_key(n) in wanted
     }
     rows = pl.DataFrame({str(n): x for n, x in enumerate(columns.values())})
-    firsts = rows.select(pl.struct(pl.all()).arg_unique()).to_series().to_numpy() if columns else []
+    firsts: Any = (
+        rows.select(pl.struct(pl.all()).arg_unique()).to_series().to_numpy() if columns else []
+    )
     return replace(sheet, columns=columns, given=None).take(np.asarray(firsts, np.intp))
 
 

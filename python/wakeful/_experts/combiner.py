@@ -133,10 +133,9 @@ class Combiner(Model):
         Parameters
         ----------
         forecasts : an array of rows by experts (by parts), a dataframe, or a mapping of columns.
-        outcomes, time, series, issued : a value for each row, or the name of a column of
-            `forecasts`. Without `issued`, the rows of one time are all forecast before any is
-            learned, and a row without an outcome is only forecast. With it, such a row is kept
-            until a later `run` or `observe` gives its outcome.
+        outcomes, time, series, issued : a value for each row. Without `issued`, the rows of one
+            time are all forecast before any is learned, and a row without an outcome is only
+            forecast. With it, such a row is kept until a later `run` or `observe` gives its own.
         known_after : when an outcome is known: a duration after its time, such as "4d", or a
             moment for each row. By default it is known to an issue if its time is no later than
             the issue, and earlier than every time that the issue forecasts.

@@ -10,8 +10,10 @@ from typing import IO, Any
 
 import polars as pl
 
+from wakeful import _limits
 from wakeful._io.grid import LINE, Grid
 from wakeful._time.columns import is_long
+from wakeful._wording import option
 
 _ZONE_LOCK = threading.RLock()
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
@@ -21,9 +23,16 @@ _MICROSECONDS = {"h": 3600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1000, "
 _OLD_UNITS = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us"}
 
 
-def read(stream: IO[bytes], reader: Callable[[IO[bytes]], pl.DataFrame]) -> Grid:
+def read(stream: IO[bytes], scan: Callable[[IO[bytes]], pl.LazyFrame]) -> Grid:
     with any_zone():
-        table = reader(stream)
+        rows, width = (
+            (lazy := scan(stream)).select(pl.len()).collect().item(),
+            len(lazy.collect_schema()),
+        )
+        _limits.require_memory(
+            8 * rows * (width + 6), f"its {rows:,} rows", (f"split it, and use {option('state')}")
+        )
+        table = lazy.collect()
         columns = {str(n): plain(cells.alias("cells")) for n, cells in enumerate(table)}
     block = pl.DataFrame(columns).with_row_index(LINE, 1).select(*columns, LINE)
     periods = [n for n, dtype in enumerate(table.dtypes) if is_long(_frequency(dtype) or "D")]

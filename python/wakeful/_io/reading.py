@@ -91,7 +91,7 @@ def _grid(stream: IO[bytes], wanted: Wanted, dialect: Dialect) -> Grid:
     if dialect.sheet is not None:
         raise Refusal(f"{option('sheet')} is for workbooks, and this is none", {"sheet": None})
     if magic.startswith((b"PAR1", b"ARROW1")):
-        return columnar.read(stream, pl.read_parquet if magic[:4] == b"PAR1" else pl.read_ipc)
+        return columnar.read(stream, pl.scan_parquet if magic[:4] == b"PAR1" else pl.scan_ipc)
     return delimited.read(stream, wanted, dialect)
 
 

@@ -89,7 +89,10 @@ def data_rows(block: pl.DataFrame, header: list[str]) -> pl.DataFrame:
         return block
     doubtful = pl.repeat(True, len(block), eager=True)
     for cells, name in zip(map(stripped, columns), header, strict=False):
-        same = cells.dtype == pl.String and cells.str.strip_prefix("\ufeff") == name.strip()
+        # A repeated header, or a line of dashes.
+        same = cells.dtype == pl.String and (cells.str.strip_prefix("\ufeff") == name.strip()) | (
+            cells.str.strip_chars("-") == ""
+        )
         if not (doubtful := doubtful & (cells.is_null() | same)).any():
             return block
     return block.filter(~doubtful)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -139,24 +138,7 @@ def diebold_mariano(differences: Floats, sizes: Floats, overlap: float) -> tuple
     error = math.sqrt(2 * np.square(amplitudes).mean()) / float(sizes.sum())
     if not error:
         return 0.0, float(mean == 0)
-    return _critical(waves) * error * unit, student_tails(mean / error, waves)
+    from scipy import special
 
-
-def student_tails(ratio: float, freedom: int) -> float:
-    """P(|T| > |ratio|), by its finite series. SciPy takes longer to import than most runs take."""
-    angle, odd = math.atan(abs(ratio) / math.sqrt(freedom)), freedom % 2
-    term, total = math.cos(angle) ** odd, 0.0
-    for power in range(odd, freedom - 1, 2):
-        total += term
-        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    inside = math.sin(angle) * total
-    return max(1 - ((angle + inside) * 2 / math.pi if odd else inside), 0.0)
-
-
-@cache
-def _critical(freedom: int) -> float:
-    low, high = 1.0, 16.0
-    while high - low > 1e-12:
-        middle = (low + high) / 2
-        low, high = (middle, high) if student_tails(middle, freedom) > LEVEL else (low, middle)
-    return high
+    critical, tail = special.stdtrit(waves, 1 - LEVEL / 2), special.stdtr(waves, -abs(mean / error))
+    return float(critical) * error * unit, 2 * float(tail)

@@ -1,6 +1,5 @@
-"""A `ForecastTable` from forecasts, and keys that are arrays or the names of columns."""
+"""A `ForecastTable` from forecasts, and keys that are arrays."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -32,22 +31,21 @@ def table_of(
         if value is not None and given["time"] is None:
             raise ValueError(f"{option} needs a time column")
     frame = Frame(forecasts) if Frame.accepts(forecasts) else None
-    duration = is_duration(given["known_after"])
-    named = {role: name for role, name in given.items() if isinstance(name, str)}
-    named = {role: name for role, name in named.items() if role != "known_after" or not duration}
+    for role, name in given.items():
+        if isinstance(name, str) and not (role == "known_after" and is_duration(name)):
+            raise ValueError(
+                f"{role} takes a value for each row; to name the column {name!r}, use "
+                "wakeful.combine"
+            )
     require_aligned(frame, *given.values(), awake, names=["the forecasts", *given, "awake"])
     if frame is not None:
-        given = given | {role: frame[name] for role, name in named.items()}
-        experts = [name for name in frame.names if name not in named.values()]
-        values = Forecasts(frame.matrix(experts), experts)
+        values = Forecasts(frame.matrix(frame.names), list(frame.names))
         index = frame.dated_index() if given["time"] is None else None
         if index is not None and not index.is_monotonic_increasing:
             raise ValueError(
                 "the rows are not in the order of the dates in the index, so later outcomes would "
                 "be used; sort them, or give the index as time="
             )
-    elif named:
-        raise ValueError(f"{next(iter(named))} is a name, but the forecasts have no columns")
     else:
         values = read_forecasts(forecasts)
 
@@ -57,17 +55,8 @@ def table_of(
     if given["series"] is not None:
         series = encode(given["series"], "series").complete("series")
         require_length("series", len(series), count)
-    arrays = {
-        role: np.array(given[role])
-        for role in ("issued", "time")
-        if given[role] is not None and role not in named
-    }
-    arrays |= {} if series is None or "series" in named else {"series": series}  # type: ignore[dict-item]
-    names: list[Hashable] = [
-        *dict.fromkeys(named[r] for r in ("issued", "time", "series") if r in named)
-    ]
-    target = named.get("outcomes", "outcome")
-    kept = Frame({}) if frame is None else frame.keep(names + [target] * ("outcomes" in named))
+    arrays = {role: np.array(given[role]) for role in ("issued", "time") if given[role] is not None}
+    arrays |= {} if series is None else {"series": series}  # type: ignore[dict-item]
     table = ForecastTable(
         values.with_parts(parts),
         as_vector(given["outcomes"], "outcomes", count).copy(),
@@ -76,13 +65,7 @@ def table_of(
         issued,
         series=series,
         awake=None if awake is None else read_awake(awake, values),
-        origin=Origin(
-            kept,
-            names,
-            {n: x for n, x in arrays.items() if n not in names},
-            target,
-            "outcomes" in named,
-        ),
+        origin=Origin(Frame({}) if frame is None else frame.keep([]), [], arrays),
     )
     return table if issued is None else _with_issues(table, given["known_after"])
 
@@ -158,9 +141,6 @@ def _with_shared_outcomes(table: ForecastTable) -> ForecastTable:
         table,
         outcomes=picked(table.outcomes, rows, np.nan),
         known=None if table.known is None else picked(table.known, rows, table.known),
-        origin=replace(
-            table.origin, has_target=table.origin.has_target and len(given) == (rows >= 0).sum()
-        ),
     )
 
 

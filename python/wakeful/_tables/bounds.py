@@ -9,6 +9,7 @@ import numpy as np
 
 from wakeful import _checks, losses
 from wakeful._inputs.arrays import Floats
+from wakeful._inputs.labels import name_key
 from wakeful._settings import Loss, traits
 from wakeful._tables.options import Names
 from wakeful._wording import Refusal, Remedy, option
@@ -68,11 +69,10 @@ def refuse_bounds(
     for position, name in enumerate(names):
         if name not in trusted and (bound := bound_of(name)):
             stems.setdefault(bound.stem, []).append((bound.level, position))
-    positions, found = {str(name): n for n, name in enumerate(names)} if stems else {}, {}
+    positions, found = {name_key(name): n for n, name in enumerate(names)} if stems else {}, {}
     for stem, ends in stems.items():
-        line = sorted(
-            ends if len(ends) > 1 or stem not in positions else [*ends, (0.5, positions[stem])]
-        )
+        own = positions.get(name_key(stem))
+        line = sorted(ends if len(ends) > 1 or own is None else [*ends, (0.5, own)])
         rises = np.concatenate(
             [[], *(values[:, b] - values[:, a] for (_, a), (_, b) in pairwise(line))]
         )

@@ -14,7 +14,7 @@ from wakeful._tables.parts import Parts
 from wakeful._wording import option
 
 _EXTRA = re.compile(
-    r"(?P<model>.+?)(?:-(?P<side>lo|hi)-(?P<width>\d+\.?\d*)|-(?P<median>median)"
+    r"(?i)(?P<model>.+?)(?:[-_ ](?P<side>lo|hi)[-_ ](?P<width>\d+\.?\d*)|-(?P<median>median)"
     r"|[-_](?:ql|q|quantile)-?(?P<level>0\.\d+)(?:_d[\d.]+)?|-q-(?P<percent>\d\d?(?:\.\d+)?)"
     r"|-(?:loc|scale|df|mu|lambda|total_count|logits|log_mu|rho|std|mean|weight|probs|beta_[lr]"
     r"|(?:spline|quantile)_(?:knot|height))(?:[-_]\d+)?)"
@@ -66,7 +66,9 @@ def is_overlooked(parts: Parts, options: Options) -> bool:
 
 def _level(match: re.Match[str]) -> float | None:
     if match["side"]:
-        return round(0.5 + float(match["width"]) / (200 if match["side"] == "hi" else -200), 7)
+        return round(
+            0.5 + float(match["width"]) / (200 if match["side"].lower() == "hi" else -200), 7
+        )
     if match["level"] or match["percent"]:
         return round(float(match["level"] or float(match["percent"]) / 100), 7)
     return 0.5 if match["median"] else None
@@ -76,7 +78,7 @@ def _extra(parts: Parts, name: Hashable) -> re.Match[str] | None:
     """A model's quantile or parameter. A model can itself be called rolling-mean."""
     if not isinstance(name, str) or not (match := _EXTRA.fullmatch(name)):
         return None
-    has_model = any(match["model"] + ending in parts.names for ending in ("", "-median"))
+    has_model = any(parts.get(match["model"] + ending) is not None for ending in ("", "-median"))
     return match if has_model or _level(match) is not None else None
 
 
@@ -88,7 +90,7 @@ def as_wide(parts: Parts, options: Options, joined: bool) -> tuple[Parts, Option
         if (match := _extra(parts, name)) is None:
             shown[name] = name
         elif (level := _level(match)) is not None:
-            models.setdefault(match["model"], {})[level] = name
+            models.setdefault(parts.get(match["model"]) or match["model"], {})[level] = name
     for model, columns in models.items():
         if model in shown or 0.5 in columns:
             columns.setdefault(0.5, shown.setdefault(model, columns.get(0.5)))

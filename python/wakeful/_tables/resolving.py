@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wakeful import losses
+from wakeful import _limits, losses
 from wakeful._inputs.arrays import Floats
 from wakeful._inputs.labels import Coded, encode, together
 from wakeful._io.sheet import Sheet
@@ -45,6 +45,9 @@ from wakeful._time.periods import hour_of_day, is_duration, periods
 from wakeful._time.stamps import Stamps, kind_of, require_same_kind
 from wakeful._wording import Refusal, option
 
+# Its keys, its order and its results.
+_BYTES_FOR_A_ROW = 120
+
 
 def resolve(
     sheets: Sequence[Sheet], names: Names | None, elsewhere: Sequence[Sheet], options: Options
@@ -76,6 +79,10 @@ class _Road:
 
     def tables(self) -> Tables:
         parts, options, roles = self.parts, self.options, self.roles
+        size = len(parts) * (8 * len(roles.values) + _BYTES_FOR_A_ROW)
+        _limits.require_memory(
+            size, f"{len(parts):,} rows", (f"split them by time, and use {option('state')}")
+        )
         levels = long.read_levels(parts, roles.level[0], options.loss) if roles.level else None
         on_classes = options.loss is not None and traits(options.loss).on_classes
         classes = (

@@ -1,7 +1,4 @@
-"""How the combination did beside the baselines and the experts.
-
-Sentences and tables are in the `Measure` of the loss. Facts are in the loss's own, as released.
-"""
+"""How the combination did beside the baselines and the experts."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +13,7 @@ from wakeful._scores.measure import Measure, change
 from wakeful._scores.record import ExpertSums, Record
 from wakeful._scores.significance import LEVEL, Difference, too_large
 from wakeful._scores.skill import BASELINES
-from wakeful._settings import Loss, traits
+from wakeful._settings import Loss
 from wakeful._summary import Draft, Table, counted, figure, percent, printable
 
 _EXPERTS, _HORIZONS = 10, 60
@@ -95,17 +92,15 @@ def add_headline(summary: Draft, record: Record) -> None:
 
 
 def tell_headline(
-    summary: Draft, kind: Loss, rows: int, size: str, test: Difference, totals: Sequence[float]
+    summary: Draft, loss: Loss, rows: int, size: str, test: Difference, totals: Sequence[float]
 ) -> None:
-    loss, measure, count = traits(kind), Measure.of(kind), test.rows
-    summary.facts.update(rows=rows, scored_rows=count, measure=loss.measure)
+    measure, count = Measure.of(loss), test.rows
+    summary.facts.update(rows=rows, scored_rows=count, measure=measure.name)
     if not count:
         summary.sentences.append(f"No row has both a forecast and an outcome to score ({size}).")
         return
     means = dict(zip(BASELINES, (total / count for total in totals), strict=True))
-    summary.facts.update({name: loss.reported(mean) for name, mean in means.items()})
-    if measure.name != loss.measure:
-        summary.facts["wis"] = {name: float(measure(mean)) for name, mean in means.items()}
+    summary.facts.update({name: float(measure(mean)) for name, mean in means.items()})
     summary.facts["issues"] = test.issues
     if not math.isnan(test.p_value):
         summary.facts["p_value"] = test.p_value
@@ -163,13 +158,13 @@ def add_experts(summary: Draft, record: Record) -> None:
 
 def tell_experts(
     summary: Draft,
-    kind: Loss,
+    loss: Loss,
     experts: ExpertSums,
     names: Sequence[str],
     count: int,
     totals: Sequence[float],
 ) -> None:
-    loss, measure = traits(kind), Measure.of(kind)
+    measure = Measure.of(loss)
     present, rows = ranked_experts(experts), experts.rows.tolist()
     sums = experts.own, experts.combined, experts.average
     means = {n: [float(total[n]) / rows[n] for total in sums] for n in present}
@@ -177,7 +172,13 @@ def tell_experts(
         {
             "name": experts.labels[n],
             "rows": int(rows[n]) if rows[n].is_integer() else rows[n],  # partly awake counts less
-            **dict(zip(("own", "combined", "average"), map(loss.reported, means[n]), strict=True)),
+            **dict(
+                zip(
+                    ("own", "combined", "average"),
+                    measure(np.array(means[n])).tolist(),
+                    strict=True,
+                )
+            ),
         }
         for n in present
     ]
@@ -235,16 +236,18 @@ def add_horizons(summary: Draft, record: Record) -> None:
 
 
 def tell_horizons(
-    summary: Draft, kind: Loss, unit: str | None, counts: Any, sizes: Any, means: Any
+    summary: Draft, loss: Loss, unit: str | None, counts: Any, sizes: Any, means: Any
 ) -> None:
-    loss, measure = traits(kind), Measure.of(kind)
+    measure = Measure.of(loss)
     summary.facts["horizons"] = [
         {
             "horizon": count,
             "rows": size,
-            **dict(zip(BASELINES, map(loss.reported, three), strict=True)),
+            **dict(zip(BASELINES, three, strict=True)),
         }
-        for count, size, three in zip(counts.tolist(), sizes.tolist(), means.tolist(), strict=True)
+        for count, size, three in zip(
+            counts.tolist(), sizes.tolist(), measure(means).tolist(), strict=True
+        )
     ]
     summary.facts["horizon_unit"] = unit
     title = f"{measure.title} by horizon"
