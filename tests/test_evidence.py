@@ -229,6 +229,6 @@ def test_huge_losses_are_said_to_be_too_large_to_compare(tmp_path, value, loss):
     y[40:42] = value
     result = wakeful.Combiner(loss=loss).run(forecasts, y)
     assert result.compare().reason == "the losses are too large to compare"
-    assert "too large to compare" in repr(result).splitlines()[2]
+    assert "too large to compare" in repr(result).splitlines()[0]
     result.report(tmp_path / "r.html")
     assert "too large to draw" in (tmp_path / "r.html").read_text()

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
+import wakeful
 from wakeful._io import delimited, reading
 from wakeful._io.dialect import Dialect
 from wakeful._io.grid import Wanted

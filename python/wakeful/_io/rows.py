@@ -80,7 +80,7 @@ def data_rows(block: pl.DataFrame, header: list[str]) -> pl.DataFrame:
         if spare.null_count() < len(spare) and (filled := stripped(spare).is_not_null()).any():
             row = int(filled.arg_true()[0])
             problem = f"it has a value, {spare[row]!r}, past the header's {len(header):,} columns"
-            if row == 0 and filled.all():
+            if len(filled) > 1 and filled.all():
                 problem += "; if the first cells are row names, give them a name in the header"
             raise BadValue(lines[row], "", problem)
     if len(columns) > len(header):

@@ -132,13 +132,13 @@ def _sorted_order(keys: list[Any]) -> Indices:
         runs = np.r_[0, np.cumsum(keys[0][1:] != keys[0][:-1])]
         if (span := int(keys[1].max()) - int(low := keys[1].min()) + 1) * len(runs) < 2**62:
             return np.argsort(runs * span + (keys[1] - low), kind="stable")
-    codes, count = _coded(keys[0])
-    if count <= 2**16:
-        # A backtest is mostly in order but for its first key, and few values sort in one pass.
-        order = np.argsort(codes.astype(np.uint16), kind="stable")
-        if _in_order([key[order] for key in keys]):
-            return order
-    return np.lexsort(keys[::-1])
+    joint, size = np.zeros(len(keys[0]), np.intp), 1
+    for codes, count in map(_coded, keys):
+        if (size := size * count) >= 2**62:
+            return np.lexsort(keys[::-1])
+        joint *= count
+        joint += codes
+    return np.argsort(joint, kind="stable")
 
 
 def _in_order(keys: list[Any]) -> bool:
