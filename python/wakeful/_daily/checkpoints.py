@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from wakeful._daily.store import Store, dumps
 from wakeful._experts.engine import Engine
@@ -28,7 +29,6 @@ class Entry(NamedTuple):
     # Rows for times before this no longer wait in it.
     expired: int
     rows: int
-    tasks: int
 
 
 def engine_in(contents: Contents) -> Engine:
@@ -36,6 +36,18 @@ def engine_in(contents: Contents) -> Engine:
         raise ValueError(f"it holds a {kind}, not a Combiner")
     with damage_reported():
         return Engine.restored(contents.description, contents.state)
+
+
+def _table(number: int) -> str:
+    """Each has its own, since DuckDB writes a table's last rows again whenever it changes."""
+    return f"checkpoint_{number:d}"
+
+
+def _saved(engine: Engine, expired: int) -> bytes:
+    if engine.pool.core is not None:
+        engine.pool.core.expire(expired)
+    description, state = engine.describe()
+    return Contents({"model": "Combiner", **description}, state, {}).as_bytes()
 
 
 @dataclass(frozen=True)
@@ -47,55 +59,53 @@ class Checkpoints:
         rows = self.store.database.run("SELECT * FROM checkpoints ORDER BY issue DESC")
         return [Entry(*row) for row in rows]
 
-    def contents(self, number: int) -> list[tuple[str, int | None, Contents]]:
-        rows = self.store.database.run(
-            "SELECT label, tick, model FROM models WHERE checkpoint = ?", number
-        )
-        with named_in_errors(self.store.database.path):
-            return [(label, tick, Contents.unsealed(model, [])) for label, tick, model in rows]
-
     def load(self, entry: Entry | None) -> Checkpoint:
+        """Without an entry, the base if there is one."""
+        database, table = self.store.database, _table(BASE if entry is None else entry.checkpoint)
         engines, ticks = {}, dict[Label, int]()
-        for label, tick, contents in self.contents(BASE if entry is None else entry.checkpoint):
-            with named_in_errors(self.store.database.path):
-                engines[group := self.store.loads(label)] = engine_in(contents)
+        if entry is None and not database.run("FROM duckdb_tables() WHERE table_name = ?", table):
+            return Checkpoint()
+        models = database.run(f"FROM models.{table}")
+        while models:
+            label, tick, model = models.pop(0)
+            with named_in_errors(database.path):
+                model = Contents.unsealed(model, [])
+                engines[group := self.store.loads(label)] = engine_in(model)
             ticks |= {} if tick is None else {group: tick}
         if entry is None:
             return Checkpoint(engines)
         return Checkpoint(engines, ticks, entry.issue, entry.moment, entry.view, entry.rows)
 
+    def _write(self, number: int, models: list[tuple[Label, int | None, bytes]]) -> None:
+        database, table = self.store.database, f"models.{_table(number)}"
+        database.run(f"CREATE TABLE {table} (label VARCHAR, tick BIGINT, model BLOB)")
+        rows = [(dumps(group), tick, model) for group, tick, model in models]
+        if len(rows) == 1:  # a frame would be one more copy
+            database.run(f"INSERT INTO {table} VALUES (?, ?, ?)", *rows[0])
+        else:
+            database.insert(
+                table,
+                pl.DataFrame(
+                    rows, {"label": pl.String, "tick": pl.Int64, "model": pl.Binary}, orient="row"
+                ),
+            )
+
     def add_base(self, contents: Contents) -> None:
-        self.store.database.run(
-            "INSERT INTO models VALUES (?, ?, NULL, ?)", BASE, dumps(()), contents.as_bytes()
-        )
+        self._write(BASE, [((), None, contents.as_bytes())])
 
     def add(self, checkpoint: Checkpoint, course: Course, expired: int) -> None:
         """`expired` is that of the checkpoint which it came from."""
-        database = self.store.database
         number = 1 + max((entry.checkpoint for entry in self.entries()), default=BASE)
-        expired, tasks = max(expired, self._expiry(checkpoint, course)), 0
-        for group, engine in checkpoint.engines.items():
-            if engine.pool.core is not None:
-                engine.pool.core.expire(expired)
-            description, state = engine.describe()
-            model = Contents({"model": "Combiner", **description}, state, {}).as_bytes()
-            database.run(
-                "INSERT INTO models VALUES (?, ?, ?, ?)",
-                number,
-                dumps(group),
-                checkpoint.ticks.get(group),
-                model,
-            )
-            tasks += len(engine.tasks)
-        facts = (
-            checkpoint.issue,
-            checkpoint.moment,
-            checkpoint.view,
-            expired,
-            checkpoint.rows,
-            tasks,
+        expired = max(expired, self._expiry(checkpoint, course))
+        self._write(
+            number,
+            [
+                (group, checkpoint.ticks.get(group), _saved(engine, expired))
+                for group, engine in checkpoint.engines.items()
+            ],
         )
-        database.run("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)", number, *facts)
+        facts = checkpoint.issue, checkpoint.moment, checkpoint.view, expired, checkpoint.rows
+        self.store.database.run("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)", number, *facts)
 
     def _expiry(self, checkpoint: Checkpoint, course: Course) -> int:
         """Old rows leave the model. Should their outcome come, an earlier checkpoint serves."""
@@ -110,9 +120,11 @@ class Checkpoints:
         return int(keys_of(coming).min(initial=expiry(int(issues[-2]), kind, gap)))
 
     def drop(self, entries: Sequence[Entry]) -> None:
-        for table in ("checkpoints", "models") if entries else ():
-            numbers = ", ".join(str(entry.checkpoint) for entry in entries)
-            self.store.database.run(f"DELETE FROM {table} WHERE checkpoint IN ({numbers})")
+        for entry in entries:
+            self.store.database.run(f"DROP TABLE models.{_table(entry.checkpoint)}")
+            self.store.database.run(
+                ("DELETE FROM checkpoints WHERE checkpoint = ?"), entry.checkpoint
+            )
 
     def thin(self) -> None:
         """Leaves gaps that grow with age, so no replay is many times longer than it has to be."""
@@ -129,22 +141,20 @@ class Checkpoints:
 
 
 def worth_keeping(
-    course: Course, start: Checkpoint, valid: Sequence[Entry], changed: int, tasks: int
+    course: Course, start: Checkpoint, valid: Sequence[Entry], changed: int
 ) -> list[int]:
-    """After how many of the course's issues to make one. The first that has changed is `changed`.
+    """After how many of the course's issues to make one. The first `changed` have no news.
 
     Tomorrow's corrections will likely reach back as far as today's, so one goes a step after that.
+    Writing a model costs about as much as playing two issues, whatever their size.
     """
     count, done = len(course.issues), max((entry.rows for entry in valid), default=start.rows)
+    least = max(_FEW_ROWS, 1.5 * np.diff(course.ends, prepend=0).max(initial=0))
     halves = {count - (count >> power) for power in range(1, count.bit_length())}
     chosen = []
-    for stop in sorted(n for n in {*halves, changed, count} if 0 < n <= count):
+    for stop in sorted(n for n in {*halves, changed + 1, count} if 0 < n <= count):
         rows = start.rows + course.start_of(stop)
-        if rows - done >= (
-            max(_FEW_ROWS, tasks // 2)
-            if stop in (changed, count)
-            else max(8 * _FEW_ROWS, 8 * tasks)
-        ):
+        if rows - done >= (least if stop in (changed + 1, count) else 8 * least):
             chosen.append(stop)
             done = rows
     return chosen

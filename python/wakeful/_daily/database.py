@@ -16,7 +16,9 @@ from wakeful._daily.locking import say_waiting
 from wakeful._saving.atomic import sync_folder
 
 # Small blocks and row groups, since a day's run writes the last of each again.
-_LAYOUT = "BLOCK_SIZE 16384, ROW_GROUP_SIZE 16384, STORAGE_VERSION 'v1.4.0'"
+_LAYOUT = "BLOCK_SIZE 16384, STORAGE_VERSION 'v1.4.0'"
+# The file does not remember this.
+_ROW_GROUPS = "ROW_GROUP_SIZE 16384"
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -57,6 +59,7 @@ class Database:
                 self._draft or self._real,
                 _LAYOUT if new else "READ_WRITE" if writing else "READ_ONLY",
             )
+        self.run("SET enable_progress_bar = false")
         self.run("SET allowed_paths = ?", [_log_of(self._draft or self._real)])
         self.run("SET enable_external_access = false")
         self.run("BEGIN")
@@ -64,7 +67,8 @@ class Database:
     def _attach(self, file: str, options: str) -> None:
         # ATTACH takes no parameters.
         statement = (
-            f"ATTACH {duckdb.ConstantExpression(file)} AS state (TYPE duckdb, {options}); USE state"
+            f"ATTACH {duckdb.ConstantExpression(file)} AS state (TYPE duckdb, {_ROW_GROUPS}, "
+            f"{options}); USE state"
         )
         waited = False
         while True:

@@ -156,9 +156,8 @@ class Run:
             np.searchsorted(course.issues, reach.issue),
             np.searchsorted(course.moments, reach.moment),
         )
-        tasks = max([*(x.tasks for x in valid), len(self.tables.form.labels)])
         keep = (
-            checkpoints.worth_keeping(course, start, valid, int(news) + 1, tasks)
+            checkpoints.worth_keeping(course, start, valid, int(news))
             if self.has_news or since < ALWAYS
             else []
         )

@@ -45,10 +45,9 @@ CREATE TABLE scores (
     median DOUBLE
 );
 CREATE TABLE checkpoints (
-    checkpoint INTEGER, issue BIGINT, moment BIGINT, view BIGINT, expired BIGINT, rows BIGINT,
-    tasks BIGINT
+    checkpoint INTEGER, issue BIGINT, moment BIGINT, view BIGINT, expired BIGINT, rows BIGINT
 );
-CREATE TABLE models (checkpoint INTEGER, label VARCHAR, tick BIGINT, model BLOB);
+CREATE SCHEMA models;
 CREATE VIEW issued AS SELECT * FROM forecasts WHERE prediction IS NOT NULL
     QUALIFY run = max(run) OVER (PARTITION BY series, issue, time, tie);
 """

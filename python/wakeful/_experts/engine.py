@@ -111,7 +111,11 @@ class Engine:
         return Issued(*map(steps.restore, issued)), events
 
     def copy(self) -> "Engine":
-        return Engine.restored(*self.describe())
+        twin, core = Engine(self.settings), self.pool.core
+        twin.tasks = Tasks(self.tasks.series.registry, self.tasks.cells)
+        twin.timeline = self.timeline and replace(self.timeline)
+        twin.pool = replace(self.pool, core=core and core.copy())
+        return twin
 
     def record_of(self, table: ForecastTable, issued: Issued, events: Events) -> Record:
         """For rows that were issued elsewhere. A new model works out their horizons."""

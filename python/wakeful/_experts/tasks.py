@@ -77,14 +77,13 @@ class SeriesNumbers:
 class Tasks:
     """A task is one series at one horizon. Until there are horizons, it has its series' number."""
 
-    def __init__(self, series: Iterable[Hashable] = (), cells: Sequence[int] = ()) -> None:
+    def __init__(
+        self, series: Iterable[Hashable] = (), cells: Sequence[int] | Numbers = ()
+    ) -> None:
         self.series = SeriesNumbers(series)
         self._cells = array("I", np.asarray(cells, np.uint32).tobytes())
         # Only calls for one row need this, so it is filled when they come.
         self._numbers: dict[tuple[int, int], int] = {}
-
-    def __len__(self) -> int:
-        return len(self._cells) // 2 or len(self.series.registry)
 
     @property
     def cells(self) -> Numbers:

@@ -26,6 +26,7 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "decimal": (Decimal, str, Decimal),
     "uuid": (UUID, str, UUID),
 }
+_PLAIN = {type(None), bool, int, float, str}
 _SETTINGS: dict[str, type] = {}
 
 
@@ -41,10 +42,10 @@ def dumps(value: Any, foreign: list[Any]) -> str:
     def encode(value: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
-        if value is None or type(value) in (bool, int, float, str):
+        if type(value) in _PLAIN:
             return value
         if type(value) is list:
-            return [encode(item) for item in value]
+            return value if set(map(type, value)) <= _PLAIN else [encode(item) for item in value]
         if isinstance(value, tuple):
             return {"tuple": [encode(item) for item in value]}
         if isinstance(value, frozenset):

@@ -107,7 +107,9 @@ def ranks(labels: Sequence[Hashable]) -> Any:
             return 0, int(label), label
         return (0, label, "") if isinstance(label, int | float) else (1, 0, str(label))
 
-    keys = list(map(key, labels))
+    # Text that starts with no digit or sign is in its own order.
+    is_text = set(map(type, labels)) == {str} and str(min(labels)) >= ":"  # type: ignore[type-var]
+    keys: Any = labels if is_text else list(map(key, labels))
     return np.argsort(np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp))
 
 

@@ -20,9 +20,9 @@ def effective(outcomes: pl.DataFrame, *, revise: bool = True) -> pl.DataFrame:
     Of rows that have the same date, or none, the later corrects the earlier.
     """
     key, dated = outcome_key(outcomes), "known" in outcomes.columns
-    outcomes = outcomes.unique(
-        [*key, *["known"] * dated], keep="last" if revise else "first", maintain_order=True
-    )
+    whole = [*key, *["known"] * dated]
+    if outcomes.select(whole).hash_rows().n_unique() < len(outcomes):
+        outcomes = outcomes.unique(whole, keep="last" if revise else "first", maintain_order=True)
     if not dated:
         return outcomes
     outcomes = outcomes.sort([*key, "known"])
