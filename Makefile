@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 ARM_RUST := $(abspath target/arm-rust)
 RUST := Cargo.toml Cargo.lock $(shell find rust -type f)
 
-.PHONY: demo test test-arm lint bench wheel check-wheel lock
+.PHONY: demo test test-arm lint docs bench wheel check-wheel lock
 
 demo: $(VENV)/built
 	$(BIN)/wakeful demo
@@ -44,6 +44,9 @@ lint: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest wakeful._core
 
+docs: $(VENV)/built $(VENV)/group-docs
+	$(BIN)/mkdocs build --strict --quiet
+
 # `make bench PARTS="graphs rates"` runs only those.
 bench: $(VENV)/built $(VENV)/group-bench
 	$(BIN)/python benches/compare/speed.py $(PARTS)
@@ -67,7 +70,7 @@ check-wheel: wheel
 
 lock: $(VENV)/group-lock
 	$(BIN)/uv pip compile -q --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dask --group build --group test --group lint --group wheel pyproject.toml -o constraints.txt
+		--extra dask --group build --group test --group lint --group docs --group wheel pyproject.toml -o constraints.txt
 
 $(VENV)/built: $(RUST) pyproject.toml $(VENV)/group-build
 	$(BIN)/maturin develop --release --locked
