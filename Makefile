@@ -52,6 +52,7 @@ bench: $(VENV)/built $(VENV)/group-bench
 	$(if $(PARTS),,$(BIN)/python benches/compare/evidence.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/set_sizes.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/text_sets.py)
+	$(if $(PARTS),,$(BIN)/python benches/compare/planning.py)
 
 # zig links against an old glibc, which gives a manylinux wheel without a container.
 wheel: $(VENV)/group-build $(VENV)/group-wheel

@@ -55,6 +55,9 @@ def combine(
     prior: Any = None,
     quantiles: Sequence[float] | None = None,
     limits: Limits | None = None,
+    hierarchy: Any = None,
+    cumulative: bool | None = None,
+    override: Hashable = None,
     state: Path | None = None,
     revise: bool | None = None,
     strict: bool = False,
@@ -102,6 +105,12 @@ def combine(
     missing, decimal : further texts or numbers that mean no value; the decimal mark, if unclear.
     encoding, sheet, skip_footer, number_repeats : for files, as the command's flags.
     rule, loss, gradient, interval, delay, prior, quantiles, limits : as for `Combiner`.
+    hierarchy : a table with a row for each bottom series: its series column, and a column for each
+        grouping, whose values name the aggregates. Forecasts then add up, and an aggregate that
+        nobody forecasts gets rows after the table's own.
+    cumulative : adds the total from an issue's first horizon to each row's, with its quantiles.
+    override : the column, or forecaster, whose figures are issued as given where it has any. It is
+        no expert, and changes nothing that is learned.
     state : a file that keeps all that was given and issued, and these options. The result then
         has the rows that were not finished before.
     revise : False keeps the first report of each outcome. By default corrections are learned.
@@ -119,7 +128,7 @@ def combine(
         close = get_close_matches(name, inspect.signature(combine).parameters, n=1, cutoff=0.4)
         hint = "".join(f"; did you mean {keyword}=?" for keyword in close)
         raise _UnknownKeyword(f"combine has no option {name!r}{hint}")
-    for name in ("strict", "progress", "revise"):
+    for name in ("strict", "progress", "revise", "cumulative"):
         _checks.flag(name, call.get(name, False))
     unused = ["frame", "unknown", *(name for name in ("strict", "progress") if not call[name])]
     call = {name: x for name, x in call.items() if name not in unused}
@@ -140,4 +149,4 @@ def history(state: Path) -> Combination:
     if not os.path.exists(state):
         raise ValueError(f"there is no state file {os.fspath(state)}")
     with opened(state, writing=False) as kept:
-        return Combination(kept.history())
+        return Combination(kept.history(), past=kept.past())

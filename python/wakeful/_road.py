@@ -12,11 +12,14 @@ from wakeful._experts.combination import Combination, refuse_alerts
 from wakeful._experts.engine import Engine
 from wakeful._experts.replay import with_versions
 from wakeful._io import writing
+from wakeful._planning.backtest import planned
+from wakeful._planning.request import requested
 from wakeful._tables import versions
 from wakeful._tables.arrays import read_awake
 from wakeful._tables.frames import table_of
 from wakeful._tables.options import Precedent
 from wakeful._tables.sources import Sources
+from wakeful._tables.training import Past
 from wakeful._wording import Refusal, option
 
 # Above this many weights, a result works them out again when asked for, and does not hold them.
@@ -30,7 +33,10 @@ def combined(frame: Any, call: Call) -> Any:
     with ExitStack() as stack:
         sources, given = Sources.of(frame, call.get("outcomes"), stack), call
         paths = {name: os.fspath(call[name]) if name in call else None for name in ("state", "out")}
-        writing.check_paths(sources.paths(), paths)
+        parents = [
+            os.fspath(x) for x in [call.get("hierarchy")] if isinstance(x, str | os.PathLike)
+        ]
+        writing.check_paths(sources.paths() | {option("hierarchy"): parents}, paths)
         kept = precedent = None
         if "state" in call:
             from wakeful._daily.state import opened
@@ -74,16 +80,24 @@ def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -
     if "awake" in call:
         table = replace(table, awake=read_awake(call["awake"], table.forecasts))
         tables = replace(tables, forecasts=tables.forecasts.with_columns(awake=table.awake))
+    request = requested(call, settings, table, options.dialect)
     if kept is not None:
-        return Combination(*kept.run(call, tables, table, settings, options.before))
-    if tables.form.versioned and not tables.aligned:
-        if not call.get("revise", True):
-            tables = replace(tables, outcomes=versions.effective(tables.outcomes, revise=False))
-            table = table_of(tables)
-        elif len(table) and versions.are_several(tables.outcomes):
-            return Combination(with_versions(settings, tables, table, progress))
-    del tables
-    few = table.forecasts.values.size <= _MANY_WEIGHTS or "awake" in call
-    return Combination(
-        Engine(settings).play(table, progress=progress, all_weights=few, lasting=False)
+        record, alerts = kept.run(call, tables, table, settings, options.before, request)
+        return Combination(record, alerts, kept.past(options))
+    is_versioned = tables.form.versioned and not tables.aligned
+    if is_versioned and not call.get("revise", True):
+        tables = replace(tables, outcomes=versions.effective(tables.outcomes, revise=False))
+        table = table_of(tables)
+    past = Past.of(options, tables, table)
+    corrected = (
+        tables if is_versioned and len(table) and versions.are_several(tables.outcomes) else None
     )
+    del tables
+    if corrected is not None:
+        record = with_versions(settings, corrected, table, progress)
+    else:
+        few = table.forecasts.values.size <= _MANY_WEIGHTS or "awake" in call
+        record = Engine(settings).play(table, progress=progress, all_weights=few, lasting=False)
+    if request is not None:
+        record = planned(record, settings, request, corrected)
+    return Combination(record, past=past)

@@ -78,6 +78,15 @@ _READERS: dict[str, Any] = {
 @_names("--by", help="Makes wholly independent groups, which run on all cores.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the groups of --by on this Dask cluster.")
 @click.option(
+    "--hierarchy",
+    metavar="FILE",
+    help="A row for each bottom series, naming its aggregates. Forecasts then add up.",
+)
+@click.option(
+    "--cumulative/--no-cumulative", default=None, help="Add totals over each issue's horizons."
+)
+@click.option("--override", metavar="COLUMN", help="A planner's figures, issued as given.")
+@click.option(
     "--loss",
     metavar="LOSS",
     help="square (default), absolute, percentage, pinball:0.9, "
@@ -93,7 +102,7 @@ _READERS: dict[str, Any] = {
     "--delay", metavar="N", type=int, help="Without --issued: outcomes come N times late."
 )
 @click.option("--time-format", metavar="FORMAT", help="For times spelled otherwise: %y|%m|%d.")
-@with_options(*OUTPUTS, *READING)
+@with_options(*OUTPUTS, *results.OPTIONS, *READING)
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: Any) -> None:
     """Combine the forecasts in FILE into one better forecast.
@@ -106,20 +115,29 @@ def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: An
     Example:
       wakeful combine sales.csv --target y --issued made --time date --interval 0.9 --out all.csv
     """
+    views = results.Views.taken_from(flags)
     switches = ("strict", "number_repeats")
     given = {
         name: x for name, x in flags.items() if x not in (None, ()) and (x or name not in switches)
     }
     job = Job(files[0], flags["out"], report, as_json)
-    job.check_paths(*files, flags["outcomes"], state=flags["state"])
-    if "scheduler" in given and report is not None:
-        raise ValueError("--report needs all rows on one machine: leave it out, or --scheduler")
+    job.check_paths(
+        *files, flags["outcomes"], flags["hierarchy"], views.train, state=flags["state"]
+    )
+    needing = {"report": report, "measures": views.measures, "out-layout": views.out_layout}
+    for name in (name for name, x in needing.items() if x is not None and "scheduler" in given):
+        raise ValueError(f"--{name} needs all rows on one machine: leave it out, or --scheduler")
     options = given | {name: read(given[name]) for name, read in _READERS.items() if name in given}
+    views.check(job)
+    if views.out_layout is not None:
+        del options["out"]
     try:
         result = wakeful.combine(list(files), progress=job.progress, **options)
     except Refusal as error:
         if error.remedy:
-            corrected = given | error.remedy | {"report": report, "json": as_json or None}
+            corrected = (
+                given | error.remedy | vars(views) | {"report": report, "json": as_json or None}
+            )
             words = (
                 word
                 for name, x in corrected.items()
@@ -131,4 +149,4 @@ def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: An
     if "scheduler" in given:
         job.say(Draft.of(result.summary()))
     else:
-        results.show(job, result)
+        results.show(job, result, views)

@@ -1,5 +1,7 @@
 """`wakeful history`."""
 
+from typing import Any
+
 import click
 
 import wakeful
@@ -10,8 +12,8 @@ from wakeful._io.writing import write_frame
 
 @click.command()
 @click.argument("state")
-@with_options(*OUTPUTS)
-def history(state: str, out: str | None, report: str | None, as_json: bool) -> None:
+@with_options(*OUTPUTS, *results.OPTIONS)
+def history(state: str, out: str | None, report: str | None, as_json: bool, **flags: Any) -> None:
     """Sum up all that `wakeful combine --state STATE` has issued, as it was issued.
 
     \b
@@ -19,8 +21,10 @@ def history(state: str, out: str | None, report: str | None, as_json: bool) -> N
       wakeful history prices.wakeful --report prices.html
     """
     job = Job(state, out, report, as_json)
-    job.check_paths()
+    views = results.Views.taken_from(flags)
+    job.check_paths(views.train)
+    views.check(job)
     result = wakeful.history(state)
-    if out is not None:
+    if out is not None and views.out_layout is None:
         write_frame(result.to_frame(), out)
-    results.show(job, result)
+    results.show(job, result, views)

@@ -22,8 +22,9 @@ from wakeful._experts.combination import Combination, record_of
 from wakeful._inputs.labels import name_key
 from wakeful._io import reading, writing
 from wakeful._scores.grouping import By
+from wakeful._scores.record import column_names
 from wakeful._summary import Summary
-from wakeful._tables import labels, long
+from wakeful._tables import labels, long, overrides
 from wakeful._tables.layouts import Layout, laid_out
 from wakeful._tables.options import Names, Options, Precedent
 from wakeful._tables.parts import Parts, concatenated, shown_by
@@ -97,9 +98,15 @@ class ClusterResult:
         self._work = _Work(run, call, precedent, sources.names, speaks_flags())
         # A few rows cannot show that a column is no forecast.
         trusting = replace(precedent, experts=[*layout.roles.experts, *precedent.forecasters])
-        self._empty = _as_pandas(run(sample, call | {"strict": False}, trusting).to_frame()).iloc[
+        # Nor need they add up, or hold every horizon.
+        trial = {name: x for name, x in call.items() if name not in ("hierarchy", "cumulative")}
+        self._empty = _as_pandas(run(sample, trial | {"strict": False}, trusting).to_frame()).iloc[
             :0
         ]
+        if call.get("cumulative"):
+            settings = _call.settings_of(call)
+            names = column_names(settings.loss, None, settings.quantiles, settings.interval, True)
+            self._empty = self._empty.assign(**dict.fromkeys(names, np.zeros(0)))
 
         by, count = layout.roles.by, max(ours.count, _FEWEST_BUCKETS * isinstance(ours, Files))
         outcomes: list[Any] = [[] if theirs is None else theirs.whole()] * count
@@ -121,7 +128,9 @@ class ClusterResult:
                 models = labels.ordered(labels.respelled(found.labels(named[0]), [])[0])
                 forecasters = [
                     x
-                    for x in long.chosen_experts(found, options, models)[0]
+                    for x in long.chosen_experts(
+                        found, overrides.among_experts(parts, options), models
+                    )[0]
                     if name_key(x) != name_key(options.outcome_name)
                 ]
             if roles.level:

@@ -1,13 +1,14 @@
 """What a state has issued, with the outcomes as they now stand."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from wakeful._daily import intake
 from wakeful._daily.catalog import Catalog
-from wakeful._daily.store import ROW, Store, latest, matrix
+from wakeful._daily.store import ROW, Store, latest, matrix, span
 from wakeful._experts.engine import Engine
 from wakeful._experts.results import Issued
 from wakeful._experts.settings import Settings
@@ -15,8 +16,10 @@ from wakeful._inputs.arrays import Floats
 from wakeful._scores.record import Events, Record, Running, Scores
 from wakeful._scores.skill import BASELINES
 from wakeful._tables import labels
-from wakeful._tables.frames import table_of
+from wakeful._tables.frames import Tables, table_of
+from wakeful._tables.options import Options
 from wakeful._tables.table import ForecastTable
+from wakeful._tables.training import Past
 
 # How many of the latest issues with outcomes count as recent.
 _RECENT = 7
@@ -29,24 +32,38 @@ class History:
     settings: Settings
     revise: bool
 
-    def _table(self, rows: pl.DataFrame) -> ForecastTable:
+    def tables(self, rows: pl.DataFrame) -> Tables:
         form = self.catalog.form
         outcomes = intake.usable(
             intake.stored_outcomes(self.store, form, rows["time"]), rows, form, self.revise
         )
-        return table_of(
-            self.catalog.tables(self.catalog.completed(self.catalog.playable(rows))), outcomes
-        )
+        playable = self.catalog.completed(self.catalog.playable(rows))
+        return replace(self.catalog.tables(playable), outcomes=outcomes)
 
-    def record(self) -> Record | None:
+    def past(self, options: Options, columns: dict[str, Any]) -> Past:
+        """The outcomes that the first issue knew."""
+        store, form = self.store, self.catalog.form
+        first = store.frame("SELECT min(issue) AS issue, min(time) AS time FROM scores")
+        if first["issue"].has_nulls():
+            return Past(options, columns=columns)
+        names = ", ".join(intake.outcome_columns(form))
+        query = f"SELECT {names} FROM outcomes WHERE time < ? ORDER BY run"
+        early = store.frame(query, span(first["time"])[0])
+        found = Past.known_at(first["issue"].to_numpy()[0], options, early, form)
+        return replace(found, columns=columns)
+
+    def _table(self, rows: pl.DataFrame) -> ForecastTable:
+        return table_of(tables := self.tables(rows), tables.outcomes)
+
+    def rows(self) -> pl.DataFrame:
         """In the order of issue. Each row stands once, as it was last issued."""
         rows = latest(self.store.frame("SELECT * FROM forecasts WHERE prediction IS NOT NULL"))
-        if not len(rows):
-            return None
         ranks = pl.Series(labels.ranks(self.catalog.form.labels)).gather(rows["series"])
-        rows = rows.sort("issue", ranks, "time", "tie")
+        return rows.sort("issue", ranks, "time", "tie")
+
+    def record(self, rows: pl.DataFrame) -> Record:
         table = replace(self._table(rows), origin=self.catalog.origin(rows))
-        settings, calibrated = self._calibrated(rows)
+        settings, calibrated = self.calibrated(rows)
         experts, size = len(self.catalog.form.experts), int(np.prod(self.catalog.form.parts))
         first = rows.select(
             pl.col("forecasts", "prediction", "offsets", "weights").first().list.len()
@@ -71,7 +88,7 @@ class History:
         events = Events(wild, late=int((rows["mark"] == "hindsight").sum()), backfilled=backfilled)
         return replace(Engine(settings).record_of(table, issued, events), is_history=True)
 
-    def _calibrated(self, rows: pl.DataFrame) -> tuple[Settings, Floats]:
+    def calibrated(self, rows: pl.DataFrame) -> tuple[Settings, Floats]:
         """Every level that was issued, and the latest interval. Rows without one have NaN."""
         runs = self.store.database.run(
             'SELECT "interval", quantiles, list(run) FROM runs GROUP BY ALL ORDER BY max(run)'

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from wakeful._daily import options, steps, watching
+from wakeful._daily import options, plans, steps, watching
 from wakeful._daily.base import Base
 from wakeful._daily.catalog import Catalog
 from wakeful._daily.checkpoints import Checkpoints
@@ -23,13 +23,16 @@ from wakeful._experts.engine import Engine
 from wakeful._experts.replay import ALWAYS, NEVER, Replay
 from wakeful._experts.settings import Settings
 from wakeful._inputs.places import Places
+from wakeful._io.dialect import Dialect
+from wakeful._planning.request import Request
 from wakeful._saving.contents import damage_reported, is_state, named_in_errors
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.memory import Memory
 from wakeful._scores.record import Record
 from wakeful._tables.frames import Tables
-from wakeful._tables.options import Precedent
+from wakeful._tables.options import Options, Precedent
 from wakeful._tables.table import ForecastTable
+from wakeful._tables.training import Past
 from wakeful._time.stamps import Spelling
 from wakeful.rules import Auto
 
@@ -56,6 +59,8 @@ class State:
         self._catalog: Catalog | None = None
         self._base: Base | None = None
         self._options: dict[str, Any] = {}
+        # The names of the key columns, by role.
+        self._columns: dict[str, Any] = {}
         self._precedent, self._memory, self._changed = Precedent(), Memory(), False
         if old is not None:
             self._options, self._memory = old.options(), old.memory()
@@ -71,7 +76,7 @@ class State:
                 )
                 self._precedent = _precedent(saved["precedent"])
                 self._base = saved["base"] and Base.decoded(saved["base"])
-                catalog = dict(saved["catalog"])
+                catalog, self._columns = dict(saved["catalog"]), dict(saved.get("columns", {}))
             self._catalog = Catalog.load(store, catalog)
 
     def _settings(self) -> Settings:
@@ -101,7 +106,7 @@ class State:
             )
             call = {name: x for name, x in whole.items() if name in call or name in self._options}
         if any(
-            options.remembered(call).get(name) != self._options.get(name)
+            options.plain(call.get(name)) != self._options.get(name)
             for name in ("ignore", "experts")
         ):
             precedent = replace(precedent, left_out=())
@@ -120,6 +125,7 @@ class State:
         table: ForecastTable,
         settings: Settings,
         before: Precedent,
+        request: Request | None = None,
     ) -> tuple[Record, Alerts | None]:
         """`table` has the rows of `given`."""
         store, saved = self._store, self._options
@@ -136,6 +142,11 @@ class State:
             tables, columns = catalog.numbered(store, given)
         except ValueError as error:
             raise ValueError(f"the table does not go on from {self._path}: {error}") from None
+
+        overrides = tables.forecasts.get_column("override", default=None)
+        tables = replace(tables, forecasts=tables.forecasts.drop("override", strict=False))
+        call = call | ({} if request is None else request.remembered())
+        self._columns = plans.key_roles(table) or self._columns
 
         earlier = self._history() if saved else None
         self._options, self._precedent = options.remembered(call), given.precedent
@@ -164,7 +175,14 @@ class State:
         alerts = watching.alerts(
             record, series, arrived, self._memory, store, catalog, first=not self._existed
         )
-        self._changed = run.has_news or self._old is not None or repr(self._options) != repr(saved)
+        altered = repr(self._options) != repr(saved)
+        self._changed = run.has_news or self._old is not None or altered
+        if request is not None:
+            given_rows = plans.Given(run.rows, overrides, ~run.taken.finished, tables.places)
+            record, stored = self._plans().issue(
+                record, given_rows, request, number, altered=altered
+            )
+            self._changed |= stored
         if self._changed:
             store.add_run(number, settings)
         return record, alerts
@@ -180,6 +198,7 @@ class State:
                     "alerts": self._memory.encoded(),
                     "precedent": precedent,
                     "base": base,
+                    "columns": self._columns,
                 }
             )
             self._store.database.commit()
@@ -190,9 +209,21 @@ class State:
                 f"{self._path} has no history log at {self._old.log.folder}; its next run starts a "
                 "history"
             )
-        if (record := self._history().record()) is None:
+        if not len(rows := self._history().rows()):
             raise ValueError(f"{self._path} has issued nothing yet")
-        return record
+        request = Request.of(self._options, self._columns, Dialect())
+        return self._plans().as_issued(rows, request)
+
+    def _plans(self) -> plans.Plans:
+        return plans.Plans(self._history(), self._base is not None)
+
+    def past(self, reading: Options | None = None) -> Past:
+        """The outcomes that the first issue knew."""
+        known = {name: x for name, x in self._options.items() if name in ("delay", "outcome_keys")}
+        reading = reading or Options(**known)
+        return (
+            Past(reading) if self._catalog is None else self._history().past(reading, self._columns)
+        )
 
     def model(self) -> Engine:
         """The model after all that is known."""

@@ -1,18 +1,19 @@
 """The result of combining forecasts."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wakeful import _report
+from wakeful import _checks, _report
 from wakeful._experts.scorecard import scorecard
 from wakeful._experts.scorecard.accuracy import Comparison
 from wakeful._experts.scorecard.alerts import newest_sentences
 from wakeful._inputs.arrays import Floats
-from wakeful._scores import contributions, coverage, significance, skill
+from wakeful._scores import contributions, coverage, nixtla, significance, skill, value_added
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.watch import watch
 from wakeful._scores.grouping import By
@@ -23,6 +24,8 @@ from wakeful._wording import option
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from wakeful._tables.training import Past
+
 
 class Combination(Summarised):
     """What `Combiner.run` and `wakeful.combine` return. Rows are in the order of the input.
@@ -30,12 +33,14 @@ class Combination(Summarised):
     For point forecasts under a weighted mean, prediction = weights . forecasts + offset.
     """
 
-    def __init__(self, record: Record, alerts: Alerts | None = None) -> None:
-        self._record, self._given_alerts = record, alerts
+    def __init__(
+        self, record: Record, alerts: Alerts | None = None, past: "Past | None" = None
+    ) -> None:
+        self._record, self._given_alerts, self._past = record, alerts, past
 
     @cached_property
     def _alerts(self) -> Alerts:
-        return self._given_alerts or watch(self._record)
+        return self._given_alerts or watch(watched(self._record))
 
     @property
     def predictions(self) -> Floats:
@@ -70,7 +75,7 @@ class Combination(Summarised):
     @property
     def losses(self) -> Floats:
         """Each row's loss. NaN where there was no outcome or no forecast."""
-        return self._record.scores.combined
+        return self._record.losses
 
     @property
     def experts(self) -> list[Hashable]:
@@ -81,7 +86,14 @@ class Combination(Summarised):
         """The combined loss beside the plain average and the best experts, on the same rows."""
         return scorecard(self._record, self._alerts).finished()
 
-    def scores(self, by: By = None) -> Any:
+    def scores(
+        self,
+        by: By = None,
+        *,
+        measures: Sequence[str] | None = None,
+        train: Any = None,
+        weight: Hashable = None,
+    ) -> Any:
         """A frame of `forecaster`, `rows`, `loss` and `relative`, after the columns of `by`.
 
         The forecasters are "combined", "average", "median" and each expert. `loss` is the printed
@@ -91,8 +103,25 @@ class Combination(Summarised):
 
         `by` is "horizon", "series", "group", a key column, a period such as "1mo" (whose column is
         `period`), or a list of them.
+
+        `measures` adds a column for each of "mase", "rmsse", "wape" and "bias". The first two are
+        means over series, each scaled by its one-step changes in `train`, a table of outcomes, or
+        else in the outcomes known at the first issue. `weight` is a column of `train`, whose mean
+        over a series weights it. `left_out` counts the series without a scale or a weight.
         """
-        return self._like(skill.scores(self._record, by))
+        if measures is None and train is None and weight is None:
+            return self._like(skill.scores(self._record, by))
+        from wakeful._experts.measures import scores
+
+        return self._like(scores(self._record, self._past, by, measures, train, weight))
+
+    def value_added(self, by: By = None) -> Any:
+        """A frame of `step`, `rows`, `loss` and `change`, after the columns of `by`.
+
+        The steps are "average", "combined" and, with `override`, "override". All are scored on the
+        same rows, and `change` is the relative change in loss from the step before.
+        """
+        return self._like(value_added.value_added(self._record, by))
 
     def coverage(self, by: By = None) -> Any:
         """A frame of `level` and `covered`, after the columns of `by`, which is as for `scores`.
@@ -112,7 +141,7 @@ class Combination(Summarised):
         A new model runs on this result's rows once with all experts and once without each, on all
         cores. A negative change means that the combination does better without the expert.
         """
-        record = self._record
+        record = self._record.base
         changes = contributions.contributions(record, record.table, progress=progress)
         return self._like(
             {"expert": np.array(list(map(str, self.experts)), str), "change": changes}
@@ -124,16 +153,24 @@ class Combination(Summarised):
         The kinds are "wild_forecast", "missing", "frozen", "renamed", "new_expert", "no_forecast",
         "changed_forecast", "wild_outcome", "revised_outcome" and "coverage".
         """
-        return self._alerts.frame(self._record)
+        return self._alerts.frame(self._record.base)
 
     def _like(self, columns: dict[Any, Any]) -> Any:
         return self._record.table.origin.frame.like(columns)
 
-    def to_frame(self) -> Any:
+    def to_frame(self, *, layout: str | None = None) -> Any:
         """The keys and the outcome, then `prediction` (and `quantile_0.1`, `lower`, `upper`).
 
         It is the kind of frame that came in, with its index; for arrays it is a polars frame.
+        With `layout="nixtla"` its columns are `unique_id`, `ds`, `cutoff`, `y`, the experts,
+        `wakeful`, and bands such as `wakeful-lo-80` and `wakeful-hi-80`.
         """
+        if layout is not None:
+            _checks.choice("layout", layout, ["nixtla"])
+            roles = self._record.table.account.facts.get("columns")
+            return self._like(
+                nixtla.columns(self._record, roles or (self._past.columns if self._past else {}))
+            )
         record = self._record
         table, columns = record.table, dict[str, Any](record.columns())
         if record.is_history and len(record.events.backfilled):
@@ -172,7 +209,7 @@ class AlertError(ValueError):
 
 
 def refuse_alerts(result: Combination) -> None:
-    if told := list(newest_sentences(record_of(result), alerts_of(result))):
+    if told := list(newest_sentences(record_of(result).base, alerts_of(result))):
         more = f" There are {len(told) - 5:,} more alerts." * (len(told) > 5)
         alerts = " ".join(f"Alert: {sentence}" for sentence in told[:5])
         events, advice = (
@@ -184,6 +221,14 @@ def refuse_alerts(result: Combination) -> None:
         error = AlertError(f"nothing was saved. {alerts}{more} {advice}")
         error.result = result
         raise error
+
+
+def watched(record: Record) -> Record:
+    """The run whose feeds are checked. A row that the plan has filled does not lack a forecast."""
+    base = record.base
+    if base is record or base.issued_rows.all():
+        return base
+    return replace(base, offsets=record.offsets[: len(base.table)])
 
 
 def record_of(result: Combination) -> Record:

@@ -58,10 +58,22 @@ def draw(record: Record, kind: str, series: Hashable, ax: Axes | None) -> Axes:
         "coverage": evidence.coverage,
         "regret": _regret,
     }[kind](record, rows, times, ax)
+    _name_axes(record, kind, ax)
     if chosen:
         title = ax.get_title("left")
         ax.set_title(f"{', '.join(chosen)}: {title[0].lower()}{title[1:]}", loc="left")
     return ax
+
+
+def _name_axes(record: Record, kind: str, ax: Axes) -> None:
+    """The target's name is all that is known of its unit. Dates speak for themselves."""
+    table = record.table
+    if kind in ("forecasts", "fan"):
+        ax.set_ylabel(
+            "probability" if traits(record.loss).on_probabilities else text(table.origin.target)
+        )
+    if kind != "coverage" and not ax.get_xlabel() and not (table.time and table.time.dated):
+        ax.set_xlabel("row" if table.time is None else "issue" if kind == "weights" else "time")
 
 
 def _weights(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:

@@ -28,7 +28,7 @@ def gain(record: Record, rows: Indices, times: Any, ax: Axes | None) -> Axes:
     window = np.ones(max(len(starts) // _WINDOWS, 1))
     x = x[np.r_[starts[1:], len(x)] - 1][len(window) - 1 :]
     title = f"Gain in {measure.name} over time (above 0 is better)"
-    ax = axes(ax, title)
+    ax = axes(ax, title, y=f"gain in {measure.name}")
     with np.errstate(all="ignore"):
         ours, *others = (
             measure(

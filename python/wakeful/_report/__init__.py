@@ -44,7 +44,14 @@ class Panels:
     pictures: Pictures
 
 
-Part = str | Alarm | Heading | Table | Folded | Panels | Picture
+@dataclass(frozen=True)
+class Answers:
+    """Short questions, each with its answer, side by side where there is room."""
+
+    pairs: Sequence[tuple[str, str | Table]]
+
+
+Part = str | Answers | Alarm | Heading | Table | Folded | Panels | Picture
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,8 @@ def _shown(part: Part) -> tuple[str, Any]:
             return "alarm", sentence
         case Heading(text):
             return "heading", text
+        case Answers(pairs):
+            return "answers", pairs
         case Table():
             return "table", part
         case Folded(table):

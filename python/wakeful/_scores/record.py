@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wakeful._inputs.arrays import Floats, Indices
+from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._settings import Loss, traits
 from wakeful._tables.forecasts import loss_table
 from wakeful._tables.keys import Steps
@@ -118,6 +118,24 @@ class Running(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Plan:
+    """What a hierarchy, totals and overrides added to a run."""
+
+    # The run itself. It lacks the rows of the aggregates that nobody forecasts, which come last.
+    base: "Record"
+    # The forecasts before overrides.
+    combined: Floats
+    # No columns; or the total so far in each issue, and then its interval and quantiles.
+    totals: Floats
+    # With a hierarchy, the rows of its aggregates.
+    aggregates: Flags | None
+    # The outcomes of the totals over two horizons or more.
+    total_outcomes: Callable[[], Floats]
+    # How many overrides came to a state after their outcome, and were not used.
+    late_overrides: int = 0
+
+
+@dataclass(frozen=True)
 class Record:
     table: ForecastTable
     loss: Loss
@@ -143,6 +161,25 @@ class Record:
     # With a state: the accuracy of its last few issues and of all; and whether this is all of it.
     running: Sequence[Running] = ()
     is_history: bool = False
+    # With a plan, `scores` are those of the forecasts before overrides.
+    plan: Plan | None = None
+
+    @property
+    def base(self) -> "Record":
+        """The run that learned the weights."""
+        return self if self.plan is None else self.plan.base
+
+    @property
+    def combined(self) -> Floats:
+        """The predictions before overrides."""
+        return self.predictions if self.plan is None else self.plan.combined
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Those of what was issued."""
+        if self.table.overrides is None:
+            return self.scores.combined
+        return Scores.of(self.table, self.loss, self.full_predictions).combined
 
     @property
     def predictions(self) -> Floats:
@@ -165,6 +202,9 @@ class Record:
     @cached_property
     def weights(self) -> Floats:
         """Rows by experts, and by levels if there are several. A large run works them out again."""
+        if self.plan is not None:
+            added = len(self.table) - len(self.base.table)
+            return np.pad(self.base.weights, [(0, added), (0, 0)], constant_values=np.nan)
         weights = self.last_weights
         if len(weights) < len(self.table):
             assert self.refit is not None
@@ -201,18 +241,26 @@ class Record:
         values += [
             x for part in (self.quantiles, self.intervals) if part is not None for x in part.T
         ]
-        return dict(
-            zip(column_names(self.loss, width, self.levels, self.interval), values, strict=True)
-        )
+        if cumulative := self.plan is not None and self.plan.totals.shape[1] > 0:
+            assert self.plan is not None
+            total, *others = self.plan.totals.T
+            ends = 2 * (self.interval is not None)
+            values += [total, *others[ends:], *others[:ends]]
+        names = column_names(self.loss, width, self.levels, self.interval, cumulative)
+        return dict(zip(names, values, strict=True))
 
 
 def column_names(
-    loss: Loss, width: int | None, levels: Sequence[float] | None, interval: float | None
+    loss: Loss,
+    width: int | None,
+    levels: Sequence[float] | None,
+    interval: float | None,
+    cumulative: bool = False,
 ) -> list[str]:
     """`width` is the number of values in a forecast, if it has parts."""
     names = ["prediction"]
     if width is not None:
         names = [f"prediction_{x:.12g}" for x in traits(loss).parts or range(width)]
-    return (
-        names + [f"quantile_{x:.12g}" for x in levels or ()] + ["lower", "upper"] * bool(interval)
-    )
+    shown, ends = [f"{x:.12g}" for x in levels or ()], ["lower", "upper"] * bool(interval)
+    totals = ["cumulative", *(f"cumulative_{x}" for x in [*shown, *ends])] * cumulative
+    return names + [f"quantile_{x}" for x in shown] + ends + totals

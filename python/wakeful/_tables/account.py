@@ -43,6 +43,7 @@ def of(
         "value": roles.values if roles.forecaster else [],
         "level": roles.level,
         "mask": roles.mask,
+        "override": [options.override] * (options.override is not None),
     }
     used = {role: list(names) for role, names in used.items() if names}
     shape = "long" if roles.forecaster or roles.level else "wide"

@@ -52,6 +52,7 @@ class Tables:
     a time that ends its hour, `period` is that of `every`, `lead` is a horizon in steps from which
     `issued` was worked out, `tie` counts the earlier rows of a series and time, and `awake`
     says how far each expert is awake.
+    `override` is a planner's figure.
 
     `outcomes` has `series`, `time`, `tie`, `value` and `known`. Rows that differ only in the last
     two are versions, in order, and a null value withdraws the one before it.
@@ -150,6 +151,7 @@ def table_of(tables: Tables, outcomes: pl.DataFrame | None = None) -> ForecastTa
         rows["tie"].to_numpy() if "tie" in rows.columns else None,
         origin=tables.origin,
         places=tables.places,
+        overrides=rows["override"].to_numpy() if "override" in rows.columns else None,
         account=tables.account,
     )
 

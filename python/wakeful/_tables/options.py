@@ -50,6 +50,7 @@ class Options:
     forecaster: Hashable = None
     value: Names = ()
     level: Hashable = None
+    override: Hashable = None
     layout: str | None = None
     outcome_keys: Mapping[Hashable, Hashable] = field(default_factory=dict)
     date_order: str | None = None
@@ -62,7 +63,7 @@ class Options:
     precedent: Precedent | None = None
 
     def __post_init__(self) -> None:
-        for role in ("target", "forecaster", "level", "horizon"):
+        for role in ("target", "forecaster", "level", "horizon", "override"):
             if not isinstance(name := getattr(self, role), Hashable):
                 raise ValueError(f"{role} must be the name of one column, not {name!r}")
         if not isinstance(self.known_after, Hashable):

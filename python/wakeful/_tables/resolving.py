@@ -21,6 +21,7 @@ from wakeful._tables import (
     long,
     merging,
     outcomes,
+    overrides,
     suspects,
     times,
     timing,
@@ -123,10 +124,17 @@ class _Road:
             values = values.reshape(len(values), len(roles.experts) or 1, len(roles.parts))
         experts, loss, values, firsts = self._merged(values, models, levels, order)
         values = _shaped(values, loss, roles.parts, options.loss)
+        if roles.override:
+            self.rows = self.rows.with_columns(
+                overrides.read(parts, roles.override, self.rows.select(self._key()), firsts, order)
+            )
         places, rows = parts.places, self.rows
         if firsts is not None:
             origin = replace(origin, keeps_index=False).take(firsts)
             places, rows = places.take(firsts), rows[firsts]
+        if options.override is not None and not roles.override:
+            experts, values, figures = overrides.split_off(places, experts, values, options)
+            rows = rows.with_columns(figures)
         aligned = as_given = own is not None and firsts is None and self.issued is None
         if own is not None and not aligned:
             filled_in = outcomes.filled_in(frame) if firsts is None else None
@@ -402,7 +410,9 @@ class _Road:
         firsts, row_of = merging.numbered(self.rows.select(self._key()))
         if is_long:
             if models is not None:
-                names, positions = long.chosen_experts(parts, options, models)
+                names, positions = long.chosen_experts(
+                    parts, overrides.among_experts(parts, options), models
+                )
                 models = Coded(positions[models.codes], names)
             if levels is not None:
                 levels, loss = long.shared_levels(parts, options, levels, models)

@@ -6,7 +6,7 @@ from numbers import Integral
 
 from wakeful import _checks
 from wakeful._io.numbers import are_truths
-from wakeful._tables import columns
+from wakeful._tables import columns, overrides
 from wakeful._tables.options import Names, Options
 from wakeful._tables.parts import Parts
 from wakeful._wording import Refusal, option
@@ -44,6 +44,8 @@ class Roles:
     experts: Names = ()
     parts: Names = ()
     left_out: dict[Hashable, str] = field(default_factory=dict)
+    # The column of a planner's figures, if there is one.
+    override: Names = ()
 
     @property
     def keys(self) -> list[Hashable]:
@@ -53,7 +55,8 @@ class Roles:
 
     @property
     def taken(self) -> list[Hashable]:
-        return [*self.keys, *self.target, *self.known, *self.forecaster, *self.level, *self.mask]
+        others = [*self.forecaster, *self.level, *self.mask, *self.override]
+        return [*self.keys, *self.target, *self.known, *others]
 
     @property
     def unused(self) -> list[Hashable]:
@@ -97,6 +100,7 @@ def key_roles(parts: Parts, options: Options, outcomes: Parts | None) -> Roles:
         one("level", options.level),
         [MASK] * (MASK in parts.names and MASK not in parts.split(options.ignore)),
         by_hour,
+        override=overrides.column_of(parts, options),
     )
     # A column can be part of both times, as a year is, and part of the time and the series.
     require_one_role(roles.taken)

@@ -92,6 +92,8 @@ class ForecastTable:
     ties: Any = None
     # The earliest time that issues after this table's forecast, if there are any.
     later_time: int | None = None
+    # A planner's figure for each row, or NaN.
+    overrides: Floats | None = None
     origin: Origin = field(default_factory=lambda: Origin(Frame({}), []))
     places: Places = Places()
     # How the table was read.
@@ -115,7 +117,7 @@ class ForecastTable:
 
     def take(self, rows: Any) -> "ForecastTable":
         """`rows` are positions."""
-        arrays = ["outcomes", "period", "known", "awake", "ties"]
+        arrays = ["outcomes", "period", "known", "awake", "ties", "overrides"]
         others = ["time", "issued", "series", "groups", "origin", "places"]
         parts = {n: x[rows] for n in arrays if (x := getattr(self, n)) is not None}
         parts |= {n: x.take(rows) for n in others if (x := getattr(self, n)) is not None}

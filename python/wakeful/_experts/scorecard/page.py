@@ -6,10 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from wakeful._experts.scorecard import accuracy, alerts, breakdown, calibration, latest, run
+from wakeful._experts.scorecard import (
+    accuracy,
+    alerts,
+    breakdown,
+    calibration,
+    latest,
+    planning,
+    run,
+)
 from wakeful._inputs.arrays import Indices
 from wakeful._plots import combination as plots
-from wakeful._report import Alarm, Folded, Heading, Panels, Part, Picture, Section
+from wakeful._report import Alarm, Answers, Folded, Heading, Panels, Part, Picture, Section
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.window import checked_rows
 from wakeful._scores.coverage import bands
@@ -37,9 +45,10 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
     told, scored = Draft(), record.scores.count > 0
     trust, coverage, guarantees, running = Draft(), Draft(), Draft(), Draft()
     accuracy.add_running(running, record)
-    alerts.add_alerts(told, record, found)
-    run.add_trust(trust, record)
+    alerts.add_alerts(told, record.base, found)
+    run.add_trust(trust, record.base)
     calibration.add_coverage(coverage, record)
+    planning.add_totals(coverage, record)
     if scored:
         accuracy.add_experts(told, record)
         accuracy.add_horizons(told, record)
@@ -47,6 +56,7 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
     said = {
         line for draft in (told, trust, coverage, guarantees, running) for line in draft.sentences
     }
+    said |= {planning.overrides(record)} if record.table.overrides is not None else set()
     others: list[Part] = [x for x in [*summary.opening, *summary.sentences[1:]] if x not in said]
     others += [
         _fitted(table)
@@ -55,14 +65,14 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
     ]
     answers: list[Iterable[Part]] = [
         _now(record),
-        _broken(record, found),
+        _broken(record.base, found),
         [
             *running.sentences,
             *([*breakdown.tests(record), _picture(record, "gain")] if scored else []),
         ],
         map(_fitted, [*told.tables[1:], *breakdown.by_group(record)] if scored else []),
         _calibrated(record, coverage),
-        [*trust.sentences, *breakdown.experts(record), _picture(record, "weights")]
+        [*trust.sentences, *breakdown.experts(record.base), _picture(record, "weights")]
         if len(record.table)
         else [],
         _guarantees(record, guarantees),
@@ -71,7 +81,9 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
     if not _drawable(record):
         answers = [[x for x in parts if not isinstance(x, Panels | partial)] for parts in answers]
         answers[0] = ["There are no pictures, since a value is too large to draw.", *answers[0]]
-    return [Section(title, list(parts)) for title, parts in zip(_QUESTIONS, answers, strict=True)]
+    page = [Section(title, list(parts)) for title, parts in zip(_QUESTIONS, answers, strict=True)]
+    glance = list(planning.questions(record))
+    return [Section("", [Answers(glance)]), *page] if glance else page
 
 
 def side_by_side(pages: Mapping[str, tuple[str, list[Section]]], summary: Draft) -> list[Section]:
@@ -80,7 +92,7 @@ def side_by_side(pages: Mapping[str, tuple[str, list[Section]]], summary: Draft)
     merged[_BETTER] += map(_fitted, summary.tables[:1])
     merged[_QUESTIONS[-1]] += [*summary.sentences[1:], *map(_fitted, summary.tables[1:])]
     for name, (headline, page) in pages.items():
-        for section in page:
+        for section in (section for section in page if section.title):
             if parts := [headline] * (section.title == _BETTER) + [*section.parts]:
                 merged[section.title] += [Heading(name), *parts]
     return [Section(title, parts) for title, parts in merged.items()]
