@@ -45,12 +45,13 @@ lint: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
 	$(BIN)/python -m mypy.stubtest wakeful._core
 
 docs: $(VENV)/built $(VENV)/group-docs
-	$(BIN)/mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --quiet
 
 # `make bench PARTS="graphs rates"` runs only those.
 bench: $(VENV)/built $(VENV)/group-bench
 	$(BIN)/python benches/compare/speed.py $(PARTS)
 	$(if $(PARTS),,$(BIN)/python benches/compare/accuracy.py)
+	$(if $(PARTS),,$(BIN)/python benches/compare/unseen.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/uncertainty.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/evidence.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/set_sizes.py)

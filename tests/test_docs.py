@@ -12,7 +12,12 @@ import pytest
 import wakeful
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -26,14 +31,14 @@ def test_examples_give_what_is_shown(page, cli):
                 shown or "...", printed, doctest.ELLIPSIS
             ), printed
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
-    assert doctest.DocTestRunner().run(examples).failed == 0
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
 
 
 @each_page
 def test_links_and_named_tests_exist(page):
     text, tests = (
         page.read_text("utf-8"),
-        "".join(f.read_text("utf-8") for f in ROOT.glob("tests/*.py")),
+        "".join(f.read_text("utf-8") for f in ROOT.glob("tests/**/*.py")),
     )
     for name in re.findall(r"`(test_\w+)`", text):
         assert f"def {name}(" in tests
@@ -43,7 +48,9 @@ def test_links_and_named_tests_exist(page):
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
 
 
-def test_the_api_page_lists_everything_public():
+def test_the_api_page_and_the_reference_list_everything_public():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert set(re.findall(r"::: wakeful\.(\w+)", reference)) == set(wakeful.__all__)
     text = (ROOT / "docs" / "api.md").read_text("utf-8")
     for name in wakeful.__all__:
         for public in [name, *getattr(getattr(wakeful, name), "__all__", [])]:

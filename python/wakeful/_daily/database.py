@@ -49,6 +49,8 @@ class Database:
 
     def __init__(self, path: str, *, new: bool, writing: bool) -> None:
         self.path, self._real, self._draft = path, os.path.realpath(path), None
+        if "?" in os.path.dirname(self._real):
+            raise ValueError(f"{path}: DuckDB cannot keep a state in a folder with ? in its name")
         self._connection = duckdb.connect(config=_OFFLINE | {"threads": 1})
         if new and writing:
             folder, name = os.path.split(self._real)
@@ -60,7 +62,7 @@ class Database:
                 _LAYOUT if new else "READ_WRITE" if writing else "READ_ONLY",
             )
         self.run("SET enable_progress_bar = false")
-        self.run("SET allowed_paths = ?", [_log_of(self._draft or self._real)])
+        self.run("SET allowed_directories = ?", [os.path.dirname(self._real)])
         self.run("SET enable_external_access = false")
         self.run("BEGIN")
 

@@ -98,12 +98,12 @@ def _pieces(
                 if len(ours) == losses.shape[1]
                 else _shared(losses[part], awake[part, block]).T
             )
-            yield (
-                codes[some[part.start]],
-                Sums(awake[part].sum(axis=0), losses[part].sum(axis=0), ours, theirs),
-            )
+            with np.errstate(over="ignore"):
+                sums = Sums(awake[part].sum(axis=0), losses[part].sum(axis=0), ours, theirs)
+            yield codes[some[part.start]], sums
 
 
+@np.errstate(over="ignore")
 def _shared(losses: Floats, awake: Floats) -> Floats:
     infinite = np.isinf(losses)
     shared = np.where(infinite, 0, losses).T @ awake
