@@ -227,9 +227,9 @@ class Engine:
             others: Any = numbers, absent.times, absent.issued, absent.outcomes, absent.known
             columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
         arrivals = Arrivals(*map(np.ascontiguousarray, columns))
-        return replace(
-            plan, arrivals=arrivals if table.issued is None else arrivals._replace(issued=None)
-        )
+        # With issue times an outcome serves every row of its series and time, unless they have ties.
+        shared = table.issued is not None and (table.ties is None or not table.ties.any())
+        return replace(plan, arrivals=arrivals._replace(issued=None) if shared else arrivals)
 
     def _timeline_for(self, table: ForecastTable) -> Timeline:
         assert table.time is not None

@@ -1,156 +1,262 @@
 """From a hub's folder to the submission for one round."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from wakeful import _checks
-from wakeful._hubs import outcomes, submissions
-from wakeful._hubs.config import Config, Round
-from wakeful._hubs.forecasts import Forecasts, gather
-from wakeful._hubs.groups import groups
-from wakeful._hubs.replay import Replay, earliest_times, replay
-from wakeful._hubs.scorecard import Run
-from wakeful._hubs.spelling import Spelling, day_of
-from wakeful._hubs.submissions import ID, KIND, File
-from wakeful._hubs.tasks import Tasks
-from wakeful._wording import option
+from wakeful._hubs import combining, members, outcomes, required, samples, submissions, target_data
+from wakeful._hubs.columns import ID, KIND, MEMBER, MODEL, NUMBER, OUTPUT, ROUND, TASK, TIME, WEIGHT
+from wakeful._hubs.combining import Part
+from wakeful._hubs.config import CHANCES, Config, Round, Task
+from wakeful._hubs.forecasts import Fault, Forecasts, gather
+from wakeful._hubs.groups import Group, groups
+from wakeful._hubs.layout import tables_of
+from wakeful._hubs.members import Members
+from wakeful._hubs.shares import Shares
+from wakeful._hubs.spelling import day_of
+from wakeful._hubs.submissions import File
+from wakeful._scores.record import Record
+from wakeful._wording import Refusal, option
 
 
-def build(
-    folder: Path,
-    round: str | None,
-    target: str | None,
-    exclude: Sequence[str],
-    against: str | None,
-    progress: bool,
-) -> tuple[pl.DataFrame, Run]:
+@dataclass(frozen=True)
+class Options:
+    round: str | None
+    target: str | None
+    models: Sequence[str] | None
+    exclude: Sequence[str]
+    against: str | None
+    outcomes: Path | None
+    log: bool
+    samples: int | None
+    progress: bool
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    config: Config
+    options: Options
+    round: Round
+    # The files up to the round, of all models, and those that name no round.
+    files: list[File]
+    members: Members
+    against: str | None
+    targets: list[str]
+    # Without those that only weigh samples.
+    parts: list[Part]
+    pool: samples.Pool
+    submission: pl.DataFrame
+    weights: pl.DataFrame
+    missing: list[required.Missing]
+    faults: list[Fault]
+    # In all rounds and in this one; and the rows with an id that tasks.json does not list.
+    sample_rows: tuple[int, int]
+    unasked_rows: int
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """Each part's rounds as they would have been submitted. The last round has no need of it."""
+        records = [part.backtest(self.options.progress) for part in self.parts]
+        values = combining.submitted(self.config, self.parts, records)
+        return list(map(combining.as_submitted, self.parts, records, values))
+
+
+def build(folder: Path, options: Options) -> Ensemble:
     config = Config(folder)
     models, files = submissions.find(config)
-    excluded = {_model(name, models, "exclude") for name in exclude}
-    against = None if against is None else _model(against, models, "against")
-    members = [model for model in models if model not in excluded]
-    if not members and excluded:
-        raise ValueError(f"{option('exclude')} leaves no model")
-    last = _chosen_round(config, [file for file in files if file.model in members], round, target)
-    chosen = config.rounds[last]
-    wanted = [file for file in files if file.model in members or file.model == against]
-    read = [file for file in wanted if file.round is not None and file.round <= last]
-    forecasts = gather(config, read, members, progress)
-    targets = _targets(chosen, target)
-    if not (found := groups(forecasts, last, targets, members, against)):
-        raise ValueError(_why_empty(forecasts, chosen, last, target))
+    chosen, against = (
+        members.choose(config, models, options.models, options.exclude),
+        options.against,
+    )
+    against = None if against is None else members.model_named(against, models, "against")
+    last = _chosen_round(config, [x for x in files if x.model in chosen.targets], options)
+    files = [file for file in files if (file.round or 0) <= last]
+    one, asked = config.rounds[last], _tasks(config.rounds[last], options.target)
+    targets = list(dict.fromkeys(task.target.name for task in asked))
+    sampled, count = samples.wanted(asked, options.samples)
 
-    sources, tasks, replays = outcomes.read_sources(config), forecasts.tasks, []
-    for group in found:
-        kin = [other for other in found if other.output.target == group.output.target]
-        earliest = earliest_times(config, tasks, kin)
-        replays.append(replay(config, tasks, group, sources, earliest, progress))
-    frame = pl.concat([_rows(config, tasks, last, one) for one in replays])
-    if all(tasks.outputs[n].whole for one in replays for n in _outputs(tasks, last, one)):
-        frame = frame.with_columns(frame["value"].clip(-(2.0**62), 2.0**62).cast(pl.Int64))
-    return frame.with_columns(_typed_ids(frame[ID], config.id_type)), Run(
-        folder.resolve().name,
+    wanted = {against, *(x for x in models if any(chosen.has(x, t.target) for t in config.tasks))}
+    read = [file for file in files if file.round is not None and file.model in wanted]
+    forecasts = gather(config, read, chosen, against, last if count else None, options.progress)
+    learning = _parts(config, forecasts, groups(forecasts, last, targets, against), options)
+    parts = [part for part in learning if part.group.output.kind != "sample"]
+    pool = samples.pooled(
+        config, one, forecasts, sampled, count, _sample_weights(config, forecasts, learning)
+    )
+    faults = [
+        x
+        for x in forecasts.faults + pool.faults
+        if options.target is None or x.target in (None, *targets)
+    ]
+    order = {x.id: n for n, x in enumerate(config.rounds)}
+    faults.sort(key=lambda x: (-order[x.round], x.model, x.problem, x.target or ""))
+    if not parts and not pool.parts:
+        raise Refusal(
+            _why_empty(one, faults, bool(forecasts.sample_rows[last]) and not count, options)
+        )
+
+    rows = _rows(config, forecasts.tasks, parts, pool)
+    return Ensemble(
+        config,
+        options,
+        one,
+        files,
         chosen,
-        len({file.round for file in read if file.model in members}),
-        len(frame),
-        replays,
         against,
-        sorted(excluded),
-        [f for f in forecasts.faults if target is None or f.target in (None, *targets)],
+        targets,
+        parts,
+        pool,
+        _typed(config, one, rows),
+        _weights(config, forecasts.tasks, parts, pool),
+        list(required.missing(config, one, rows.unique(TASK))),
+        faults,
         (int(forecasts.sample_rows.sum()), int(forecasts.sample_rows[last])),
         forecasts.unasked_rows,
-        [file.path.name for file in wanted if file.round is None],
-        targets,
     )
 
 
-def _model(name: str, models: list[str], option: str) -> str:
-    if (position := Spelling(models).positions([name])[0]) < 0:
-        raise ValueError(
-            f"{option}=: there is no model {name!r} among {_checks.listing(models, 30)}"
-        )
-    return models[int(position)]
-
-
-def _targets(one: Round, name: str | None) -> list[str]:
+def _tasks(one: Round, name: str | None) -> list[Task]:
     """A target goes by the values of its keys, or by its target_id."""
-    targets = [task.target for task in one.tasks]
-    named = [x for x in targets if name in (None, x.name)] or [x for x in targets if x.id == name]
-    return list(dict.fromkeys(target.name for target in named))
+    named = [task for task in one.tasks if name in (None, task.target.name)]
+    return named or [task for task in one.tasks if task.target.id == name]
 
 
-def _chosen_round(config: Config, files: list[File], name: str | None, target: str | None) -> int:
-    having = sorted({file.round for file in files if file.round is not None})
+def _chosen_round(config: Config, files: list[File], options: Options) -> int:
+    having, target = sorted({x.round for x in files if x.round is not None}), options.target
     if not having:
-        raise ValueError(
-            f"{config.model_output} has no file named for a round of tasks.json, like "
+        raise Refusal(
+            f"{config.model_output} has no member's file named for a round of tasks.json, like "
             f"TEAM-MODEL/{config.rounds[0].id if config.rounds else 'ROUND'}-TEAM-MODEL.csv"
         )
-    fitting = [n for n in having if _targets(config.rounds[n], target)]
-    if not fitting:
-        names = dict.fromkeys(x for n in having for x in _targets(config.rounds[n], None))
-        raise ValueError(f"there is no target {target!r} among {_checks.listing(map(repr, names))}")
-    if name is None:
+    if not (fitting := [n for n in having if _tasks(config.rounds[n], target)]):
+        names = dict.fromkeys(task.target.name for n in having for task in config.rounds[n].tasks)
+        raise Refusal(f"there is no target {target!r} among {_checks.listing(map(repr, names))}")
+    if (name := options.round) is None:
         return fitting[-1]
     ids = [one.id for one in config.rounds]
-    name = name if name in ids or np.isnat(day_of(name)) else str(day_of(name))
+    name = name if name in ids else str(day_of(name) or name)
     if name in ids and ids.index(name) in fitting:
         return ids.index(name)
-    problem = "is not in tasks.json" if name not in ids else "has no files"
+    problem = "is not in tasks.json" if name not in ids else "has no files of members"
     if name in ids and ids.index(name) in having:
         problem = f"does not ask for {target!r}"
     others = _checks.listing(ids[n] for n in reversed(fitting))
-    raise ValueError(f"the round {name!r} {problem}; the latest that can be made are {others}")
+    raise Refusal(f"the round {name!r} {problem}; the latest that can be made are {others}")
 
 
-def _why_empty(forecasts: Forecasts, chosen: Round, last: int, target: str | None) -> str:
-    message = f"the round {chosen.id} has no forecast{f' of {target!r}' * bool(target)} to combine"
-    if faults := [fault for fault in forecasts.faults if fault.round == chosen.id]:
-        message += f" ({_checks.listing((f'{x.model}: {x.problem}' for x in faults), 3)})"
-    elif forecasts.sample_rows[last]:
-        message += ", and samples are left out"
+def _why_empty(one: Round, faults: list[Fault], has_samples: bool, options: Options) -> str:
+    of = f" of {options.target!r}" * bool(options.target)
+    message = f"the round {one.id} has no forecast{of} to combine"
+    if problems := [f"{x.model}: {x.problem}" for x in faults if x.round == one.id]:
+        message += f" ({_checks.listing(problems, 3)})"
+    elif has_samples:
+        return f"{message} but samples; ask for them with {option('samples')}"
     return f"{message}; choose another with {option('round')}"
 
 
-def _outputs(tasks: Tasks, last: int, one: Replay) -> Any:
-    return tasks.output_of[one.tasks[tasks.rounds[one.tasks] == last]]
+def _parts(
+    config: Config, forecasts: Forecasts, found: list[Group], options: Options
+) -> list[Part]:
+    if not found:
+        return []
+    if options.log and all(group.output.kind in CHANCES for group in found):
+        raise Refusal(f"{option('scale')} is for quantiles, means and medians, and there are none")
+    sources = target_data.read(config, options.outcomes, pl.concat(x.tasks for x in found))
+    named = options.outcomes is not None and options.target is not None
+    pairs = ((source, group.output) for source in sources for group in found)
+    if options.outcomes and not named and not any(outcomes.speaks_of(config, *x) for x in pairs):
+        raise Refusal(
+            f"{option('outcomes')}: {options.outcomes} has no column {config.target_keys[0]!r}; "
+            f"say which target it is of with {option('target')}"
+        )
+    parts = []
+    for group in found:
+        shares = Shares.of(config, group)
+        known = outcomes.find(config, sources, group, shares, named)
+        tables = tables_of(config, group, known, _earliest(forecasts, group), options.log)
+        parts.append(Part.of(group, known, shares, options.log, tables, options.progress))
+    return parts
 
 
-def _rows(config: Config, tasks: Tasks, last: int, one: Replay) -> pl.DataFrame:
-    """One group's part of the submission, within the limits of each row's own model task."""
-    rows, ids, kind = (
-        np.flatnonzero(tasks.rounds[one.tasks] == last),
-        one.output.ids,
-        one.output.kind,
-    )
-    values = one.record.full_predictions[rows].reshape(len(rows), -1)[:, : len(ids)]
-    limits = np.array([(output.low, output.high, output.whole) for output in tasks.outputs])
-    low, high, whole = limits[_outputs(tasks, last, one)].T[:, :, None]
-    if kind == "pmf":
-        values = values / values.sum(axis=1, keepdims=True)
-    else:
-        values = np.maximum.accumulate(values, axis=1)
-    rounded = np.clip(np.rint(values), np.ceil(low), np.floor(high))
-    values = np.where(whole, rounded, np.clip(values, low, high)) + 0.0
-    repeated = np.repeat(one.tasks[rows], len(ids))
-    names = config.rounds[last].columns
-    return pl.DataFrame(
-        [
-            *(config.spellings[name].column(name, tasks.codes[name][repeated]) for name in names),
-            pl.Series(KIND, [kind] * len(repeated), pl.String),
-            pl.Series(ID, ids * len(rows), pl.String),
-            pl.Series("value", values.reshape(-1)),
-        ]
-    )
+def _earliest(forecasts: Forecasts, group: Group) -> dict[int, date]:
+    """For each round, the first day for which a member forecast the group's target."""
+    own = (x.keys for x in forecasts.blocks if x.output.target == group.output.target)
+    tasks = forecasts.tasks[pl.concat(own).filter(MEMBER)[TASK].unique()].drop_nulls(TIME)
+    return dict(tasks.group_by(ROUND).agg(pl.col(TIME).min()).rows())
 
 
-def _typed_ids(ids: pl.Series, stated: str) -> pl.Series:
+def _sample_weights(config: Config, forecasts: Forecasts, parts: list[Part]) -> pl.DataFrame:
+    """Those of each target's first output type, which is its quantiles if it has them."""
+    firsts = {part.group.output.target: part for part in reversed(parts)}
+    none = pl.DataFrame(schema={TASK: pl.UInt32, MODEL: pl.String, WEIGHT: pl.Float64})
+    weights = pl.concat([none, *(part.weights() for part in firsts.values())])
+    return weights.join(forecasts.tasks, TASK).select(*config.columns, MODEL, WEIGHT)
+
+
+def _rows(
+    config: Config, tasks: pl.DataFrame, parts: list[Part], pool: samples.Pool
+) -> pl.DataFrame:
+    made = []
+    for part, values in zip(
+        parts, combining.submitted(config, parts, [x.run for x in parts]), strict=True
+    ):
+        own, ids = part.group.tasks[TASK][part.group.newest], part.group.output.ids
+        made.append(
+            tasks[np.repeat(own.to_numpy(), len(ids))].with_columns(
+                pl.Series(ID, ids * len(own), pl.String),
+                pl.Series(NUMBER, values[part.group.newest].reshape(-1)),
+            )
+        )
+    for drawn in pool.parts:
+        values = combining.within_limits(
+            config, rows := tasks[drawn[TASK]], drawn[NUMBER].to_numpy()[:, None]
+        )
+        made.append(rows.with_columns(drawn[ID], pl.Series(NUMBER, values[:, 0])))
+    return pl.concat(made)
+
+
+def _typed(config: Config, one: Round, rows: pl.DataFrame) -> pl.DataFrame:
     types = {"double": pl.Float64(), "integer": pl.Int64(), "Date": pl.Date()}
     try:
-        return ids.str.to_date() if stated == "Date" else ids.cast(types.get(stated, pl.String()))
+        ids = rows[ID].str.to_date() if config.id_type == "Date" else rows[ID]
+        ids = ids.cast(types.get(config.id_type, pl.String()))
     except pl.exceptions.PolarsError:
-        return ids
+        ids = rows[ID]
+    value = pl.col(NUMBER)
+    return rows.select(
+        *(config.spellings[name].typed(name) for name in one.columns),
+        pl.col(KIND).cast(pl.String),
+        ids,
+        value=value.clip(-(2.0**62), 2.0**62).round().cast(pl.Int64) if config.whole else value,
+    )
+
+
+def _weights(
+    config: Config, tasks: pl.DataFrame, parts: list[Part], pool: samples.Pool
+) -> pl.DataFrame:
+    """Each model's mean weight over the round's tasks, and its share of the samples."""
+    each = [part.weights() for part in parts]
+    for n, median in enumerate(parts):
+        for other, weights in zip(parts, each, strict=True):
+            rows, theirs = combining.medians_with_quantiles(config, median.group, other.group)
+            if len(rows) and "0.5" in other.group.output.ids:
+                own = median.group.tasks[TASK].gather(rows)
+                pairs = pl.DataFrame({"own": own, TASK: other.group.tasks[TASK].gather(theirs)})
+                taken = weights.join(pairs, TASK).select(pl.col("own").alias(TASK), MODEL, WEIGHT)
+                each[n] = pl.concat([each[n].join(taken, TASK, "anti"), taken])
+    each += [x.select(TASK, MODEL, pl.lit(1.0).alias(WEIGHT)) for x in pool.parts]
+    weights = pl.concat(each).sort(TASK, MODEL)
+    own = tasks[weights[TASK]]
+    names = pl.Series("target", [output.target.name for output in config.outputs])
+    weights = weights.select(
+        names.gather(own[OUTPUT]), own[KIND].cast(pl.String), model=MODEL, weight=WEIGHT
+    )
+    sums = weights.group_by("target", KIND, "model").agg(pl.col("weight").sum().round(12))
+    sums = sums.sort("target", KIND, "weight", "model", descending=[False, False, True, False])
+    return sums.with_columns(pl.col("weight") / pl.col("weight").sum().over("target", KIND))

@@ -1,17 +1,19 @@
 """What is combined together: one output type of one target, as the chosen round asks for it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from wakeful import _limits
+from wakeful._hubs.columns import MEMBER, MODEL, ROUND, ROW, TASK
 from wakeful._hubs.config import KINDS, Output
 from wakeful._hubs.forecasts import Block, Forecasts
 from wakeful._hubs.spelling import Label
-from wakeful._inputs.arrays import Flags, Floats, Indices
+from wakeful._inputs.arrays import Flags, Floats
 from wakeful._wording import option
 
 
@@ -19,8 +21,8 @@ from wakeful._wording import option
 class Group:
     # With the ids that are combined, and the widest of the rounds' limits.
     output: Output
-    # A row for each of these tasks, by round.
-    tasks: Indices
+    # The tasks that a member forecast, by round, with ROW.
+    tasks: pl.DataFrame
     models: list[str]
     # Rows by models by ids, and rows by ids for the model that is compared with.
     values: Floats
@@ -28,21 +30,29 @@ class Group:
     # The forecasts that were left out for having other ids.
     unfit: int
 
+    @cached_property
+    def newest(self) -> slice:
+        """The rows of the chosen round."""
+        return slice(self.tasks[ROUND].search_sorted(self.tasks[ROUND][-1], "left"), None)
+
+    @property
+    def middles(self) -> pl.DataFrame:
+        """Each model's point forecast, or its middle quantile."""
+        values = self.values[:, :, len(self.output.ids) // 2]
+        return pl.DataFrame(
+            values, [f"({n})" for n in range(len(self.models))], orient="row"
+        ).fill_nan(None)
+
 
 def groups(
-    forecasts: Forecasts,
-    last: int,
-    targets: Collection[str],
-    members: Collection[str],
-    against: str | None,
+    forecasts: Forecasts, last: int, targets: Sequence[str], against: str | None
 ) -> list[Group]:
     """One for each output that some member gave in the round `last`."""
-    is_member, rounds = np.isin(forecasts.models, list(members)), forecasts.tasks.rounds
     current: dict[object, list[Block]] = {}
-    earlier = []
+    earlier, now = [], pl.col(MEMBER) & (pl.col(ROUND) == last)
     for block in (block for block in forecasts.blocks if block.output.target.name in targets):
         output = block.output
-        if (is_member[block.models] & (rounds[block.tasks] == last)).any():
+        if len(block.keys.filter(now)):
             key = output.target, output.kind, output.ids, output.required
             current.setdefault(key, []).append(block)
         else:
@@ -51,25 +61,27 @@ def groups(
     made = []
     for own in current.values():
         output = own[0].output
-        given = [b.values[is_member[b.models] & (rounds[b.tasks] == last)] for b in own]
+        if output.kind == "sample" and any(
+            x.target == output.target and x.kind != "sample" for (x, _, _), *_ in current.values()
+        ):
+            continue
+        given = [block.values[block.keys.select(now).to_series().to_numpy()] for block in own]
         ids = _chosen_ids(output, ~np.isnan(np.concatenate(given)))
         kin = [
             b for b in earlier if (b.output.target, b.output.kind) == (output.target, output.kind)
         ]
         fitted = [_with_ids(block, ids) for block in own + kin]
-        unfit = sum(is_member[b.models].sum() for b in own + kin)
-        unfit -= sum(is_member[b.models].sum() for b in fitted)
-        outputs = [block.output for block in fitted if is_member[block.models].any()]
+        before, after = (sum(int(b.keys[MEMBER].sum()) for b in x) for x in (own + kin, fitted))
+        outputs = [block.output for block in fitted if block.keys[MEMBER].any()]
         low, high = min(x.low for x in outputs), max(x.high for x in outputs)
         output = replace(output, ids=ids, low=low, high=high)
-        made.append(_stacked(forecasts, output, fitted, is_member, against, int(unfit)))
-    order = list(targets)
+        made.append(_stacked(forecasts.tasks, output, fitted, against, before - after))
     return sorted(
-        made, key=lambda g: (order.index(g.output.target.name), KINDS.index(g.output.kind))
+        made, key=lambda g: (targets.index(g.output.target.name), KINDS.index(g.output.kind))
     )
 
 
-def _chosen_ids(output: Output, given: Any) -> tuple[Label, ...]:
+def _chosen_ids(output: Output, given: Flags) -> tuple[Label, ...]:
     """The required ones, and those optional ones that cost few forecasts or none."""
     if output.kind == "pmf":
         wanted = given.any(axis=0)
@@ -95,25 +107,16 @@ def _with_ids(block: Block, ids: tuple[Label, ...]) -> Block:
         fit = np.abs(values.sum(axis=1) - 1) < 1e-9
     else:
         fit = ~np.isnan(values).any(axis=1)
-    return Block(block.output, block.tasks[fit], block.models[fit], values[fit])
+    return Block(block.output, block.keys.filter(fit), values[fit])
 
 
 def _stacked(
-    forecasts: Forecasts,
-    output: Output,
-    blocks: list[Block],
-    is_member: Flags,
-    against: str | None,
-    unfit: int,
+    everything: pl.DataFrame, output: Output, blocks: list[Block], against: str | None, unfit: int
 ) -> Group:
-    everything = forecasts.tasks
-    tasks = np.unique(np.concatenate([b.tasks[is_member[b.models]] for b in blocks]))
     # Neither the order of a file's rows nor a model that is no member may change a result.
-    keys = [everything.rounds, *everything.codes.values()]
-    tasks = tasks[np.lexsort([key[tasks] for key in reversed(keys)])]
-    models = np.unique(np.concatenate([b.models[is_member[b.models]] for b in blocks]))
-    row_of, column_of = np.full(len(everything.rounds), -1), np.full(len(is_member), -1)
-    row_of[tasks], column_of[models] = np.arange(len(tasks)), np.arange(len(models))
+    given = pl.concat(block.keys for block in blocks).filter(MEMBER)
+    tasks = everything[given[TASK].unique().sort()].with_row_index(ROW)
+    models = given.select(pl.col(MODEL).unique().sort()).with_row_index("column")
 
     shape = len(tasks), len(models), len(output.ids)
     what = f"the {output.kind} forecasts of {output.target.name!r}"
@@ -123,11 +126,13 @@ def _stacked(
     values = np.full(shape, np.nan)
     rival = None if against is None else np.full((shape[0], shape[2]), np.nan)
     for block in blocks:
-        rows, columns = row_of[block.tasks], column_of[block.models]
-        kept = slice(None) if (columns >= 0).all() else columns >= 0
-        values[rows[kept], columns[kept]] = block.values[kept]
-        if rival is not None and against in forecasts.models:
-            own = (block.models == forecasts.models.index(against)) & (rows >= 0)
-            rival[rows[own]] = block.values[own]
-    names = [forecasts.models[model] for model in models]
-    return Group(output, tasks, names, values, rival, unfit)
+        cells = block.keys.with_row_index().join(
+            tasks.select(TASK, ROW), TASK, maintain_order="left"
+        )
+        own = cells.filter(MEMBER).join(models, MODEL, maintain_order="left")
+        picked = block.values if len(own) == len(block.keys) else block.values[own["index"]]
+        values[own[ROW].to_numpy(), own["column"].to_numpy()] = picked
+        if rival is not None:
+            own = cells.filter(pl.col(MODEL).cast(pl.String) == against)
+            rival[own[ROW].to_numpy()] = block.values[own["index"].to_numpy()]
+    return Group(output, tasks, models[MODEL].to_list(), values, rival, unfit)

@@ -1,284 +1,234 @@
-"""The hub's target data, and what it said of each task on each day."""
+"""What the target data said of each of a group's tasks, and when."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from dataclasses import dataclass, field
+from datetime import date
 
 import numpy as np
 import polars as pl
 
-from wakeful._hubs import tables
-from wakeful._hubs.config import POINTS, TARGET_DATES, Config, Output
-from wakeful._hubs.spelling import GAPS, NO_DAY, Label, Spelling, day_of, number_of
-from wakeful._hubs.submissions import ID, KIND
-from wakeful._hubs.tables import FILE, NUMBER, TEXT
-from wakeful._inputs.arrays import BadValue, Floats, Indices
-from wakeful._inputs.labels import Coded
-from wakeful._tables.keys import distinct, positions_in
-from wakeful._time.reading import read_stamps
-from wakeful._time.stamps import Times
+from wakeful import _checks
+from wakeful._hubs.columns import AS_OF, ID, KIND, NUMBER, ROUND, ROW, TEXT, TIME, filled
+from wakeful._hubs.config import CHANCES, Config, Output
+from wakeful._hubs.forecasts import SLACK
+from wakeful._hubs.groups import Group
+from wakeful._hubs.shares import Shares
+from wakeful._hubs.spelling import Spelling, day_of, number_of
+from wakeful._hubs.tables import OTHER
+from wakeful._hubs.target_data import Source
+from wakeful._summary import counted, figure
+from wakeful._wording import Refusal, option
 
-_STANDARD = "oracle-output", "time-series"
-_AS_OF = "as_of"
-# The as_of of a row that has none, among rows that do.
-_LAST_DAY = np.datetime64("9999-01-01")
-
-
-@dataclass(frozen=True)
-class Source:
-    """One table of target data."""
-
-    name: str
-    codes: dict[str, Indices]
-    # The column of dates, and its days.
-    time: str | None
-    times: Times
-    as_of: Times | None
-    kinds: Coded
-    ids: Coded
-    numbers: Floats
-    # What stands in the cells that hold no number.
-    words: Coded
+# The date of a version that no round can have known.
+NEVER = date(9999, 1, 1)
+_UNREAD = "(unread)"
+# Outcomes are in other units if most of so many are so many times off the members' median.
+_ENOUGH, _TIMES, _MOST = 20, 8, 0.75
 
 
-class Outcomes(NamedTuple):
-    """For each task, with NaN or NaT where there is none. A category is its position."""
-
-    latest: Floats
-    # Only with as_of: the day of the first report, its value, and the value at the cutoff.
-    reported: Times | None
-    first: Floats
-    then: Floats
-    sources: list[str]
-    # Counts of outcomes that were left out: given twice with different values, or unreadable.
-    disputed: int
-    unreadable: int
-    # The tasks' columns that a table with disputed outcomes lacks.
-    lacking: list[str]
-
-
-def read_sources(config: Config) -> list[Source]:
-    """The standard tables, or else whatever tables in the folder hold outcomes."""
-    entries = sorted(config.target_data.iterdir()) if config.target_data.is_dir() else []
-    entries = [path for path in entries if not path.name.startswith(".")]
-    standard = [path for path in entries if tables.SUFFIX.sub("", path.name) in _STANDARD]
-    sources = []
-    for entry in standard or [path for path in entries if tables.SUFFIX.search(path.name)]:
-        frame = _read(config, entry, bool(standard))
-        if frame is not None and (source := _source(config, entry, frame)):
-            sources.append(source)
-    return sources
-
-
-def _date_names(config: Config) -> list[str]:
-    names = [config.date_column, config.time, *TARGET_DATES, "date", "truth_date", "time"]
-    return [name for name in dict.fromkeys(names) if name]
-
-
-def _read(config: Config, entry: Path, standard: bool) -> pl.DataFrame | None:
-    """A file, or a folder of them, whose subfolders can be named like `as_of=2024-01-06`."""
-    others = list(dict.fromkeys([*config.spellings, *_date_names(config), _AS_OF, KIND, ID]))
-    wanted = tables.Wanted(["oracle_value", "observation", "value"], others)
-    paths = sorted(entry.rglob("[!.]*")) if entry.is_dir() else [entry]
-    paths, frames = [p for p in paths if tables.SUFFIX.search(p.name) and p.is_file()], []
-    for batch in tables.batches(paths, wanted):
-        for own, frame in tables.read(batch, wanted):
-            if isinstance(frame, str):
-                if standard and not frame.startswith("it has no rows"):
-                    raise ValueError(f"{own[0]}: {frame}")
-                continue
-            folders = [_partitions(path.relative_to(entry)) for path in own]
-            for name in (n for n in others if any(n in folder for folder in folders)):
-                if name not in frame.columns:
-                    labels = pl.Series(name, [folder.get(name) for folder in folders], pl.String)
-                    frame = frame.hstack([labels.gather(frame[FILE])])
-            frames.append(frame)
-    if not frames:
-        return None
-    if any(frame.schema != frames[0].schema for frame in frames):
-        frames = [frame.with_columns(pl.exclude(NUMBER).cast(pl.String)) for frame in frames]
-    return pl.concat(frames, how="diagonal")
-
-
-def _partitions(path: Path) -> dict[str, str]:
-    pairs = (part.split("=", 1) for part in path.parts[:-1] if "=" in part)
-    return {unquote(name): unquote(value) for name, value in pairs}
-
-
-def _source(config: Config, entry: Path, frame: pl.DataFrame) -> Source | None:
-    dates = [name for name in _date_names(config) if name in frame.columns]
-    # Beside a horizon, a date like origin_date says when the forecast was made.
-    if config.horizon in frame.columns:
-        dates = [name for name in dates if name not in config.origins]
-    keys = [name for name in config.spellings if name in frame.columns]
-    if not dates and not keys:
-        return None
-    as_of = _days(frame, _AS_OF, entry)
-    return Source(
-        entry.name,
-        {name: config.spellings[name].codes(tables.texts(frame, name)) for name in keys},
-        dates[0] if dates else None,
-        _days(frame, dates[0] if dates else "", entry),
-        None if np.isnat(as_of).all() else np.where(np.isnat(as_of), _LAST_DAY, as_of),
-        tables.texts(frame, KIND),
-        tables.texts(frame, ID),
-        frame[NUMBER].to_numpy(),
-        tables.texts(frame, TEXT),
-    )
-
-
-def _days(frame: pl.DataFrame, name: str, entry: Path) -> Times:
-    column = tables.texts(frame, name)
-    labels = [(label or "").strip() for label in column.labels]
-    days = np.array(list(map(day_of, labels)), "M8[D]")
-    odd = [n for n, label in enumerate(labels) if np.isnat(days[n]) and label.lower() not in GAPS]
-    if odd:
-        try:
-            stamps = read_stamps([[labels[n] for n in odd]])
-            if not stamps.dated:
-                raise ValueError(f"{labels[odd[0]]!r} is no date")
-        except ValueError as error:
-            problem = (error.problem if isinstance(error, BadValue) else str(error)).split("; ")[0]
-            raise ValueError(
-                f"{entry}, column {name!r}: {problem}; write dates like 2024-01-31"
-            ) from None
-        days[odd] = stamps.local
-    return days[column.codes]
+@dataclass
+class Outcomes:
+    # ROW, AS_OF and NUMBER, in which a category is its position and a null withdraws. Without
+    # versions AS_OF is the outcome's own day.
+    reports: pl.DataFrame
+    versioned: bool = False
+    sources: list[str] = field(default_factory=list)
+    # What was changed or left out.
+    notes: list[str] = field(default_factory=list)
 
 
 def find(
-    config: Config,
-    sources: Sequence[Source],
-    output: Output,
-    codes: dict[str, Indices],
-    times: Times,
-    cutoff: np.datetime64,
+    config: Config, sources: Sequence[Source], group: Group, shares: Shares | None, named: bool
 ) -> Outcomes:
-    """A table with as_of is used alone. Without one, each fills the gaps of those before it."""
-    usable = [(s, *found) for s in sources if (found := _reports(config, s, output)) is not None]
-    versioned = [entry for entry in usable if entry[0].as_of is not None]
-    latest, first, then = (np.full(len(times), np.nan) for _ in range(3))
-    reported = np.full(len(times), NO_DAY)
-    names, disputed, unreadable, lacking = [], 0, 0, []
-    for source, rows, values, unread in versioned[-1:] or usable:
-        if (pairs := _shared_keys(config, source, rows, codes, times)) is None:
+    """Tables with versions are used alone. Each table fills the gaps of those before it.
+
+    With `named`, a table that does not say its target is of this one.
+    """
+    usable, notes, guessed = list[Outcomes](), list[str](), list[str]()
+    for source in sources:
+        certain = speaks_of(config, source, group.output)
+        if not (certain or named) or (found := _matched(config, source, group)) is None:
             continue
-        theirs, ours = zip(*pairs or [(np.zeros(len(rows)), np.zeros(len(times)))], strict=True)
-        as_of = np.zeros(len(rows), "M8[D]") if source.as_of is None else source.as_of[rows]
-        # Each task and each report is known by the first task with its key.
-        key_of_task, keys = np.split(
-            positions_in(ours, [np.concatenate(x) for x in zip(ours, theirs, strict=True)]),
-            [len(times)],
+        if shares is not None and (parts := shares.from_counts(found.reports)) is not None:
+            found.reports = parts
+            found.notes.append(f"the counts in {source.name} were turned into shares")
+        if group.output.kind not in CHANCES:
+            if cause := _other_units(config, group, found.reports):
+                notes.append(f"left out {source.name}, which is in other units: {cause}")
+                continue
+            _leave_out_beyond_limits(group.output, found)
+        usable.append(found)
+        guessed += [source.name] * (not certain)
+    versioned = [found for found in usable if found.versioned][::-1]
+    if len(guessed := [x.sources[0] for x in versioned or usable if x.sources[0] in guessed]) > 1:
+        raise Refusal(
+            f"{_checks.listing(guessed)} do not say their target; give {option('outcomes')} only "
+            f"that of {group.output.target.name!r}"
         )
-        unreadable += int(np.count_nonzero(unread & (keys >= 0)))
-        kept = np.flatnonzero((keys >= 0) & ~np.isnan(values))
-        keys, as_of, values, doubts = _versions(output, keys[kept], as_of[kept], values[kept])
-        disputed += doubts
-        if doubts:
-            given = {*config.origins, config.time, config.horizon}
-            given |= {name for name, theirs in source.codes.items() if theirs[rows].any()}
-            lacking += [name for name, x in codes.items() if name not in given and np.ptp(x)]
-        if not len(keys):
-            continue
-        found = _last(keys, values, len(times), np.nan)[key_of_task]
-        names += [source.name] * bool((np.isnan(latest) & ~np.isnan(found)).any())
-        latest = np.where(np.isnan(latest), found, latest)
-        if versioned:
-            early = as_of <= cutoff
-            then = _last(keys[early], values[early], len(times), np.nan)[key_of_task]
-            first = _last(keys[::-1], values[::-1], len(times), np.nan)[key_of_task]
-            reported = _last(keys[::-1], as_of[::-1], len(times), NO_DAY)[key_of_task]
-    if not versioned:
-        return Outcomes(latest, None, latest, latest, names, disputed, unreadable, lacking)
-    return Outcomes(latest, reported, first, then, names, disputed, unreadable, lacking)
+    schema = {ROW: pl.UInt32, AS_OF: pl.Date, NUMBER: pl.Float64}
+    whole = Outcomes(pl.DataFrame(schema=schema), bool(versioned), notes=notes)
+    for found in versioned or usable:
+        new = found.reports.join(whole.reports.drop_nulls(NUMBER), ROW, "anti")
+        whole.reports = pl.concat([whole.reports.join(new, ROW, "anti"), new])
+        whole.sources += found.sources * bool(new[NUMBER].count())
+        whole.notes += found.notes
+    return whole
 
 
-def _shared_keys(
-    config: Config, source: Source, rows: Indices, codes: dict[str, Indices], times: Times
-) -> list[tuple[Any, Any]] | None:
-    """Their columns beside the tasks', or None if they cannot tell one time from another."""
-    pairs = {name: (x[rows], codes[name]) for name, x in source.codes.items() if x[rows].any()}
-    dated = not np.isnat(times).all()
-    if source.time is not None and (dated or source.time not in config.origins):
-        pairs[source.time] = source.times[rows], times
-    elif dated and not (config.horizon in pairs and pairs.keys() & config.origins):
-        return None
-    return list(pairs.values())
-
-
-def _last(keys: Indices, values: Any, size: int, otherwise: Any) -> Any:
-    """The value at the end of each run of keys."""
-    ends = np.flatnonzero(np.diff(keys, append=-1))
-    found = np.full(size, otherwise)
-    found[keys[ends]] = values[ends]
-    return found
-
-
-def _versions(
-    output: Output, keys: Indices, as_of: Times, values: Floats
-) -> tuple[Indices, Times, Floats, int]:
-    """One value for each key and day, in order, and the number that had two."""
-    if not len(keys):
-        return keys, as_of, values, 0
-    firsts, version_of = distinct([keys, as_of])
-    low, high = np.full(len(firsts), np.inf), np.full(len(firsts), -np.inf)
-    np.minimum.at(low, version_of, values)
-    np.maximum.at(high, version_of, values)
-    # An oracle's cdf has a row for every point that the outcome does not pass.
-    agreed = np.flatnonzero((low == high) | (output.kind == "cdf"))
-    agreed = agreed[np.lexsort([as_of[firsts[agreed]], keys[firsts[agreed]]])]
-    return keys[firsts[agreed]], as_of[firsts[agreed]], low[agreed], len(firsts) - len(agreed)
-
-
-def _reports(config: Config, source: Source, output: Output) -> tuple[Indices, Floats, Any] | None:
-    """The rows that speak of this output, their outcomes, and which of them are unreadable."""
-    wanted = np.ones(len(source.numbers), bool)
-    for name, label in output.target.keys:
-        if name in source.codes:
-            wanted &= source.codes[name] == config.spellings[name].code(label)
-        elif not _is_only_candidate(config, output, name):
-            return None
-    kinds = np.array([(kind or "").strip().lower() for kind in source.kinds.labels], str)
-    plain = wanted & ~np.isin(kinds, ["pmf", "cdf"])[source.kinds.codes]
-    rows = np.flatnonzero(wanted & (kinds == output.kind)[source.kinds.codes])
-    # An outcome beyond a cdf's last point counts as on it, unless that is its only one.
-    end = max(len(output.ids) - 1, 1)
-    if output.kind in ("pmf", "cdf") and len(rows):
-        places = _positions(output, source.ids.labels)[source.ids.codes[rows]]
-        numbers = source.numbers[rows]
-        beyond = np.where((numbers == 0) & (output.kind == "cdf"), end, np.nan)
-        return rows, np.where(numbers == 1, places, beyond), (numbers != 0) & (numbers != 1)
-    if not len(rows := np.flatnonzero(plain)):
-        return None
-    numbers = np.where(np.isinf(source.numbers[rows]), np.nan, source.numbers[rows])
-    unread = np.array([x is not None for x in source.words.labels])[source.words.codes[rows]]
-    if output.kind in ("quantile", *POINTS):
-        return rows, numbers, unread
-    points = np.array(list(map(number_of, output.ids)))
-    if output.kind == "cdf" and not np.isnan(points).any():
-        places = np.minimum(np.searchsorted(points, numbers), end)
-        return rows, np.where(np.isnan(numbers), np.nan, places), unread
-    places = _positions(output, source.words.labels)[source.words.codes[rows]]
-    for place, point in enumerate(points):
-        places[numbers == point] = place
-    return None if np.isnan(places).all() else (rows, places, unread & np.isnan(places))
+def speaks_of(config: Config, source: Source, output: Output) -> bool:
+    """Whether it can be told which of the table's rows are of this target."""
+    lacking = (name for name, _ in output.target.keys if name not in source.rows.columns)
+    return all(_is_only_candidate(config, output, name) for name in lacking)
 
 
 def _is_only_candidate(config: Config, output: Output, name: str) -> bool:
     """A table that does not name its target is of the hub's one target, or its one of numbers."""
-    tasks = [task for one in config.rounds for task in one.tasks]
     numeric = [
         task
-        for task in tasks
-        if task.outputs.keys() - {"pmf", "cdf"}
+        for task in config.tasks
+        if task.outputs.keys() - CHANCES
         and any(task.allowed.get(n or "", {None}) != {None} for n in (config.time, config.horizon))
     ]
-    labels = {dict(task.target.keys).get(name) for task in numeric or tasks}
+    labels = {dict(task.target.keys).get(name) for task in numeric or config.tasks}
     return labels == {dict(output.target.keys)[name]}
 
 
-def _positions(output: Output, labels: Sequence[Label]) -> Floats:
-    places = Spelling(output.ids).positions(labels)
-    return np.where(places < 0, np.nan, places)
+def _matched(config: Config, source: Source, group: Group) -> Outcomes | None:
+    if (rows := _decoded(source, group.output)) is None:
+        return None
+    keys, dated = filled(rows, config.columns), group.tasks[TIME].count() > 0
+    if source.time is not None and (dated or source.time not in config.origins):
+        keys = [TIME, *(name for name in keys if name != source.time)]
+    elif dated and not (config.horizon in keys and set(keys) & set(config.origins)):
+        return None
+    tasks = group.tasks.select(ROW, *{TIME, *keys})
+    if not keys:
+        rows, tasks = (x.with_columns(pl.lit(0).alias(ROUND)) for x in (rows, tasks))
+        keys = [ROUND]
+    rows = rows.join(tasks, keys, "semi", nulls_equal=True)
+
+    # An oracle's cdf has a row for every point that the outcome does not pass.
+    value = pl.col(NUMBER)
+    differ = (value.min() < value.max()) & (group.output.kind != "cdf")
+    versions = rows.group_by(*keys, AS_OF).agg(value.min(), pl.col(_UNREAD).any(), differ=differ)
+    found = Outcomes(pl.DataFrame(), source.versioned, [source.name])
+    if len(disputed := versions.filter("differ")):
+        twice = rows.join(disputed, [*keys, AS_OF], "semi", nulls_equal=True)
+        found.notes.append(
+            f"left out {counted(len(disputed), 'outcome')} given twice with different values"
+        )
+        found.notes += _why_twice(config, source, group, twice, keys)
+    if unread := versions[_UNREAD].sum():
+        found.notes.append(f"left out {counted(int(unread), 'outcome')} that could not be read")
+
+    # An oracle's as_of names the version that a row was made from, and not when it was first known.
+    if source.is_oracle and dated and versions.n_unique(keys) == len(versions):
+        found.versioned = False
+    versions = versions.select(
+        *keys, AS_OF, pl.when(pl.col("differ")).then(None).otherwise(value).alias(NUMBER)
+    )
+    day = pl.col(TIME)
+    if found.versioned:
+        versions = versions.with_columns(pl.col(AS_OF).fill_null(NEVER)).sort(AS_OF)
+        versions = versions.filter(value.ne_missing(value.shift().over(keys)))
+        # A report of a day that has not yet come is of a part of it.
+        day = pl.max_horizontal(TIME, AS_OF)
+    reports = versions.join(tasks, keys, nulls_equal=True).sort(ROW, AS_OF)
+    reports = reports.select(ROW, day.fill_null(NEVER).alias(AS_OF), NUMBER)
+    found.reports = reports.unique([ROW, AS_OF], keep="last", maintain_order=True)
+    return found
+
+
+def _decoded(source: Source, output: Output) -> pl.DataFrame | None:
+    """The rows that speak of this output, with its outcome as their NUMBER."""
+    rows, number = source.rows, pl.col(NUMBER)
+    for name, label in output.target.keys:
+        if name in rows.columns:
+            rows = rows.filter(pl.col(name).is_null() if label is None else pl.col(name) == label)
+    kind = pl.col(KIND).cast(pl.String).str.strip_chars().str.to_lowercase()
+    # An outcome beyond a cdf's last point counts as on it, unless that is its only one.
+    end = max(len(output.ids) - 1, 1)
+    if output.kind in CHANCES and len(own := rows.filter(kind == output.kind)):
+        place = pl.when(number == 1).then(_places(output, own[ID]))
+        place = place.when((number == 0) & (output.kind == "cdf")).then(end)
+        unread = ~number.is_in([0.0, 1.0]) | pl.col(TEXT).is_not_null()
+        return own.with_columns(place.cast(pl.Float64).alias(NUMBER), unread.alias(_UNREAD))
+    if not len(rows := rows.filter(~kind.is_in(CHANCES).fill_null(False))):
+        return None
+    rows = rows.with_columns(
+        pl.when(number.is_finite()).then(number), pl.col(TEXT).is_not_null().alias(_UNREAD)
+    )
+    if output.kind not in CHANCES:
+        return rows
+    points = np.array(list(map(number_of, output.ids)))
+    if output.kind == "cdf" and not np.isnan(points).any():
+        place = pl.lit(pl.Series(points)).search_sorted(number).clip(0, end).cast(pl.Float64)
+        return rows.with_columns(pl.when(number.is_not_null()).then(place).alias(NUMBER))
+    texts = rows[TEXT].cast(pl.String).fill_null(rows[NUMBER].cast(pl.String))
+    rows = rows.with_columns(_places(output, texts).alias(NUMBER))
+    rows = rows.with_columns(pl.col(_UNREAD) & number.is_null())
+    return rows if rows[NUMBER].count() else None
+
+
+def _places(output: Output, cells: pl.Series) -> pl.Series:
+    ids, texts = Spelling(output.ids), (cells := cells.cast(pl.String)).unique().drop_nulls()
+    places = pl.Series([None if (n := ids.place(x)) < 0 else n for x in texts], dtype=pl.Float64)
+    return places.gather(cells.cast(pl.Enum(texts)).to_physical())
+
+
+def _why_twice(
+    config: Config, source: Source, group: Group, rows: pl.DataFrame, keys: list[str]
+) -> list[str]:
+    """`rows` are those that disagree. A column of dates that tells them apart is refused."""
+    notes, rows = [], rows.drop_nulls(NUMBER)
+    for column in (name for name in rows.columns if name.startswith(OTHER)):
+        name, texts = column.removeprefix(OTHER), rows[column].unique().drop_nulls()
+        if rows.n_unique([*keys, AS_OF, column]) < rows.n_unique([*keys, AS_OF, column, NUMBER]):
+            continue
+        if all(map(day_of, texts)):
+            raise Refusal(
+                f"{source.name}: outcomes are given several times, with other dates in the column "
+                f"{name!r}. If those say when each version was published, name the column as_of"
+            )
+        if np.isnan([number_of(text) for text in texts]).all():
+            notes.append(f"they differ in the column {name!r}, which is no task id")
+    said = {*keys, *config.origins, config.time, config.horizon}
+    if lacking := [n for n in config.columns if n not in said and group.tasks[n].n_unique() > 1]:
+        notes.append(f"the outcomes do not say their {_checks.listing(lacking)}")
+    return notes
+
+
+def _beyond(output: Output) -> pl.Expr:
+    return ~pl.col(NUMBER).is_between(output.low - SLACK, output.high + SLACK)
+
+
+def _other_units(config: Config, group: Group, reports: pl.DataFrame) -> str | None:
+    """The evidence, if there is any. What the round may know is judged alone, if it is enough."""
+    cutoff, value = config.rounds[group.tasks[ROUND][-1]].cutoff, pl.col(NUMBER)
+    known, every = (
+        x.sort(AS_OF).unique(ROW, keep="last").drop_nulls(NUMBER)
+        for x in (reports.filter(pl.col(AS_OF) <= cutoff), reports)
+    )
+    rows, output = known if len(known) >= _ENOUGH else every, group.output
+    # Zero is the same in all units.
+    nonzero = rows.filter(value != 0)
+    if len(beyond := nonzero.filter(_beyond(output))) >= max(3, len(nonzero) / 4):
+        limits = f"{output.low:g} to {output.high:g}"
+        return (
+            f"{len(beyond):,} of {len(rows):,} outcomes are outside the target's limits, {limits}"
+        )
+    middles = group.middles[rows[ROW]].select(pl.concat_list(pl.all()).list.median()).to_series()
+    if (rows[NUMBER] < 0).any() or (middles < 0).any():
+        return None
+    ratios = (rows[NUMBER] / middles).filter(middles > 0).to_numpy()
+    for off in (ratios > _TIMES, ratios[ratios > 0] < 1 / _TIMES):
+        if len(off) >= _ENOUGH and off.mean() > _MOST:
+            return f"its outcomes are about {figure(np.median(ratios[ratios > 0]))} times the forecasts"
+    return None
+
+
+def _leave_out_beyond_limits(output: Output, found: Outcomes) -> None:
+    if len(beyond := found.reports.filter(_beyond(output))):
+        tasks = counted(beyond[ROW].n_unique(), "task")
+        found.notes.append(f"left out the outcomes of {tasks} that are outside the target's limits")
+        found.reports = found.reports.with_columns(pl.when(~_beyond(output)).then(NUMBER))

@@ -6,25 +6,21 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
-from typing import Any
 
-import numpy as np
 import polars as pl
 
-from wakeful._inputs.arrays import Indices
-from wakeful._inputs.labels import Coded
+from wakeful._inputs.arrays import GAPS
 from wakeful._time.reading import read_stamps
-from wakeful._time.stamps import ORDERS, Times
+from wakeful._time.stamps import ORDERS
 from wakeful._time.stamps import Spelling as Order
 
 # A value as tasks.json has it, as text. None is a missing one.
 Label = str | None
+# Stands for any value that neither tasks.json nor a forecast has.
+_OTHER = "\x00other"
 
-GAPS = ("", "na", "n/a", "nan", "<na>", "null", "none", "nat", "__hive_default_partition__")
-NO_DAY = np.datetime64("NaT", "D")
 
-
-def label_of(value: Any) -> Label:
+def label_of(value: object) -> Label:
     if value is None or value == "NA":
         return None
     if isinstance(value, bool):
@@ -39,12 +35,16 @@ def number_of(text: Label) -> float:
         return math.nan
 
 
-def day_of(text: Label) -> np.datetime64:
-    """The day of an ISO date or time, or NaT."""
+def day_of(text: Label) -> date | None:
+    """The day of an ISO date or time."""
     if found := re.fullmatch(r"(\d{4})-(\d\d?)-(\d\d?)([T ]\d.*)?", text or ""):
         with suppress(ValueError):
-            return np.datetime64(date(*map(int, found.groups()[:3])), "D")
-    return NO_DAY
+            return date(*map(int, found.groups()[:3]))
+    return None
+
+
+def days_of(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String).str.slice(0, 10).str.to_date("%Y-%m-%d", strict=False)
 
 
 def _key(text: str) -> str:
@@ -52,83 +52,75 @@ def _key(text: str) -> str:
     if math.isfinite(number := number_of(text)):
         # Seven digits, so that a level means the same in single precision.
         return str(int(number)) if number.is_integer() else f"{number:.7g}"
-    if not np.isnat(day := day_of(text)):
+    if (day := day_of(text)) is not None:
         return str(day)
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 class Spelling:
-    """Numbers a column's labels: 0 is a missing one, then come those listed, then strangers."""
-
-    def __init__(self, values: Iterable[Any]) -> None:
+    def __init__(self, values: Iterable[object]) -> None:
         values = [value for value in values if value is not None]
         self._lists_na = "NA" in values
-        values = [value for value in values if value != "NA"]
-        self.labels: list[Label] = [None, *dict.fromkeys(map(label_of, values))]
-        self._codes = {label: code for code, label in enumerate(self.labels)}
-        self._listed, self._types = len(self.labels), set(map(type, values))
-        self._alike: dict[str, list[int]] = {}
-        for code, label in enumerate(self.labels[1:], 1):
-            self._alike.setdefault(_key(label or ""), []).append(code)
-        self.dated = bool(values) and not np.isnat(self.days()[1:]).any()
+        self._types = {type(value) for value in values if value != "NA"}
+        self.labels = [x for x in dict.fromkeys(map(label_of, values)) if x is not None]
+        self._places = {label: place for place, label in enumerate(self.labels)}
+        self._meant: dict[Label, Label] = {None: None} | {x: x for x in self.labels}
+        self._alike: dict[str, list[str]] = {}
+        for label in self.labels:
+            self._alike.setdefault(_key(label), []).append(label)
+        self.dated = bool(self.labels) and all(map(day_of, self.labels))
 
-    def code(self, text: Label) -> int:
-        if text not in self._codes:
-            self._codes[text] = self._meant((text or "").strip())
-        return self._codes[text]
+    def meant(self, text: Label) -> Label:
+        """The listed value that a text stands for, or else the text."""
+        if text not in self._meant:
+            self._meant[text] = self._find((text or "").strip())
+        return self._meant[text]
 
-    def codes(self, column: Coded) -> Indices:
-        return np.array([self.code(text) for text in column.labels], np.intp)[column.codes]
+    def place(self, text: Label) -> int:
+        """Among the listed values, or -1."""
+        return self._places.get(self.meant(text) or "", -1)
 
-    def _meant(self, text: str) -> int:
-        if text in self._codes:
-            return self._codes[text]
+    def _find(self, text: str) -> Label:
+        if text in self._places:
+            return text
         if len(alike := self._alike.get(_key(text), [])) == 1:
             return alike[0]
         if text.casefold() in GAPS:
-            return 0
-        if self.dated and not np.isnat(day := day_of(text)) and str(day) != text:
-            return self.code(str(day))
-        if self.dated and len(readings := self._listed_readings(text)) == 1:
-            return readings.pop()
-        self._codes[text] = len(self.labels)
-        self.labels.append(text)
-        return self._codes[text]
+            return None
+        if self.dated and (day := day_of(text)) is not None:
+            return str(day)
+        return found.pop() if self.dated and len(found := self._readings(text)) == 1 else text
 
-    def _listed_readings(self, text: str) -> set[int]:
+    def _readings(self, text: str) -> set[str]:
         """The listed days that a date such as 01/02/2024 can stand for."""
-        found: set[int] = set()
-        for order in ORDERS if np.isnat(day_of(text)) else ():
+        found: set[str] = set()
+        for order in ORDERS:
             with suppress(ValueError):
                 if (stamps := read_stamps([[text]], Order(order))).dated:
                     found.update(self._alike.get(str(stamps.local[0].astype("M8[D]")), []))
         return found
 
-    def among(self, labels: Iterable[Label]) -> Any:
-        """For each code, whether it is one of these labels."""
-        flags = np.zeros(len(self.labels), bool)
-        flags[[self._codes[label] for label in labels]] = True
-        return flags
+    def respelt(self, cells: pl.Series, like: pl.Series | None = None) -> pl.Series:
+        """As an enum in the order of tasks.json, or as that of the column `like`."""
+        texts = (cells := cells.cast(pl.String)).unique().drop_nulls().to_list()
+        labels = list(map(self.meant, texts))
+        if like is not None and isinstance(like.dtype, pl.Enum):
+            kind, known = like.dtype, {None, *like.dtype.categories}
+            labels = [label if label in known else _OTHER for label in labels]
+        else:
+            unlisted = {x for x in labels if x is not None and x not in self._places}
+            kind = pl.Enum([*self.labels, *sorted(unlisted | {_OTHER})])
+        if labels == texts:
+            return cells.cast(kind)
+        return pl.Series(cells.name, labels, kind).gather(cells.cast(pl.Enum(texts)).to_physical())
 
-    def positions(self, texts: Iterable[Label]) -> Indices:
-        """Each one's place among the listed values, or -1."""
-        codes = np.array(list(map(self.code, texts)), np.intp)
-        return np.where(codes < self._listed, codes - 1, -1)
-
-    def days(self) -> Times:
-        return np.array(list(map(day_of, self.labels)), "M8[D]")
-
-    def numbers(self) -> Any:
-        return np.array(list(map(number_of, self.labels)))
-
-    def column(self, name: str, codes: Indices) -> pl.Series:
-        """With the type that the listed values have."""
+    def typed(self, column: str) -> pl.Expr:
+        """With the type that the hub's schema gives it."""
+        text = pl.col(column).cast(pl.String)
         if self.dated:
-            return pl.Series(name, self.days()[codes])
+            return days_of(column)
         if self._types and self._types <= {int, float}:
-            numbers = pl.Series(name, self.numbers()[codes], nan_to_null=True)
-            return (
-                numbers if (self.numbers()[1 : self._listed] % 1).any() else numbers.cast(pl.Int64)
-            )
-        texts = pl.Series(name, ["NA" if self._lists_na else None, *self.labels[1:]], pl.String)
-        return texts.gather(codes) == "true" if self._types == {bool} else texts.gather(codes)
+            return text.cast(pl.Int64 if self._types == {int} else pl.Float64)
+        if self._types == {bool}:
+            return text == "true"
+        return text.fill_null("NA") if self._lists_na else text

@@ -1,25 +1,22 @@
-"""Finding the teams' files, and reading them into a few arrays."""
+"""Finding the teams' files, and reading them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from wakeful import _progress
 from wakeful._hubs import tables
-from wakeful._hubs.config import Config
-from wakeful._hubs.spelling import Spelling
-from wakeful._hubs.tables import FILE, NUMBER
+from wakeful._hubs.columns import FILE, ID, KIND, MODEL, NUMBER, ROUND
+from wakeful._hubs.config import KINDS, SAMPLE_LEVELS, Config
+from wakeful._hubs.spelling import Label, Spelling
 from wakeful._inputs.arrays import Floats, Indices
-from wakeful._inputs.labels import Coded
-
-KIND, ID = "output_type", "output_type_id"
+from wakeful._inputs.text_codes import coded
 
 
 class File(NamedTuple):
@@ -30,28 +27,27 @@ class File(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Some files' rows. The first three fields go by run, and the next two by row."""
+    """Some files' rows, few enough for the cache."""
 
+    # The number of rows in each run.
     lengths: Indices
-    files: Indices
-    keys: dict[str, Coded]
-    ids: Coded
+    # Each row's position among the output_type_ids as they are written, and its value.
+    codes: Indices
+    ids: list[Label]
     values: Floats
-    # For each of the files.
-    samples: Indices
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of all files but for samples. A run is neighbours with one task and output type."""
+    """A run is neighbouring rows with one task and output type, so only its first is looked up."""
 
-    # For each run: its file, and the codes of its task columns and its output type.
-    files: Indices
-    codes: dict[str, Indices]
-    # The rows, in pieces that fit the cache.
+    # ROUND, MODEL, the task columns and KIND of each run, in the order of the pieces.
+    runs: pl.DataFrame
     pieces: list[Piece]
-    # For each file: its sample rows, and why it could not be read.
-    samples: Indices
+    # The same for each sample row that is wanted, with ID and NUMBER.
+    samples: pl.DataFrame
+    # For each file, its number of sample rows; and why some could not be read.
+    sample_rows: Indices
     unreadable: dict[int, str]
 
 
@@ -77,74 +73,85 @@ def _shown(name: str) -> bool:
     return not name.startswith((".", "~$"))
 
 
-def read(files: Sequence[File], spellings: dict[str, Spelling], progress: bool) -> Rows:
-    """`spellings` has the task columns and the output type."""
-    wanted = tables.Wanted(["value"], [*spellings, ID], ((KIND, "type"), (ID, "type_id")))
-    positions = {file.path: position for position, file in enumerate(files)}
-    pieces, unreadable, done = [], {}, 0
-    work = partial(_read_batch, wanted=wanted, keys=list(spellings))
+def read(config: Config, files: Sequence[File], sampled: int | None, progress: bool) -> Rows:
+    """Samples are kept only for the round `sampled`."""
+    spellings = config.spellings | {KIND: Spelling(KINDS)}
+    keys, positions = list(spellings), {file.path: n for n, file in enumerate(files)}
+    wanted = tables.Wanted(["value"], [*keys, ID], ((KIND, "type"), (ID, "type_id")))
+    rounds = pl.Series(ROUND, [file.round for file in files], pl.UInt32)
+    learned = sampled is not None and any(list(x.outputs) == ["sample"] for x in config.tasks)
+    counts, unreadable = np.zeros((2, len(files)), np.intp), dict[int, str]()
+
+    def work(batch: tables.Batch) -> list[tuple[pl.DataFrame, Piece | None]]:
+        made: list[tuple[pl.DataFrame, Piece | None]] = []
+        for paths, frame in tables.read(batch, wanted):
+            own = pl.Series(FILE, [positions[path] for path in paths], pl.UInt32)
+            if isinstance(frame, str):
+                unreadable[own[0]] = frame
+                continue
+            others, samples = _without_samples(frame)
+            for count, part in zip(counts, (others, samples), strict=True):
+                count[own] = np.bincount(part[FILE].to_numpy(), minlength=len(own))
+            parts: list[tuple[pl.DataFrame, Piece | None]] = [_condensed(others, keys)]
+            if learned and len(samples):
+                parts.append(_condensed(_quantiles(samples, keys), keys))
+            if sampled is not None and sampled in rounds.gather(own):
+                samples = samples.filter(rounds.gather(own).gather(samples[FILE]) == sampled)
+                parts.append((_texts(samples, [*keys, ID]).with_columns(samples[NUMBER]), None))
+            made += [(x.with_columns(own.gather(x[FILE])), piece) for x, piece in parts]
+        return made
+
+    made, done, batches = [], 0, tables.batches(positions, wanted)
     # While polars parses one batch, the last is condensed.
     with _progress.tracked(progress, len(files), "files") as bar, ThreadPoolExecutor(2) as pool:
-        for parts in pool.map(work, tables.batches(positions, wanted)):
-            for paths, piece in parts:
-                own = np.array([positions[path] for path in paths])
-                if isinstance(piece, str):
-                    unreadable[int(own[0])] = piece
-                else:
-                    pieces.append((own, piece))
-                done += len(paths)
+        for batch, parts in zip(batches, pool.map(work, batches), strict=True):
+            made += parts
             if bar is not None:
-                bar(done)
+                bar(done := done + len(batch.paths))
+    for position in np.flatnonzero(counts.sum(axis=0) == 0).tolist():
+        unreadable.setdefault(position, "it has no rows")
 
-    samples = np.zeros(len(files), np.intp)
-    for own, piece in pieces:
-        samples[own] = piece.samples
-    owners = _joined(own[piece.files] for own, piece in pieces)
-    for position in np.flatnonzero(samples + np.bincount(owners, minlength=len(files)) == 0):
-        unreadable.setdefault(int(position), "it has no rows")
-    return Rows(
-        owners,
-        {n: _joined(s.codes(piece.keys[n]) for _, piece in pieces) for n, s in spellings.items()},
-        [piece for _, piece in pieces],
-        samples,
-        unreadable,
-    )
-
-
-def _joined(parts: Iterable[Any]) -> Indices:
-    return np.concatenate([np.zeros(0, np.intp), *parts])
+    made.sort(key=lambda part: part[1] is None)
+    schema = {FILE: pl.UInt32, **dict.fromkeys([*keys, ID], pl.String), NUMBER: pl.Float64}
+    rows = pl.concat([pl.DataFrame(schema=schema), *(frame for frame, _ in made)], how="diagonal")
+    models = [file.model for file in files]
+    rows = rows.with_columns(
+        rounds.gather(rows[FILE]),
+        pl.Series(MODEL, models, pl.Enum(sorted(set(models)))).gather(rows[FILE]),
+        *(spelling.respelt(rows[name]) for name, spelling in spellings.items()),
+    ).drop(FILE)
+    pieces = [piece for _, piece in made if piece is not None]
+    runs = sum(len(piece.lengths) for piece in pieces)
+    return Rows(rows[:runs].drop(ID, NUMBER), pieces, rows[runs:], counts[1], unreadable)
 
 
-def _read_batch(
-    batch: tables.Batch, wanted: tables.Wanted, keys: list[str]
-) -> list[tuple[list[Path], Piece | str]]:
-    return [
-        (paths, frame if isinstance(frame, str) else _condensed(frame, keys, len(paths)))
-        for paths, frame in tables.read(batch, wanted)
-    ]
+def _without_samples(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    kinds = tables.text_in(frame, KIND)
+    written = kinds.rle().struct.field("value").unique().drop_nulls()
+    if not (spelt := [kind for kind in written if kind.strip().lower() == "sample"]):
+        return frame, frame.clear()
+    is_sample = kinds.is_in(spelt).fill_null(False)
+    return frame.filter(~is_sample), frame.filter(is_sample)
 
 
-def _condensed(frame: pl.DataFrame, keys: list[str], files: int) -> Piece:
-    """Only the first row of a run needs its text looked up."""
-    samples = np.zeros(files, np.intp)
-    if KIND in frame.columns and frame[KIND].dtype in (pl.String, pl.Categorical, pl.Enum):
-        kinds = frame[KIND].unique().drop_nulls().to_list()
-        if spelt := [kind for kind in kinds if kind.strip().lower() == "sample"]:
-            is_sample = frame[KIND].is_in(spelt).fill_null(False)
-            samples = np.bincount(frame[FILE].filter(is_sample).to_numpy(), minlength=files)
-            frame = frame.filter(~is_sample)
+def _texts(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame([frame[FILE], *(tables.text_in(frame, name) for name in names)])
+
+
+def _quantiles(samples: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    values = pl.concat_list(pl.col(NUMBER).quantile(level, "linear") for level in SAMPLE_LEVELS)
+    tasks = _texts(samples, keys).with_columns(samples[NUMBER]).group_by(FILE, *keys).agg(values)
+    return tasks.with_columns(pl.lit(list(SAMPLE_LEVELS)).alias(ID)).explode(ID, NUMBER)
+
+
+def _condensed(frame: pl.DataFrame, keys: list[str]) -> tuple[pl.DataFrame, Piece]:
     present = [FILE, *(name for name in keys if name in frame.columns)]
     changes = np.zeros(len(frame), bool)
     changes[:1] = True
     for cells in (frame[name] for name in present):
         changes[1:] |= cells[1:].ne_missing(cells[:-1]).to_numpy()
     starts = np.flatnonzero(changes)
-    runs = pl.DataFrame([frame[name].gather(starts) for name in present])
-    return Piece(
-        np.diff(starts, append=len(frame)),
-        runs[FILE].to_numpy(),
-        {name: tables.texts(runs, name) for name in keys},
-        tables.texts(frame, ID),
-        frame[NUMBER].to_numpy(),
-        samples,
-    )
+    runs = _texts(pl.DataFrame([frame[name].gather(starts) for name in present]), keys)
+    ids, codes = coded(tables.text_in(frame, ID))
+    lengths = np.diff(starts, append=len(frame))
+    return runs, Piece(lengths, codes.astype(np.int32), ids.to_list(), frame[NUMBER].to_numpy())

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,20 +10,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from wakeful._hubs.spelling import GAPS
-from wakeful._inputs.labels import Coded, name_key
-from wakeful._inputs.text_codes import coded
+from wakeful._hubs.columns import FILE, NUMBER, TEXT
+from wakeful._inputs.arrays import GAPS
+from wakeful._inputs.labels import name_key
 from wakeful._io import reading
 from wakeful._io.dialect import Dialect
 from wakeful._io.grid import Wanted as Header
 from wakeful._tables.parts import Parts
 
 SUFFIX = re.compile(r"(?i)(\.gz|\.snappy)?\.(csv|tsv|parquet|pqt|arrow|feather)(\.gz)?$")
-# The columns that a frame has beside those asked for: its file's position in the batch, the
-# numbers, and the text of those cells that are neither a number nor a gap.
-FILE, NUMBER, TEXT = "(file)", "(number)", "(text)"
+# Starts the name of a column that was not asked for.
+OTHER = "(other) "
 
-_BATCH_BYTES = 2**24
+_BATCH_BYTES, _CHUNK_ROWS = 2**24, 2**17
 _FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
 
 
@@ -35,13 +34,18 @@ class Wanted:
     others: Sequence[str]
     # Other names that a column can have.
     aliases: tuple[tuple[str, str], ...] = ()
+    # Gives what is to be kept of some rows, whose column FILE is a position among the paths. The
+    # files are then read a chunk at a time, and with all their columns.
+    sieve: Callable[[pl.DataFrame, list[Path]], pl.DataFrame] | None = None
 
     def names_in(self, header: Iterable[str]) -> dict[str, str]:
         """The file's name for each column that it has."""
         given = {name_key(name): name for name in reversed(list(header))}
         numbers = next((name for name in self.numbers if name_key(name) in given), None)
         pairs = [*self.aliases, *((name, name) for name in self.others), (NUMBER, numbers or "?")]
-        return {ours: given[name_key(name)] for ours, name in pairs if name_key(name) in given}
+        found = {ours: given[name_key(name)] for ours, name in pairs if name_key(name) in given}
+        rest = [name for name in given.values() if self.sieve and name not in found.values()]
+        return found | {OTHER + name: name for name in rest}
 
 
 @dataclass(frozen=True)
@@ -101,11 +105,13 @@ def read(batch: Batch, wanted: Wanted) -> Iterator[tuple[list[Path], pl.DataFram
             yield from read(Batch(paths, batch.format, batch.header), wanted)
     else:
         try:
-            yield batch.paths, _careful(batch.paths[0], wanted)
+            whole = _careful(batch.paths[0], wanted)
         except (ValueError, OSError) as error:
             # A few bad cells spoil only their own forecasts. The advice is for other commands.
             problem = str(error).removeprefix(str(batch.paths[0])).lstrip(":, ").split("; ")[0]
             yield batch.paths, problem if frame is None else frame
+        else:
+            yield batch.paths, wanted.sieve(whole, batch.paths) if wanted.sieve else whole
 
 
 def _is_odd(frame: pl.DataFrame) -> bool:
@@ -126,8 +132,15 @@ def _plain(batch: Batch, wanted: Wanted, typed: bool) -> pl.DataFrame:
         reader = pl.scan_parquet if batch.format == "parquet" else pl.scan_ipc
         scan = reader(batch.paths, glob=False, hive_partitioning=False, include_file_paths=FILE)
     # All columns are parsed, or a row with too many cells would pass.
-    whole = scan.collect()
-    names = wanted.names_in(whole.columns)
+    if wanted.sieve is None:
+        return _named(scan.collect(), batch, wanted)
+    chunks = scan.collect_batches(chunk_size=_CHUNK_ROWS)
+    kept = [wanted.sieve(_named(chunk, batch, wanted), batch.paths) for chunk in chunks]
+    return pl.concat(kept, how="diagonal") if kept else pl.DataFrame()
+
+
+def _named(whole: pl.DataFrame, batch: Batch, wanted: Wanted) -> pl.DataFrame:
+    names = wanted.names_in(name for name in whole.columns if name != FILE)
     runs = whole[FILE].rle().struct.unnest()
     positions = {str(path): n for n, path in enumerate(batch.paths)}
     files = np.array([positions[str(Path(path))] for path in runs["value"]], np.uint32)
@@ -155,14 +168,14 @@ def _careful(path: Path, wanted: Wanted) -> pl.DataFrame:
     )
 
 
-def texts(frame: pl.DataFrame, name: str) -> Coded:
-    """A column as text, whose labels are in no order. One that is absent is all missing."""
+def text_in(frame: pl.DataFrame, name: str) -> pl.Series:
+    """A column that is absent is all missing."""
     if name not in frame.columns or frame[name].dtype.is_nested():
-        return Coded(np.zeros(len(frame), np.intp), [None])
-    cells = frame[name].alias("cells")
-    if cells.dtype.is_float() or cells.dtype == pl.Date:
-        labels = cells.unique().sort(nulls_last=True)
-        codes = np.searchsorted(labels.to_numpy(), cells.to_numpy())
-        return Coded(codes, labels.cast(pl.String).to_list())
-    labels, codes = coded(cells.cast(pl.String, strict=False))
-    return Coded(codes, labels.to_list())
+        return pl.Series(name, dtype=pl.String).extend_constant(None, len(frame))
+    if (cells := frame[name]).dtype.is_float() or cells.dtype.is_temporal():
+        # These are slow to write out, and have few values.
+        distinct = cells.unique().drop_nulls()
+        return cells.replace_strict(distinct, distinct.cast(pl.String), default=None).cast(
+            pl.String
+        )
+    return cells.cast(pl.String, strict=False)

@@ -47,25 +47,31 @@ def write_frame(table: Any, path: str) -> None:
     write_table(columns, path)
 
 
-def write_table(columns: list[pl.Series], path: str) -> None:
-    """CSV, unless the name says otherwise. A file is replaced whole or not at all."""
+def write_table(columns: list[pl.Series], path: str, *, verbatim: bool = False) -> None:
+    """CSV, unless the name says otherwise. A file is replaced whole or not at all.
+
+    Unless it is `verbatim`, text in a CSV file is kept from running as a spreadsheet's formula.
+    """
     names = [column.name for column in columns]
     if clash := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"rename the column {clash[0]!r}: the output has one of that name")
     table, name = pl.DataFrame(columns), path.lower()
     if path == "-":
-        _write_text(table, sys.stdout.buffer, ",")
+        _write_text(table, sys.stdout.buffer, ",", verbatim)
         sys.stdout.buffer.flush()
         return
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(path) as file:
         if name.endswith(".parquet"):
             table.write_parquet(file)
+        elif name.endswith((".arrow", ".feather")):
+            # Older readers do not know polars' own layout of text.
+            table.write_ipc(file, compat_level=pl.CompatLevel.oldest())
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                _write_text(table, cast(IO[bytes], packed), separator)
+                _write_text(table, cast(IO[bytes], packed), separator, verbatim)
         else:
-            _write_text(table, file, separator)
+            _write_text(table, file, separator, verbatim)
 
 
 class _Outlet(io.RawIOBase):
@@ -84,10 +90,11 @@ class _Outlet(io.RawIOBase):
         return len(data)
 
 
-def _write_text(table: pl.DataFrame, file: IO[bytes], separator: str) -> None:
+def _write_text(table: pl.DataFrame, file: IO[bytes], separator: str, verbatim: bool) -> None:
     header, outlet = pl.DataFrame([table.columns], orient="row"), _Outlet(file)
     for part in [header, *table.iter_slices(_ROWS_AT_ONCE)]:
-        plain = pl.DataFrame([_for_text(cells.alias(str(n))) for n, cells in enumerate(part)])
+        columns = (_for_text(cells.alias(str(n))) for n, cells in enumerate(part))
+        plain = part if verbatim else pl.DataFrame(list(columns))
         plain.write_csv(cast(IO[bytes], outlet), separator=separator, include_header=False)
         if outlet.error is not None:
             raise outlet.error
