@@ -7,6 +7,8 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+import wakeful
+
 DAYS = [str(date(2024, 1, 6) + timedelta(weeks=n)) for n in range(12)]
 ROUNDS, LEVELS, PLACES = DAYS[1:9], [0.05, 0.25, 0.5, 0.75, 0.95], ["01", "US"]
 BIASES = {"a-good": 0.5, "b-high": 9.0, "c-higher": 14.0, "d-low": -4.0}
@@ -79,6 +81,35 @@ def observations():
     )
 
 
+def vintages(lags=(3, 10, 17)):
+    """Each outcome is first reported too low, and then revised."""
+    as_of = pl.col("target_end_date").str.to_date().dt.offset_by
+    return pl.concat(
+        observations().with_columns(
+            pl.col("observation") - 3 * (2 - n), as_of=as_of(f"{lag}d").cast(str)
+        )
+        for n, lag in enumerate(lags)
+    )
+
+
+def oracle():
+    rows = []
+    for *key, y in observations().rows():
+        rows += [(*key, kind, None, y) for kind in ("quantile", "mean", "median")]
+        rows += [(*key, "pmf", x, float(n == category(y))) for n, x in enumerate(CATEGORIES)]
+        rows += [(*key, "cdf", str(x), float(y <= x)) for x in GRID]
+    names = [*observations().columns[:3], "output_type", "output_type_id", "oracle_value"]
+    return pl.DataFrame(rows, names, orient="row")
+
+
+def series(frame):
+    return {"time-series.csv": frame}
+
+
+def same(one, other):
+    return one.to_frame().equals(other.to_frame())
+
+
 def write(frame, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     {".csv": frame.write_csv, ".parquet": frame.write_parquet, ".arrow": frame.write_ipc}[
@@ -100,6 +131,11 @@ def write_hub(folder, rows=None, outcomes=None, seasons=None, suffix="csv", by="
     return folder
 
 
+def runner(folders):
+    """A function that writes a new hub, and combines it."""
+    return lambda *hub, **options: wakeful.hub(write_hub(folders.mktemp("hub"), *hub), **options)
+
+
 def check_submission(folder, frame, day):
     """`frame` holds the submission as text."""
 
@@ -115,6 +151,7 @@ def check_submission(folder, frame, day):
     columns = list(own["model_tasks"][0]["task_ids"])
     assert frame.columns == [*columns, "output_type", "output_type_id", "value"]
     assert frame[own["round_id"]].unique().to_list() == [day]
+    samples = {}
     for (*key, kind), rows in frame.group_by(*columns, "output_type", maintain_order=True):
         (output,) = (
             task["output_type"][kind]
@@ -125,9 +162,32 @@ def check_submission(folder, frame, day):
             )
         )
         ids, values = rows["output_type_id"].to_list(), rows["value"].cast(float).to_numpy()
-        wanted = output["output_type_id"]["required"] or [None]
-        assert (list(map(float, ids)) if kind in ("quantile", "cdf") else ids) == wanted
         assert (values >= output["value"].get("minimum", -np.inf)).all()
         assert (values <= output["value"].get("maximum", np.inf)).all()
         assert output["value"]["type"] == "double" or (values % 1 == 0).all()
+        if kind == "sample":
+            samples.setdefault(json.dumps(output["output_type_id_params"]), []).append(rows)
+            continue
+        wanted = output["output_type_id"]["required"] or [None]
+        assert (list(map(float, ids)) if kind in ("quantile", "cdf") else ids) == wanted
         assert abs(values.sum() - 1) < 1e-12 if kind == "pmf" else (np.diff(values) >= 0).all()
+    for task in own["model_tasks"]:
+        given = frame.filter(pl.col("target").is_in(listed(task["task_ids"]["target"])))
+        required = {kind for kind, x in task["output_type"].items() if x["is_required"]}
+        assert not len(given) or required <= set(given["output_type"])
+    for asked, parts in samples.items():
+        _check_samples(pl.concat(parts), json.loads(asked), columns)
+
+
+def _check_samples(rows, asked, columns):
+    compound = asked.get("compound_taskid_set", columns)
+    others = [name for name in columns if name not in (*compound, "target_end_date")]
+    units, shapes = [], set()
+    for _, sample in rows.group_by("output_type_id"):
+        (unit,) = set(sample.select(compound).rows())
+        units.append(unit)
+        shapes.add(tuple(sorted(sample.select(*others, "output_type").rows())))
+    (count,) = {units.count(unit) for unit in units}
+    assert len(shapes) == 1
+    assert asked["min_samples_per_task"] <= count <= asked["max_samples_per_task"]
+    assert rows["output_type_id"].str.len_chars().max() <= asked.get("max_length", 99)

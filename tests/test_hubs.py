@@ -14,7 +14,6 @@ from hub_cases import (
     BIASES,
     CATEGORIES,
     DAYS,
-    GRID,
     IDS,
     LEVELS,
     ROUNDS,
@@ -23,7 +22,12 @@ from hub_cases import (
     forecasts,
     model_task,
     observations,
+    oracle,
+    runner,
+    same,
     season,
+    series,
+    vintages,
     write_hub,
 )
 
@@ -33,43 +37,11 @@ END, AS_OF, Y = pl.col("target_end_date"), pl.col("as_of"), pl.col("observation"
 
 @pytest.fixture
 def run(tmp_path_factory):
-    """Writes a new hub, and combines it."""
-
-    def result(*hub, **options):
-        return wakeful.hub(write_hub(tmp_path_factory.mktemp("hub"), *hub), **options)
-
-    return result
-
-
-def same(one, other):
-    return one.to_frame().equals(other.to_frame())
-
-
-def series(frame):
-    return {"time-series.csv": frame}
+    return runner(tmp_path_factory)
 
 
 def spoiled(frame, where):
     return frame.with_columns(pl.when(where).then(Y + 12).otherwise(Y))
-
-
-def vintages(lags=(3, 10, 17)):
-    """Each outcome is first reported too low, and then revised."""
-    as_of = END.str.to_date().dt.offset_by
-    return pl.concat(
-        observations().with_columns(Y - 3 * (2 - n), as_of=as_of(f"{lag}d").cast(str))
-        for n, lag in enumerate(lags)
-    )
-
-
-def oracle():
-    rows = []
-    for *key, y in observations().rows():
-        rows += [(*key, kind, None, y) for kind in ("quantile", "mean", "median")]
-        rows += [(*key, "pmf", x, float(n == category(y))) for n, x in enumerate(CATEGORIES)]
-        rows += [(*key, "cdf", str(x), float(y <= x)) for x in GRID]
-    names = [*observations().columns[:3], "output_type", "output_type_id", "oracle_value"]
-    return pl.DataFrame(rows, names, orient="row")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +52,7 @@ def test_real_hubs_give_valid_submissions_that_later_files_do_not_change(
     shared, cli, tmp_path, name, day, earlier
 ):
     folder = shared / "data/hubs" / name
-    cli("hub", [folder], "--out latest.csv")
+    assert not json.loads(cli("hub", [folder], "--out latest.csv --json").stdout)["missing"]
     check_submission(folder, pl.read_csv("latest.csv", infer_schema=False), day)
     cli("hub", [folder], f"--round {earlier} --out earlier.csv")
     check_submission(folder, pl.read_csv("earlier.csv", infer_schema=False), earlier)
@@ -176,11 +148,70 @@ def test_with_as_of_a_round_knows_only_what_was_published(run, due, deadline):
     assert not same(clean, run(None, series(spoiled(published, revision)), seasons, round=day))
 
 
-def test_with_as_of_a_round_learns_the_values_as_then_revised(run):
-    then = vintages().filter(ROUNDS[5] >= AS_OF).sort("as_of")
-    then = then.unique(["target_end_date", "location"], keep="last").drop("as_of")
-    versioned = {"time-series.csv": vintages(), "oracle-output.csv": oracle()}
-    assert same(run(None, versioned, round=ROUNDS[5]), run(None, series(then), round=ROUNDS[5]))
+def test_with_as_of_it_is_the_ordinary_backtest_on_versions(run):
+    published = vintages(lags=(7, 14, 21))
+    plain = wakeful.combine(
+        forecasts(),
+        "observation",
+        "target_end_date",
+        "location",
+        issued="reference_date",
+        forecaster="model",
+        value="value",
+        level="output_type_id",
+        outcomes=published,
+        known_after="as_of",
+        limits=(0, None),
+    )
+    result = run(None, {"time-series.csv": published, "oracle-output.csv": oracle()})
+    np.testing.assert_allclose(
+        result.combinations["cases", "quantile"].predictions, plain.predictions
+    )
+
+
+def _unruly(published):
+    """Some outcomes are withdrawn, for a while or for good, and one is revised weeks later."""
+    withdrawn = (pl.int_range(pl.len()) * 7 % 11 < 2) & (END != AS_OF)
+    late = observations()[4:6].with_columns(Y + 9, as_of=pl.lit(DAYS[6]))
+    return pl.concat([published.with_columns(pl.when(~withdrawn).then(Y)), late])
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "options"),
+    [
+        (_unruly(vintages()), {}),
+        # A change since the round's day is another outcome at each horizon.
+        (
+            pl.concat(
+                _unruly(vintages()).with_columns(Y + 2 * n, horizon=n) for n in (-3, -1, 0, 1)
+            ),
+            {"scale": "log"},
+        ),
+        (observations(), {}),
+    ],
+)
+def test_each_round_of_the_summary_is_that_rounds_submission(tmp_path, outcomes, options):
+    kinds, day = ["quantile", "median"], pl.col("reference_date")
+    rows = forecasts(kinds, (-1, 0, 1)).filter(
+        (pl.col("model") != "a-good") | (day > ROUNDS[2]),
+        (pl.col("model") != "c-higher") | (day < ROUNDS[5]),
+        (pl.col("location") != "01") | (day > ROUNDS[1]),
+        day != ROUNDS[3],
+    )
+    # One round looks further back than those before it, and so may know less.
+    further = forecasts(kinds, [-3]).filter(day == ROUNDS[5], model="d-low")
+    task = model_task(kinds, horizon=[-3, -1, 0, 1], value={"type": "double", "minimum": 0})
+    task["output_type"]["median"]["value"] = {"type": "integer", "minimum": 0}
+    write_hub(tmp_path, pl.concat([rows, further]), series(outcomes), [season(task)])
+    combinations = wakeful.hub(tmp_path, **options).combinations
+    for day in (*ROUNDS[:3], *ROUNDS[4:]):
+        submission = wakeful.hub(tmp_path, round=day, **options).to_frame()
+        for kind in kinds:
+            combination = combinations["cases", kind]
+            own = (combination.to_frame()["reference_date"].cast(str) == day).to_numpy()
+            wanted = submission.filter(output_type=kind)["value"].to_numpy()
+            wanted = np.log1p(wanted) if options else wanted
+            np.testing.assert_allclose(combination.predictions[own].ravel(), wanted, rtol=1e-12)
 
 
 def test_no_round_of_the_summary_sees_a_later_revision(run):
@@ -269,7 +300,7 @@ def test_levels_and_limits_are_those_of_the_rounds_season(tmp_path):
     for day in (ROUNDS[2], ROUNDS[5], ROUNDS[7]):
         result = wakeful.hub(folder, round=day)
         check_submission(folder, result.to_frame().cast(pl.String), day)
-    assert result.to_frame()["value"].dtype == pl.Int64
+    assert result.to_frame()["value"].dtype == pl.Float64
     assert len(result.combinations["cases", "quantile"].predictions) == 5 * 4
     assert "left out 48 forecasts with another set" in str(result)
 
@@ -313,6 +344,12 @@ def test_the_command_writes_and_says_the_same(cli, tmp_path):
         ("hub --exclude e", "--exclude: there is no model 'e' among a-good"),
         ("hub --against e", "--against: there is no model 'e'"),
         (f"hub --exclude {','.join(BIASES)}", "--exclude leaves no model"),
+        ("hub --models a-good,e", "--models: there is no model 'e'"),
+        ("hub --samples 5", "--samples: this round takes no samples"),
+        ("hub --outcomes nowhere", "--outcomes: there is no file or folder nowhere"),
+        ("hub --by location", "--by splits the tables of --scores and --coverage"),
+        ("hub --scores x.csv --by place", "not 'place'"),
+        ("hub --weights s.csv", "--weights would overwrite s.csv"),
     ],
 )
 def test_bad_options_get_one_message(cli, tmp_path, words, message):

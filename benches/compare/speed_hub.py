@@ -15,7 +15,7 @@ from harness import Line, duration, timed
 
 LEVELS = [0.01, 0.025, *(round(0.05 * n, 2) for n in range(1, 20)), 0.975, 0.99]
 LOCATIONS = ["US", *(f"{n:02}" for n in range(1, 53))]
-MODELS, ROUNDS, HORIZONS = 15, 28, 4
+MODELS, ROUNDS, HORIZONS, REVISIONS = 15, 28, 4, 5
 TARGET = "wk inc flu hosp"
 
 
@@ -41,9 +41,11 @@ def write_hub(folder: Path, suffix: str, revised: bool) -> None:
         target=pl.lit(TARGET), observation=truth.ravel()
     )
     if revised:
-        age = (pl.col("as_of") - pl.col("target_end_date")).dt.total_days()
+        # Each week's snapshot has every earlier week, and revises the latest five.
+        age = (pl.col("as_of") - pl.col("target_end_date")).dt.total_days() // 7
         outcomes = outcomes.join(pl.DataFrame({"as_of": days}), how="cross").filter(age > 0)
-        outcomes = outcomes.with_columns(pl.col("observation") * (1 - 1 / age))
+        lacking = 0.03 * (REVISIONS + 1 - age).clip(0)
+        outcomes = outcomes.with_columns(pl.col("observation") * (1 - lacking))
     outcomes.write_csv(folder / "target-data/time-series.csv")
 
     scores = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
@@ -86,7 +88,7 @@ def _measure(folder: Path, suffix: str, revised: bool) -> Line:
     apart, _ = timed(lambda: [read(file, **options) for file in files], 3)
     assert len(submission) * MODELS * ROUNDS == len(rows)
     return Line(
-        f"`hub`, {len(rows):,} rows in {len(files)} {suffix} files{', with as_of' * revised}",
+        f"`hub`, {len(rows):,} rows in {len(files)} {suffix} files{', revised weekly' * revised}",
         duration(seconds),
         f"polars, reading only: {duration(together)} in one scan, {duration(apart)} file by file",
         f"{seconds / together:.1f}x and {seconds / apart:.1f}x as long",

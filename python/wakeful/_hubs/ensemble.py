@@ -61,7 +61,7 @@ class Ensemble:
 
     @cached_property
     def records(self) -> list[Record]:
-        """Each part's rounds as they would have been submitted. The last round has no need of it."""
+        """Each part's rounds as they would have been submitted. The submission needs none."""
         records = [part.backtest(self.options.progress) for part in self.parts]
         values = combining.submitted(self.config, self.parts, records)
         return list(map(combining.as_submitted, self.parts, records, values))

@@ -223,7 +223,8 @@ def _other_units(config: Config, group: Group, reports: pl.DataFrame) -> str | N
     ratios = (rows[NUMBER] / middles).filter(middles > 0).to_numpy()
     for off in (ratios > _TIMES, ratios[ratios > 0] < 1 / _TIMES):
         if len(off) >= _ENOUGH and off.mean() > _MOST:
-            return f"its outcomes are about {figure(np.median(ratios[ratios > 0]))} times the forecasts"
+            usual = figure(np.median(ratios[ratios > 0]))
+            return f"its outcomes are about {usual} times the forecasts"
     return None
 
 

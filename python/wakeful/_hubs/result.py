@@ -70,7 +70,7 @@ class HubEnsemble(Summarised):
         return self._stacked(Combination.scores, by)
 
     def coverage(self, by: By = None) -> "pl.DataFrame":
-        """Each combination's `coverage`, after `target` and `output_type`. `by` is as for `scores`."""
+        """Each combination's `coverage`, in the same way as `scores`."""
         return self._stacked(Combination.coverage, by)
 
     def _stacked(

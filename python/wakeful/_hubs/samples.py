@@ -142,7 +142,7 @@ def _draws(rows: pl.DataFrame, weights: pl.DataFrame, count: int) -> pl.DataFram
     """The trajectories that are drawn, unit by unit, with their number in `draw`.
 
     Each model gets its weight's share of the count, evenly spread from its low trajectories to its
-    high ones. A model whose samples are all that it gave weighs as much as the others do on average.
+    high ones. A model that gave only samples weighs as much as the others do on average.
     """
     random, weight = np.random.default_rng(0), pl.col(WEIGHT)
     paths = rows.sort(_CELL).group_by(_PATH).agg(NUMBER)

@@ -26,7 +26,7 @@ class Shares:
 
     @classmethod
     def of(cls, config: Config, group: Group) -> "Shares | None":
-        """tasks.json does not say which column holds the parts: that over which the forecasts add up."""
+        """The parts are in the column over which the forecasts add up. tasks.json names none."""
         if not group.output.target.compositional or group.output.kind in CHANCES:
             return None
         total = group.output.high if math.isfinite(group.output.high) else 1.0

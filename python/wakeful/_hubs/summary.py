@@ -243,7 +243,9 @@ def _notes(part: Part, record: Record) -> list[str]:
             names = _checks.listing(cell_of(table.series.labels[code]) for code in lost)
             notes.append(f"target-data has no outcome for {names}")
     if part.outcomes.versioned and 0 < informed < len(issues) / 2 - 2:
-        notes.append(f"by their as_of, only the last {counted(informed, 'round')} knew an outcome")
+        notes.append(
+            f"by their as_of, only the last {informed} of {len(issues)} rounds knew an outcome"
+        )
     if group.unfit:
         unfit = counted(group.unfit, "forecast")
         notes.append(f"left out {unfit} with another set of output_type_id than this round's")
@@ -270,8 +272,8 @@ def _add_outcomes(summary: Draft, made: Ensemble) -> None:
         )
     if versioned:
         summary.sentences.append(
-            f"The ensemble uses {_checks.listing(versioned)} as of {made.round.cutoff}. Each earlier "
-            "round uses what was known at its deadline, and all are scored on the latest."
+            f"The ensemble uses {_checks.listing(versioned)} as of {made.round.cutoff}. Each "
+            "earlier round uses what was known at its deadline, and all are scored on the latest."
         )
 
 

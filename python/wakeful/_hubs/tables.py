@@ -61,14 +61,16 @@ class Batch:
 def batches(paths: Iterable[Path], wanted: Wanted) -> list[Batch]:
     made: list[Batch] = []
     filling: dict[object, tuple[Batch, int]] = {}
+    plain: dict[tuple[str, ...], bool] = {}
     for path in paths:
         try:
             form, header = _look(path)
             size = path.stat().st_size * (8 if form == "parquet" else 1)
         except (OSError, ValueError, csv.Error):
             form, header, size = None, (), 0
-        plain = NUMBER in wanted.names_in(header) and len(set(header)) == len(header)
-        if form is None or (form == "csv" and not plain):
+        if header not in plain:
+            plain[header] = NUMBER in wanted.names_in(header) and len(set(header)) == len(header)
+        if form is None or (form == "csv" and not plain[header]):
             made.append(Batch([path], None))
             continue
         # A schema is slow to look up, and a team seldom changes its own.

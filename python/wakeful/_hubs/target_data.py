@@ -155,7 +155,7 @@ class _Reader:
         return rows[places].with_columns(frame[NUMBER], *cells)
 
     def _wanted(self, rows: pl.DataFrame, keys: list[str], time: str | None) -> pl.Series:
-        """The rows that can be some task's, and one of each target, to show that the table has it."""
+        """The rows that can be some task's, and one of each target to show that it is there."""
         config, rows = self._config, rows.with_row_index(FILE)
         full = tuple(n for n in (*keys, TIME) if n != time and not rows[n].null_count())
         if full not in self._asked:
