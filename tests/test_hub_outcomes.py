@@ -38,6 +38,10 @@ def scored(result):
     return [entry["scored_rows"] for entry in result.summary().to_dict()["targets"]]
 
 
+def observed(result):
+    return result.combinations["cases", "quantile"].to_frame()["observation"].to_list()
+
+
 def test_a_withdrawn_outcome_is_neither_scored_nor_learned(run):
     published = vintages(lags=[3])
     blank = published.filter(DAYS[3] == END).with_columns(observation=None, as_of=pl.lit(DAYS[6]))
@@ -74,9 +78,9 @@ def test_versions_under_another_name_are_read_or_named(run):
 @pytest.mark.parametrize(
     ("maximum", "factor", "cause"),
     [
-        (100, 3, "of 32 outcomes are outside the target's limits, 0 to 100"),
-        (None, 100, "times the forecasts"),
-        (None, 0.01, "times the forecasts"),
+        (100, 3, "32 of 32 outcomes are outside the target's limits, 0 to 100"),
+        (None, 100, "32 of 32 outcomes are over 8 times the members' median"),
+        (None, 0.01, "under 1/8 of the members' median"),
     ],
 )
 def test_outcomes_in_other_units_are_left_out(run, maximum, factor, cause):
@@ -85,9 +89,19 @@ def test_outcomes_in_other_units_are_left_out(run, maximum, factor, cause):
     result = run(None, series(wrong), seasons)
     assert same(result, run(None, {}, seasons)) and scored(result) == [0]
     assert "left out time-series.csv, which is in other units" in str(result)
-    assert cause.replace("32", "28") in str(result)
+    assert cause in str(result)
     both = {"oracle-output.csv": wrong, "time-series.csv": observations()}
-    assert same(run(None, both, seasons), run(None, None, seasons))
+    assert observed(run(None, both, seasons)) == observed(run(None, None, seasons))
+
+
+def test_later_outcomes_in_other_units_change_no_earlier_round(run):
+    wrong = observations().with_columns(pl.when(DAYS[2] <= END).then(Y * 1000).otherwise(Y))
+    early = run(None, series(wrong), round=DAYS[2])
+    assert same(early, run(round=DAYS[2]))
+    whole = run(None, series(wrong))
+    assert "which is in other units" in str(whole)
+    issued = whole.combinations["cases", "quantile"].predictions[4:8].ravel()
+    assert issued.tolist() == early.to_frame()["value"].to_list()
 
 
 def test_one_impossible_outcome_is_left_out(run):
@@ -127,7 +141,7 @@ def test_a_table_elsewhere_that_names_no_target(tmp_path, run):
         ValueError, match="no column 'target'; say which target it is of with target="
     ):
         run(*hub, outcomes=tmp_path)
-    assert same(run(*hub, outcomes=tmp_path, target="cases"), run())
+    assert observed(run(*hub, outcomes=tmp_path, target="cases")) == observed(run())
     write(bare.with_columns(Y / 2), tmp_path / "deaths.csv")
     with pytest.raises(ValueError, match="deaths.csv do not say their target"):
         run(*hub, outcomes=tmp_path, target="cases")

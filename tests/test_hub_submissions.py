@@ -202,7 +202,7 @@ def test_shares_sum_to_one_and_are_learned_from_counts_too(run):
     rows, counts, seasons = compositions()
     shares = counts.with_columns(Y / Y.sum().over("target_end_date", "location"))
     result = run(rows, series(shares), seasons)
-    np.testing.assert_allclose(result.to_frame().group_by("location").sum()["value"], 1)
+    np.testing.assert_allclose(result.to_frame().group_by("location").agg(VALUE.sum())["value"], 1)
     np.testing.assert_allclose(
         result.combinations["cases", "mean"].predictions.reshape(-1, 3).sum(1), 1
     )
@@ -282,7 +282,7 @@ def test_a_faulty_or_partial_trajectory_is_set_aside(tmp_path):
     )
     check_submission(tmp_path, result.to_frame().cast(pl.String), ROUNDS[-1])
     values = result.to_frame().filter(output_type="sample")["value"]
-    assert values.max() < 3000 and 103 not in values
+    assert values.max() < 3000 and 103.0 not in values
     faults = [(x["model"], x["forecasts"]) for x in result.summary().to_dict()["set_aside"]]
     assert faults == [("a-good", 1), ("d-low", 20)]
     assert "20 samples were cut to the tasks that the others have" in str(result)

@@ -14,6 +14,8 @@ ENTRY, OUTPUT = "(entry)", "(output)"
 MODEL, MEMBER, WEIGHT, PROBLEM = "(model)", "(member)", "(weight)", "(problem)"
 # The day that is forecast, which a season's peak lacks, and that of an outcome's version.
 TIME, AS_OF = "(time)", "(as of)"
+# That of the first round that may know the version.
+DAY = "(day)"
 
 
 def numbered(frame: pl.DataFrame, keys: Sequence[str], name: str) -> pl.DataFrame:

@@ -178,8 +178,8 @@ def _parts(
     parts = []
     for group in found:
         shares = Shares.of(config, group)
-        known = outcomes.find(config, sources, group, shares, named)
-        tables = tables_of(config, group, known, _earliest(forecasts, group), options.log)
+        known = outcomes.find(config, sources, group, shares, _earliest(forecasts, group), named)
+        tables = tables_of(config, group, known.versions, options.log)
         parts.append(Part.of(group, known, shares, options.log, tables, options.progress))
     return parts
 
@@ -252,10 +252,10 @@ def _weights(
                 each[n] = pl.concat([each[n].join(taken, TASK, "anti"), taken])
     each += [x.select(TASK, MODEL, pl.lit(1.0).alias(WEIGHT)) for x in pool.parts]
     weights = pl.concat(each).sort(TASK, MODEL)
-    own = tasks[weights[TASK]]
+    outputs = tasks[weights[TASK]]
     names = pl.Series("target", [output.target.name for output in config.outputs])
     weights = weights.select(
-        names.gather(own[OUTPUT]), own[KIND].cast(pl.String), model=MODEL, weight=WEIGHT
+        names.gather(outputs[OUTPUT]), outputs[KIND].cast(pl.String), model=MODEL, weight=WEIGHT
     )
     sums = weights.group_by("target", KIND, "model").agg(pl.col("weight").sum().round(12))
     sums = sums.sort("target", KIND, "weight", "model", descending=[False, False, True, False])

@@ -184,7 +184,7 @@ class _Pivot:
             yield output, keys.drop(OUTPUT, "start"), values, checks
 
 
-def _faults(output: Output, values: Floats) -> Iterator[tuple[str, Flags]]:
+def _faults(output: Output, values: Floats) -> Iterator[tuple[str, Flags | np.bool_]]:
     """Each check is first made on the whole block, which is nearly always sound."""
     part = {"quantile": "level", "pmf": "category"}.get(output.kind, "point")
     rising = values

@@ -90,7 +90,7 @@ def _chosen_ids(output: Output, given: Flags) -> tuple[Label, ...]:
     else:
         sets, counts = np.unique(given, axis=0, return_counts=True)
         wanted = sets[counts.argmax()]
-    return tuple(label for label, kept in zip(output.ids, wanted, strict=True) if kept)
+    return tuple(label for label, kept in zip(output.ids, np.asarray(wanted), strict=True) if kept)
 
 
 def _with_ids(block: Block, ids: tuple[Label, ...]) -> Block:

@@ -1,15 +1,14 @@
-"""A group and its outcomes as the two frames, so that each round knows only what it could have."""
+"""A group and its outcomes as the two frames of the road."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
 from wakeful import losses
-from wakeful._hubs.columns import AS_OF, NUMBER, ROUND, ROW, TIME, filled, numbered
+from wakeful._hubs.columns import DAY, NUMBER, ROUND, ROW, TIME, filled, numbered
 from wakeful._hubs.config import CHANCES, POINTS, Config, Output
 from wakeful._hubs.groups import Group
-from wakeful._hubs.outcomes import NEVER, Outcomes
 from wakeful._hubs.spelling import number_of
 from wakeful._inputs.arrays import Floats
 from wakeful._inputs.frames import Frame
@@ -25,10 +24,8 @@ _EDGE = 1e-6
 _MOMENT = pl.Datetime("us")
 
 
-def tables_of(
-    config: Config, group: Group, found: Outcomes, earliest: dict[int, date], log: bool
-) -> Tables:
-    """`earliest` has, for each round, the first day that it forecasts for the group's target."""
+def tables_of(config: Config, group: Group, known: pl.DataFrame, log: bool) -> Tables:
+    """`known` has the versions of the outcomes."""
     output, tasks = group.output, group.tasks
     columns = filled(tasks, config.columns)
     series = _series_columns(config, group, columns)
@@ -45,16 +42,14 @@ def tables_of(
         issued=issued,
         tie=issued.cast(pl.Int64),
     )
-    known = _known(config, group, found, earliest)
-    loss, grid = _loss(output)
+    known, (loss, grid) = known.sort(DAY), _loss(output)
     numbers = (
         known[NUMBER] if grid is None else pl.Series(grid).gather(known[NUMBER].cast(pl.UInt32))
     )
+    # A task's own outcome is learned only after it has been issued.
     outcomes = rows[known[ROW]].with_columns(
         value=pl.Series(scaled(output, numbers.to_numpy(), log), nan_to_null=True),
-        known=pl.max_horizontal(
-            pl.lit(known["day"]).cast(_MOMENT), pl.col("issued") + timedelta(1)
-        ),
+        known=pl.max_horizontal(pl.lit(known[DAY]).cast(_MOMENT), pl.col("issued") + timedelta(1)),
     )
 
     values = shaped(output, scaled(output, group.values, log))
@@ -86,33 +81,6 @@ def _series_columns(config: Config, group: Group, columns: list[str]) -> list[st
     if config.horizon is not None and not filled(undated, [config.horizon]):
         timing.add(config.horizon)
     return [name for name in columns if name not in timing]
-
-
-def _known(
-    config: Config, group: Group, found: Outcomes, earliest: dict[int, date]
-) -> pl.DataFrame:
-    """ROW, NUMBER and the `day` of the round that is the first to know it, in order.
-
-    What no round may know comes a day after the last, and is only scored.
-    """
-    played = group.tasks[ROUND].unique().sort().to_list()
-    cutoffs = [config.rounds[n].cutoff for n in played]
-    if not found.versioned:
-        # An outcome comes before the deadline, and before every day that the round forecasts.
-        before = (earliest.get(n, NEVER) - timedelta(1) for n in played)
-        cutoffs = list(map(min, cutoffs, before))
-    days = [config.rounds[n].day for n in played]
-    rounds = pl.DataFrame({"day": [*days, days[-1] + timedelta(1)], "cutoff": [*cutoffs, NEVER]})
-    furthest, reports = rounds["cutoff"].cum_max(), found.reports.sort(AS_OF)
-    parts = [
-        reports.with_columns(rounds["day"].gather(furthest.search_sorted(reports[AS_OF], "left")))
-    ]
-    # A round that may know less than an earlier one withdraws the rest, and the next restores it.
-    behind = rounds["cutoff"] < furthest
-    for day, cutoff in rounds.filter(behind | behind.shift(fill_value=False)).rows():
-        value = pl.col(NUMBER).filter(pl.col(AS_OF) <= cutoff).last()
-        parts.append(reports.group_by(ROW).agg(value).with_columns(day=day))
-    return pl.concat(parts, how="diagonal").sort("day", maintain_order=True)
 
 
 def _loss(output: Output) -> tuple[Loss, Floats | None]:

@@ -3,76 +3,116 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from wakeful import _checks
-from wakeful._hubs.columns import AS_OF, ID, KIND, NUMBER, ROUND, ROW, TEXT, TIME, filled
+from wakeful._hubs import units
+from wakeful._hubs.columns import AS_OF, DAY, ID, KIND, NUMBER, ROUND, ROW, TEXT, TIME, filled
 from wakeful._hubs.config import CHANCES, Config, Output
-from wakeful._hubs.forecasts import SLACK
+from wakeful._hubs.deadlines import NEVER, Deadlines
 from wakeful._hubs.groups import Group
 from wakeful._hubs.shares import Shares
 from wakeful._hubs.spelling import Spelling, day_of, number_of
 from wakeful._hubs.tables import OTHER
 from wakeful._hubs.target_data import Source
-from wakeful._summary import counted, figure
+from wakeful._summary import counted
 from wakeful._wording import Refusal, option
 
-# The date of a version that no round can have known.
-NEVER = date(9999, 1, 1)
 _UNREAD = "(unread)"
-# Outcomes are in other units if most of so many are so many times off the members' median.
-_ENOUGH, _TIMES, _MOST = 20, 8, 0.75
 
 
 @dataclass
 class Outcomes:
-    # ROW, AS_OF and NUMBER, in which a category is its position and a null withdraws. Without
-    # versions AS_OF is the outcome's own day.
-    reports: pl.DataFrame
-    versioned: bool = False
+    # ROW, DAY and NUMBER, in which a category is its position and a null withdraws.
+    versions: pl.DataFrame
+    # Whether they are dated by an as_of, and not by the day that they are of.
+    versioned: bool
     sources: list[str] = field(default_factory=list)
     # What was changed or left out.
     notes: list[str] = field(default_factory=list)
 
 
+class _Reports(NamedTuple):
+    # ROW, AS_OF and NUMBER.
+    rows: pl.DataFrame
+    versioned: bool
+    notes: list[str]
+
+
 def find(
-    config: Config, sources: Sequence[Source], group: Group, shares: Shares | None, named: bool
+    config: Config,
+    sources: Sequence[Source],
+    group: Group,
+    shares: Shares | None,
+    earliest: dict[int, date],
+    named: bool,
 ) -> Outcomes:
     """Tables with versions are used alone. Each table fills the gaps of those before it.
 
-    With `named`, a table that does not say its target is of this one.
+    `earliest` has the first day that each round forecasts. With `named`, a table that does not say
+    its target is of this one.
     """
-    usable, notes, guessed = list[Outcomes](), list[str](), list[str]()
-    for source in sources:
-        certain = speaks_of(config, source, group.output)
-        if not (certain or named) or (found := _matched(config, source, group)) is None:
-            continue
-        if shares is not None and (parts := shares.from_counts(found.reports)) is not None:
-            found.reports = parts
-            found.notes.append(f"the counts in {source.name} were turned into shares")
-        if group.output.kind not in CHANCES:
-            if cause := _other_units(config, group, found.reports):
-                notes.append(f"left out {source.name}, which is in other units: {cause}")
-                continue
-            _leave_out_beyond_limits(group.output, found)
-        usable.append(found)
-        guessed += [source.name] * (not certain)
-    versioned = [found for found in usable if found.versioned][::-1]
-    if len(guessed := [x.sources[0] for x in versioned or usable if x.sources[0] in guessed]) > 1:
+    output, guessed = group.output, list[str]()
+    sources = [source for source in sources if named or speaks_of(config, source, output)]
+    usable = [(x, found) for x in sources if (found := _matched(config, x, group)) is not None]
+    versioned = sorted((x for x in usable if x[1].versioned), key=lambda x: x[0].is_oracle)
+    # Without versions an outcome comes before every day that the round forecasts.
+    deadlines = Deadlines(config, group, {} if versioned else earliest)
+    none = pl.DataFrame(schema={ROW: pl.UInt32, NUMBER: pl.Float64, DAY: pl.Date})
+    whole = Outcomes(none, bool(versioned))
+    for source, (reports, _, notes) in versioned or usable:
+        if shares is not None and (parts := shares.from_counts(reports)) is not None:
+            reports = parts
+            notes.append(f"the counts in {source.name} were turned into shares")
+        doubts = pl.repeat(None, len(deadlines.days), dtype=pl.String, eager=True)
+        if output.kind not in CHANCES:
+            doubts, beyond = units.doubts(group, reports, deadlines), units.beyond_limits(output)
+            notes += _left_out(source.name, doubts, reports.filter(beyond)[ROW].n_unique())
+            reports = reports.with_columns(pl.when(~beyond).then(NUMBER))
+        before = _count(whole.versions)
+        whole.versions = _filled(whole.versions, deadlines.versions(reports, doubts.is_not_null()))
+        whole.sources += [source.name] * (_count(whole.versions) > before)
+        whole.notes += notes
+        if doubts[-1] is None and not speaks_of(config, source, output):
+            guessed.append(source.name)
+    if len(guessed) > 1:
         raise Refusal(
-            f"{_checks.listing(guessed)} do not say their target; give {option('outcomes')} only "
-            f"that of {group.output.target.name!r}"
+            f"{_checks.listing(sorted(guessed))} do not say their target; give "
+            f"{option('outcomes')} only that of {output.target.name!r}"
         )
-    schema = {ROW: pl.UInt32, AS_OF: pl.Date, NUMBER: pl.Float64}
-    whole = Outcomes(pl.DataFrame(schema=schema), bool(versioned), notes=notes)
-    for found in versioned or usable:
-        new = found.reports.join(whole.reports.drop_nulls(NUMBER), ROW, "anti")
-        whole.reports = pl.concat([whole.reports.join(new, ROW, "anti"), new])
-        whole.sources += found.sources * bool(new[NUMBER].count())
-        whole.notes += found.notes
     return whole
+
+
+def _left_out(name: str, doubts: pl.Series, beyond: int) -> list[str]:
+    if doubts[-1] is not None:
+        return [f"left out {name}, which is in other units: {doubts[-1]}"]
+    notes = []
+    if rounds := doubts.count():
+        notes.append(f"{counted(rounds, 'round')} left out {name}: {doubts.drop_nulls()[-1]}")
+    if beyond:
+        tasks = counted(beyond, "task")
+        notes.append(f"left out the outcomes of {tasks} that are outside the target's limits")
+    return notes
+
+
+def _count(versions: pl.DataFrame) -> int:
+    """Of the tasks that have an outcome in the end."""
+    return versions.sort(DAY).unique(ROW, keep="last")[NUMBER].count()
+
+
+def _filled(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
+    """On each day the first's outcome, or else the second's."""
+    if not len(first):
+        return second
+    days = pl.concat([first, second]).select(ROW, DAY).unique().sort(DAY)
+    ours, theirs = (
+        days.join_asof(x.sort(DAY), on=DAY, by=ROW, check_sortedness=False)[NUMBER]
+        for x in (first, second)
+    )
+    return days.select(ROW, ours.fill_null(theirs), DAY)
 
 
 def speaks_of(config: Config, source: Source, output: Output) -> bool:
@@ -93,7 +133,7 @@ def _is_only_candidate(config: Config, output: Output, name: str) -> bool:
     return labels == {dict(output.target.keys)[name]}
 
 
-def _matched(config: Config, source: Source, group: Group) -> Outcomes | None:
+def _matched(config: Config, source: Source, group: Group) -> _Reports | None:
     if (rows := _decoded(source, group.output)) is None:
         return None
     keys, dated = filled(rows, config.columns), group.tasks[TIME].count() > 0
@@ -111,32 +151,31 @@ def _matched(config: Config, source: Source, group: Group) -> Outcomes | None:
     value = pl.col(NUMBER)
     differ = (value.min() < value.max()) & (group.output.kind != "cdf")
     versions = rows.group_by(*keys, AS_OF).agg(value.min(), pl.col(_UNREAD).any(), differ=differ)
-    found = Outcomes(pl.DataFrame(), source.versioned, [source.name])
+    versioned, notes = source.versioned, list[str]()
     if len(disputed := versions.filter("differ")):
         twice = rows.join(disputed, [*keys, AS_OF], "semi", nulls_equal=True)
-        found.notes.append(
+        notes.append(
             f"left out {counted(len(disputed), 'outcome')} given twice with different values"
         )
-        found.notes += _why_twice(config, source, group, twice, keys)
+        notes += _why_twice(config, source, group, twice, keys)
     if unread := versions[_UNREAD].sum():
-        found.notes.append(f"left out {counted(int(unread), 'outcome')} that could not be read")
+        notes.append(f"left out {counted(int(unread), 'outcome')} that could not be read")
 
     # An oracle's as_of names the version that a row was made from, and not when it was first known.
     if source.is_oracle and dated and versions.n_unique(keys) == len(versions):
-        found.versioned = False
+        versioned = False
     versions = versions.select(
         *keys, AS_OF, pl.when(pl.col("differ")).then(None).otherwise(value).alias(NUMBER)
     )
     day = pl.col(TIME)
-    if found.versioned:
+    if versioned:
         versions = versions.with_columns(pl.col(AS_OF).fill_null(NEVER)).sort(AS_OF)
         versions = versions.filter(value.ne_missing(value.shift().over(keys)))
         # A report of a day that has not yet come is of a part of it.
         day = pl.max_horizontal(TIME, AS_OF)
     reports = versions.join(tasks, keys, nulls_equal=True).sort(ROW, AS_OF)
     reports = reports.select(ROW, day.fill_null(NEVER).alias(AS_OF), NUMBER)
-    found.reports = reports.unique([ROW, AS_OF], keep="last", maintain_order=True)
-    return found
+    return _Reports(reports.unique([ROW, AS_OF], keep="last"), versioned, notes)
 
 
 def _decoded(source: Source, output: Output) -> pl.DataFrame | None:
@@ -149,8 +188,8 @@ def _decoded(source: Source, output: Output) -> pl.DataFrame | None:
     # An outcome beyond a cdf's last point counts as on it, unless that is its only one.
     end = max(len(output.ids) - 1, 1)
     if output.kind in CHANCES and len(own := rows.filter(kind == output.kind)):
-        place = pl.when(number == 1).then(_places(output, own[ID]))
-        place = place.when((number == 0) & (output.kind == "cdf")).then(end)
+        passed = pl.when((number == 0) & (output.kind == "cdf")).then(end)
+        place = pl.when(number == 1).then(_places(output, own[ID])).otherwise(passed)
         unread = ~number.is_in([0.0, 1.0]) | pl.col(TEXT).is_not_null()
         return own.with_columns(place.cast(pl.Float64).alias(NUMBER), unread.alias(_UNREAD))
     if not len(rows := rows.filter(~kind.is_in(CHANCES).fill_null(False))):
@@ -196,40 +235,3 @@ def _why_twice(
     if lacking := [n for n in config.columns if n not in said and group.tasks[n].n_unique() > 1]:
         notes.append(f"the outcomes do not say their {_checks.listing(lacking)}")
     return notes
-
-
-def _beyond(output: Output) -> pl.Expr:
-    return ~pl.col(NUMBER).is_between(output.low - SLACK, output.high + SLACK)
-
-
-def _other_units(config: Config, group: Group, reports: pl.DataFrame) -> str | None:
-    """The evidence, if there is any. What the round may know is judged alone, if it is enough."""
-    cutoff, value = config.rounds[group.tasks[ROUND][-1]].cutoff, pl.col(NUMBER)
-    known, every = (
-        x.sort(AS_OF).unique(ROW, keep="last").drop_nulls(NUMBER)
-        for x in (reports.filter(pl.col(AS_OF) <= cutoff), reports)
-    )
-    rows, output = known if len(known) >= _ENOUGH else every, group.output
-    # Zero is the same in all units.
-    nonzero = rows.filter(value != 0)
-    if len(beyond := nonzero.filter(_beyond(output))) >= max(3, len(nonzero) / 4):
-        limits = f"{output.low:g} to {output.high:g}"
-        return (
-            f"{len(beyond):,} of {len(rows):,} outcomes are outside the target's limits, {limits}"
-        )
-    middles = group.middles[rows[ROW]].select(pl.concat_list(pl.all()).list.median()).to_series()
-    if (rows[NUMBER] < 0).any() or (middles < 0).any():
-        return None
-    ratios = (rows[NUMBER] / middles).filter(middles > 0).to_numpy()
-    for off in (ratios > _TIMES, ratios[ratios > 0] < 1 / _TIMES):
-        if len(off) >= _ENOUGH and off.mean() > _MOST:
-            usual = figure(np.median(ratios[ratios > 0]))
-            return f"its outcomes are about {usual} times the forecasts"
-    return None
-
-
-def _leave_out_beyond_limits(output: Output, found: Outcomes) -> None:
-    if len(beyond := found.reports.filter(_beyond(output))):
-        tasks = counted(beyond[ROW].n_unique(), "task")
-        found.notes.append(f"left out the outcomes of {tasks} that are outside the target's limits")
-        found.reports = found.reports.with_columns(pl.when(~_beyond(output)).then(NUMBER))

@@ -45,14 +45,19 @@ class Shares:
         return np.asarray(np.divide(values, sums, values.copy(), where=self.complete & (sums > 0)))
 
     def from_counts(self, reports: pl.DataFrame) -> pl.DataFrame | None:
-        """Versions of the rows' outcomes as shares, or None if they are not counts."""
-        counts = reports[NUMBER].drop_nulls()
-        if not (counts > 1).any() or (counts % 1 != 0).any() or (counts < 0).any():
-            return None
+        """Versions of the rows' outcomes as shares, or None if there are no counts among them."""
         # A new count of one part changes every share of its whole.
         rows = pl.DataFrame({_WHOLE: self.wholes}).with_row_index(ROW)
         days = reports.join(rows, ROW).select(_WHOLE, AS_OF).unique()
         versions = days.join(rows, _WHOLE).sort(AS_OF)
         versions = versions.join_asof(reports.sort(AS_OF), on=AS_OF, by=ROW, check_sortedness=False)
-        shares = self.total * pl.col(NUMBER) / pl.col(NUMBER).sum().over(_WHOLE, AS_OF)
-        return versions.select(ROW, AS_OF, shares.fill_nan(None).alias(NUMBER))
+        value, key = pl.col(NUMBER), [_WHOLE, AS_OF]
+        counts = ((value % 1 == 0) & (value >= 0)).all().over(key) & (
+            value.sum().over(key) != self.total
+        )
+        if not len(versions.filter(counts, value.is_not_null())):
+            return None
+        shares = (self.total * value / value.sum().over(key)).fill_nan(None)
+        return versions.select(
+            ROW, AS_OF, pl.when(counts).then(shares).otherwise(value).alias(NUMBER)
+        )

@@ -228,10 +228,11 @@ def _add_scores(summary: Draft, entries: list[Entry], made: Ensemble) -> None:
 def _notes(part: Part, record: Record) -> list[str]:
     table, group, notes = record.table, part.group, list[str]()
     has_outcome = ~np.isnan(table.outcomes)
-    issues, known = part.tables.forecasts["issued"].unique(), part.tables.outcomes["known"]
+    issues = part.tables.forecasts["issued"].unique()
+    known = part.tables.outcomes.drop_nulls("value")["known"]
     informed = int((issues >= known.min()).sum()) if len(known) else 0
     if not has_outcome.any():
-        notes.append("target-data has no outcome, so the models count alike")
+        notes.append("target-data has no outcome" + ", so the models count alike" * (not informed))
     elif not informed:
         notes.append("no outcome was known by this round, so the models count alike")
     elif table.series is not None and table.time is not None:

@@ -108,7 +108,7 @@ class _Reader:
     def source(self, strict: bool) -> Source | None:
         names = list(dict.fromkeys([*self._config.columns, *self._dates, KIND, ID]))
         aliases = (AS_OF, "as_of_date"), (AS_OF, "as_of")
-        wanted, frames = tables.Wanted(_VALUES, names, aliases, self._kept), []
+        wanted, frames = tables.Wanted(_VALUES, names, aliases, self._kept), list[pl.DataFrame]()
         for batch in tables.batches(self._files, wanted):
             for paths, frame in tables.read(batch, wanted):
                 # One snapshot that cannot be read would leave its rounds with older versions.
