@@ -110,6 +110,10 @@ def _partitioned(frame):
     "layout",
     [
         _partitioned,
+        lambda f: {
+            f"time-series/location={place}/0.csv": f.filter(location=like).drop("location")
+            for place, like in [("00", "US"), ("1", "01"), ("02", "US"), ("US", "US")]
+        },
         lambda f: {"oracle-output.parquet": f.rename({"observation": "oracle_value"})},
         lambda f: {"time-series/a.csv": f[:9], "time-series/b.parquet": f[9:]},
         lambda f: {"oracle-output.csv": f[:9], "time-series.csv": f, "old.csv": f[:, :2]},

@@ -260,10 +260,23 @@ def test_samples_are_given_where_required_or_asked_for(run):
     assert same(run(*hub), run(forecasts(), None, seasons))
     ids = run(*hub, samples=600).to_frame().filter(output_type="sample")["output_type_id"]
     assert (ids.n_unique(), ids.str.len_chars().max()) == (1200, 3)
-    with pytest.raises(ValueError, match="the hub takes from 5 to 600 for each task, not 4"):
+    with pytest.raises(
+        ValueError, match="the hub takes from 5 to 600 for each task of 'cases', not 4"
+    ):
         run(*hub, samples=4)
     lacking = run(forecasts(), None, sampled()[1]).summary().to_dict()["missing"]
     assert [(x["output_type"], len(x["tasks"])) for x in lacking] == [("sample", 4)]
+
+
+def test_model_tasks_have_their_own_sample_ids(tmp_path):
+    samples, (one,) = sampled(max_samples_per_task=20)
+    (other,) = sampled(max_samples_per_task=30)[1][0]["model_tasks"]
+    one["model_tasks"].append(json.loads(json.dumps(other).replace("cases", "deaths")))
+    rows = pl.concat([forecasts(), samples])
+    rows = pl.concat([rows, rows.with_columns(target=pl.lit("deaths"))])
+    frame = wakeful.hub(write_hub(tmp_path, rows, None, [one])).to_frame()
+    check_submission(tmp_path, frame.cast(pl.String), ROUNDS[-1])
+    assert frame.filter(output_type="sample")["output_type_id"].n_unique() == 2 * 2 * 20
 
 
 def test_a_faulty_or_partial_trajectory_is_set_aside(tmp_path):

@@ -79,15 +79,15 @@ def build(folder: Path, options: Options) -> Ensemble:
     files = [file for file in files if (file.round or 0) <= last]
     one, asked = config.rounds[last], _tasks(config.rounds[last], options.target)
     targets = list(dict.fromkeys(task.target.name for task in asked))
-    sampled, count = samples.wanted(asked, options.samples)
+    sampled = samples.wanted(asked, options.samples)
 
     wanted = {against, *(x for x in models if any(chosen.has(x, t.target) for t in config.tasks))}
     read = [file for file in files if file.round is not None and file.model in wanted]
-    forecasts = gather(config, read, chosen, against, last if count else None, options.progress)
+    forecasts = gather(config, read, chosen, against, last if sampled else None, options.progress)
     learning = _parts(config, forecasts, groups(forecasts, last, targets, against), options)
     parts = [part for part in learning if part.group.output.kind != "sample"]
     pool = samples.pooled(
-        config, one, forecasts, sampled, count, _sample_weights(config, forecasts, learning)
+        config, one, forecasts, sampled, _sample_weights(config, forecasts, learning)
     )
     faults = [
         x
@@ -98,7 +98,7 @@ def build(folder: Path, options: Options) -> Ensemble:
     faults.sort(key=lambda x: (-order[x.round], x.model, x.problem, x.target or ""))
     if not parts and not pool.parts:
         raise Refusal(
-            _why_empty(one, faults, bool(forecasts.sample_rows[last]) and not count, options)
+            _why_empty(one, faults, bool(forecasts.sample_rows[last]) and not sampled, options)
         )
 
     rows = _rows(config, forecasts.tasks, parts, pool)

@@ -33,12 +33,7 @@ def missing(config: Config, one: Round, given: pl.DataFrame) -> Iterator[Missing
         for kind in KINDS:
             own = rows.filter(pl.col(KIND) == kind).drop(KIND)
             expected = rows.drop(KIND) if kind in model_task.required_kinds else own
-            compulsory = len(required) == len(columns) and all(
-                one.id in model_task.required[name]
-                for name in model_task.required
-                if name == one.variable
-            )
-            if compulsory and kind in model_task.required_kinds:
+            if len(required) == len(columns) and kind in model_task.required_kinds:
                 first = {name: values[:1] for name, values in required.items()} | {ENTRY: [one.id]}
                 expected = pl.concat([expected, pl.DataFrame(first, expected.schema)])
             for name, values in required.items():

@@ -27,33 +27,31 @@ _PATH = [_UNIT, MODEL, ID]
 _USUAL = 100
 
 
-def wanted(tasks: Sequence[Task], samples: int | None) -> tuple[list[Task], int]:
-    """The tasks that get samples, and how many. A submission must have the same number for all."""
-    taking = [task for task in tasks if task.model_task.sampling is not None]
+def wanted(tasks: Sequence[Task], samples: int | None) -> dict[Task, int]:
+    """The tasks that get samples, and how many: the same number for all, where that can be."""
+    taking = {x: own for x in tasks if (own := x.model_task.sampling) is not None and samples != 0}
     if samples is None:
-        taking = [task for task in taking if "sample" in task.model_task.required_kinds]
+        taking = {x: own for x, own in taking.items() if "sample" in x.model_task.required_kinds}
     elif samples and not taking:
         raise Refusal(f"{option('samples')}: this round takes no samples")
-    if not taking or samples == 0:
-        return [], 0
-    ranges = [x for task in taking if (x := task.model_task.sampling) is not None]
-    least, most = max(x.least for x in ranges), min(x.most for x in ranges)
-    if least > most:
-        raise Refusal(
-            "no one number of samples suits all of this round's targets, as a submission needs; "
-            f"choose one with {option('target')}, or none with {option('samples', 0)}"
-        )
-    if samples is not None and not least <= samples <= most:
-        allowed = f"{least:,}" if least == most else f"from {least:,} to {most:,}"
-        raise Refusal(
-            f"{option('samples')}: the hub takes {allowed} for each task, not {samples:,}"
-        )
-    return taking, samples or min(max(_USUAL, least), most)
+    for task, own in taking.items():
+        if samples is not None and not own.least <= samples <= own.most:
+            allowed = (
+                f"{own.most:,}" if own.least == own.most else f"from {own.least:,} to {own.most:,}"
+            )
+            raise Refusal(
+                f"{option('samples')}: the hub takes {allowed} for each task of "
+                f"{task.target.name!r}, not {samples:,}"
+            )
+    count = samples or max([_USUAL, *(own.least for own in taking.values())])
+    count = min([count, *(own.most for own in taking.values())])
+    return {task: max(count, own.least) for task, own in taking.items()}
 
 
 @dataclass
 class Pool:
-    count: int
+    # For each task, in the model tasks that were asked for.
+    counts: list[int]
     # TASK, MODEL, ID and NUMBER.
     parts: list[pl.DataFrame] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
@@ -67,14 +65,16 @@ def pooled(
     config: Config,
     one: Round,
     forecasts: Forecasts,
-    tasks: Sequence[Task],
-    count: int,
+    tasks: dict[Task, int],
     weights: pl.DataFrame,
 ) -> Pool:
     """`weights` has the task columns, MODEL and WEIGHT of the round's other forecasts."""
-    pool, rows = Pool(count), forecasts.samples.join(forecasts.tasks.drop(PROBLEM), TASK)
+    pool, rows = (
+        Pool(sorted(set(tasks.values()))),
+        forecasts.samples.join(forecasts.tasks.drop(PROBLEM), TASK),
+    )
     rows = rows.with_columns(pl.col(MODEL).cast(pl.String)).unique([TASK, MODEL, ID, NUMBER])
-    for model_task in dict.fromkeys(task.model_task for task in tasks):
+    for model_task, count in {task.model_task: n for task, n in tasks.items()}.items():
         sampling = model_task.sampling
         assert sampling is not None
         own = [n for n, x in enumerate(config.tasks) if x in tasks and x.model_task is model_task]
@@ -85,7 +85,7 @@ def pooled(
             units = part.select(*config.columns, _UNIT).unique()
             known = units.join(weights, config.columns, nulls_equal=True).sort(pl.all())
             draws = _draws(part, known.group_by(_UNIT, MODEL).agg(pl.col(WEIGHT).mean()), count)
-            drawn = draws.with_columns(_ids(sampling, len(draws), pool)).join(part, _PATH)
+            drawn = draws.with_columns(_ids(sampling, len(draws), count, pool)).join(part, _PATH)
             pool.parts.append(
                 drawn.sort("draw", TASK).select(TASK, MODEL, pl.col("id").alias(ID), NUMBER)
             )
@@ -165,9 +165,9 @@ def _draws(rows: pl.DataFrame, weights: pl.DataFrame, count: int) -> pl.DataFram
     return drawn.sort(_UNIT, pl.lit(pl.Series(random.random(len(drawn))))).with_row_index("draw")
 
 
-def _ids(sampling: Sampling, count: int, pool: Pool) -> pl.Series:
+def _ids(sampling: Sampling, count: int, each: int, pool: Pool) -> pl.Series:
     if sampling.ids:
-        return pl.Series("id", sampling.ids[: pool.count] * (count // pool.count), pl.String)
+        return pl.Series("id", sampling.ids[:each] * (count // each), pl.String)
     numbers = range(pool.used + 1, pool.used + count + 1)
     pool.used += count
     if sampling.id_length is None or len(str(pool.used)) <= sampling.id_length:

@@ -280,11 +280,14 @@ def _add_outcomes(summary: Draft, made: Ensemble) -> None:
 
 def _add_samples(summary: Draft, made: Ensemble) -> None:
     say, pool, (total, latest) = summary.sentences.append, made.pool, made.sample_rows
-    summary.facts.update(sample_rows=total, samples=pool.count if pool.parts else 0)
+    summary.facts.update(sample_rows=total, samples=pool.counts if pool.parts else [])
     if pool.parts:
         models = counted(pl.concat(pool.parts)[MODEL].n_unique(), "model")
-        say(f"Each task has {counted(pool.count, 'sample')}, pooled from those of {models}.")
-    elif pool.count:
+        counts = " or ".join(counted(count, "sample") for count in pool.counts)
+        say(f"Each task has {counts}, pooled from those of {models}.")
+        if len(pool.counts) > 1:
+            say("hubValidations asks for one number in all tasks, and tasks.json allows none.")
+    elif pool.counts:
         say("No member has samples to pool in this round.")
     elif total:
         advice = f"; {option('samples')} pools them" * bool(latest)

@@ -109,17 +109,30 @@ class _Reader:
         names = list(dict.fromkeys([*self._config.columns, *self._dates, KIND, ID]))
         aliases = (AS_OF, "as_of_date"), (AS_OF, "as_of")
         wanted, frames = tables.Wanted(_VALUES, names, aliases, self._kept), list[pl.DataFrame]()
-        for batch in tables.batches(self._files, wanted):
+        problems = []
+        for batch in tables.batches(self._asked_files(), wanted):
             for paths, frame in tables.read(batch, wanted):
-                # One snapshot that cannot be read would leave its rounds with older versions.
-                if isinstance(frame, str) and not frame.startswith("it has no rows"):
-                    if strict or frames:
-                        raise Refusal(f"{paths[0]}: {frame}")
-                elif not isinstance(frame, str) and frame.width:
-                    frames.append(frame)
+                if not isinstance(frame, str):
+                    frames += [frame] * bool(frame.width)
+                elif not frame.startswith("it has no rows"):
+                    problems.append(f"{paths[0]}: {frame}")
+        # One snapshot that cannot be read would leave its rounds with older versions.
+        if problems and (strict or frames):
+            raise Refusal(problems[0])
         if not frames:
             return None
         return Source(self._name, pl.concat(frames, how="diagonal"), self._time, self._versioned)
+
+    def _asked_files(self) -> list[Path]:
+        """Without partitions of which no task asks. The first stays, to show what the table is."""
+        config = self._config
+        names = [name for name in config.columns if name not in (*config.target_keys, *self._dates)]
+        asked = {name: {None, *self._tasks[name].unique()} for name in names}
+        return [
+            path
+            for n, (path, own) in enumerate(self._files.items())
+            if not n or all(config.spellings[x].meant(own.get(x)) in asked[x] for x in names)
+        ]
 
     def _kept(self, frame: pl.DataFrame, paths: list[Path]) -> pl.DataFrame:
         config = self._config

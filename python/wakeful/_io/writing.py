@@ -30,8 +30,8 @@ def check_paths(inputs: Mapping[str, Iterable[str]], outputs: Mapping[str, str |
             raise ValueError(f"{role} would overwrite {path}, which is also {earlier}")
         if not os.path.isdir(os.path.dirname(real)):
             raise ValueError(f"{role}: the folder of {path} does not exist")
-    if (outputs.get("out") or "").lower().endswith((".xlsx", ".xls", ".ods")):
-        raise ValueError(f"{option('out')} writes CSV or Parquet: name it .csv, which Excel opens")
+        if name not in ("state", "report") and path.lower().endswith((".xlsx", ".xls", ".ods")):
+            raise ValueError(f"{role} writes CSV or Parquet: name it .csv, which Excel opens")
 
 
 def write_frame(table: Any, path: str) -> None:
