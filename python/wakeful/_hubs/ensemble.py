@@ -81,9 +81,11 @@ def build(folder: Path, options: Options) -> Ensemble:
     targets = list(dict.fromkeys(task.target.name for task in asked))
     sampled = samples.wanted(asked, options.samples)
 
-    wanted = {against, *(x for x in models if any(chosen.has(x, t.target) for t in config.tasks))}
+    wanted = {against, *(x for x in models if any(chosen.has(x, t.target) for t in asked))}
     read = [file for file in files if file.round is not None and file.model in wanted]
-    forecasts = gather(config, read, chosen, against, last if sampled else None, options.progress)
+    forecasts = gather(
+        config, read, chosen, targets, against, last if sampled else None, options.progress
+    )
     learning = _parts(config, forecasts, groups(forecasts, last, targets, against), options)
     parts = [part for part in learning if part.group.output.kind != "sample"]
     pool = samples.pooled(

@@ -56,6 +56,7 @@ def gather(
     config: Config,
     files: Sequence[File],
     members: Members,
+    targets: Sequence[str],
     against: str | None,
     sampled: int | None,
     progress: bool,
@@ -75,6 +76,7 @@ def gather(
             (n, model, members.has(model, output.target))
             for n, output in enumerate(config.outputs)
             for model in models
+            if output.target.name in targets
         ],
         {OUTPUT: pl.UInt32, MODEL: rows.runs[MODEL].dtype, MEMBER: pl.Boolean},
         orient="row",

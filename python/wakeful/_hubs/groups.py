@@ -50,7 +50,7 @@ def groups(
     """One for each output that some member gave in the round `last`."""
     current: dict[object, list[Block]] = {}
     earlier, now = [], pl.col(MEMBER) & (pl.col(ROUND) == last)
-    for block in (block for block in forecasts.blocks if block.output.target.name in targets):
+    for block in forecasts.blocks:
         output = block.output
         if len(block.keys.filter(now)):
             key = output.target, output.kind, output.ids, output.required

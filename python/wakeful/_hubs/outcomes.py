@@ -21,7 +21,7 @@ from wakeful._hubs.target_data import Source
 from wakeful._summary import counted
 from wakeful._wording import Refusal, option
 
-_UNREAD = "(unread)"
+_UNREAD, _DIFFER = "(unread)", "(differ)"
 
 
 @dataclass
@@ -150,9 +150,11 @@ def _matched(config: Config, source: Source, group: Group) -> _Reports | None:
     # An oracle's cdf has a row for every point that the outcome does not pass.
     value = pl.col(NUMBER)
     differ = (value.min() < value.max()) & (group.output.kind != "cdf")
-    versions = rows.group_by(*keys, AS_OF).agg(value.min(), pl.col(_UNREAD).any(), differ=differ)
+    versions = rows.group_by(*keys, AS_OF).agg(
+        value.min(), pl.col(_UNREAD).any(), differ.alias(_DIFFER)
+    )
     versioned, notes = source.versioned, list[str]()
-    if len(disputed := versions.filter("differ")):
+    if len(disputed := versions.filter(_DIFFER)):
         twice = rows.join(disputed, [*keys, AS_OF], "semi", nulls_equal=True)
         notes.append(
             f"left out {counted(len(disputed), 'outcome')} given twice with different values"
@@ -165,7 +167,7 @@ def _matched(config: Config, source: Source, group: Group) -> _Reports | None:
     if source.is_oracle and dated and versions.n_unique(keys) == len(versions):
         versioned = False
     versions = versions.select(
-        *keys, AS_OF, pl.when(pl.col("differ")).then(None).otherwise(value).alias(NUMBER)
+        *keys, AS_OF, pl.when(pl.col(_DIFFER)).then(None).otherwise(value).alias(NUMBER)
     )
     day = pl.col(TIME)
     if versioned:

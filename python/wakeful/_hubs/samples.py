@@ -22,7 +22,7 @@ from wakeful._hubs.forecasts import NO_NUMBER, SLACK, TWICE, Fault, Forecasts, f
 from wakeful._wording import Refusal, option
 
 # A unit is one compound task, and its cells are the tasks within it, such as horizons.
-_UNIT, _CELL = "(unit)", "(cell)"
+_UNIT, _CELL, _DRAW, _NEW_ID = "(unit)", "(cell)", "(draw)", "(id)"
 _PATH = [_UNIT, MODEL, ID]
 _USUAL = 100
 
@@ -87,7 +87,7 @@ def pooled(
             draws = _draws(part, known.group_by(_UNIT, MODEL).agg(pl.col(WEIGHT).mean()), count)
             drawn = draws.with_columns(_ids(sampling, len(draws), count, pool)).join(part, _PATH)
             pool.parts.append(
-                drawn.sort("draw", TASK).select(TASK, MODEL, pl.col("id").alias(ID), NUMBER)
+                drawn.sort(_DRAW, TASK).select(TASK, MODEL, pl.col(_NEW_ID).alias(ID), NUMBER)
             )
     return pool
 
@@ -139,7 +139,7 @@ def _of_one_shape(config: Config, rows: pl.DataFrame, pool: Pool) -> pl.DataFram
 
 
 def _draws(rows: pl.DataFrame, weights: pl.DataFrame, count: int) -> pl.DataFrame:
-    """The trajectories that are drawn, unit by unit, with their number in `draw`.
+    """The trajectories that are drawn, unit by unit, with their number in _DRAW.
 
     Each model gets its weight's share of the count, evenly spread from its low trajectories to its
     high ones. A model that gave only samples weighs as much as the others do on average.
@@ -162,17 +162,17 @@ def _draws(rows: pl.DataFrame, weights: pl.DataFrame, count: int) -> pl.DataFram
     place = (pl.col("n") + pl.col("start")) * pl.col("has") / pl.col("quota")
     drawn = paths[draws.select(pl.col("first") + place.cast(pl.UInt32)).to_series()].select(_PATH)
     # In no order, so that the first few are a fair sample too.
-    return drawn.sort(_UNIT, pl.lit(pl.Series(random.random(len(drawn))))).with_row_index("draw")
+    return drawn.sort(_UNIT, pl.lit(pl.Series(random.random(len(drawn))))).with_row_index(_DRAW)
 
 
 def _ids(sampling: Sampling, count: int, each: int, pool: Pool) -> pl.Series:
     if sampling.ids:
-        return pl.Series("id", sampling.ids[:each] * (count // each), pl.String)
+        return pl.Series(_NEW_ID, sampling.ids[:each] * (count // each), pl.String)
     numbers = range(pool.used + 1, pool.used + count + 1)
     pool.used += count
     if sampling.id_length is None or len(str(pool.used)) <= sampling.id_length:
-        return pl.Series("id", numbers).cast(pl.String)
-    ids = pl.Series("id", [f"s{np.base_repr(number, 36)}" for number in numbers])
+        return pl.Series(_NEW_ID, numbers).cast(pl.String)
+    ids = pl.Series(_NEW_ID, [f"s{np.base_repr(number, 36)}" for number in numbers])
     if len(ids[-1]) > sampling.id_length:
         raise Refusal(
             f"{pool.used:,} samples cannot have ids of {sampling.id_length} characters, as "
