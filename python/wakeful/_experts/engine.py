@@ -227,7 +227,7 @@ class Engine:
             others: Any = numbers, absent.times, absent.issued, absent.outcomes, absent.known
             columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
         arrivals = Arrivals(*map(np.ascontiguousarray, columns))
-        # With issue times an outcome serves every row of its series and time, unless they have ties.
+        # With issue times and no ties, an outcome serves every row of its series and time.
         shared = table.issued is not None and (table.ties is None or not table.ties.any())
         return replace(plan, arrivals=arrivals._replace(issued=None) if shared else arrivals)
 
