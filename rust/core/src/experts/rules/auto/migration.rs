@@ -3,7 +3,7 @@
 use super::guard::{BOLDNESS, Guard};
 use super::members::{Record, Scope, Switching};
 use super::memo::Memo;
-use super::offset::{Ceiling, FEATURES, Offsets, Past, Proposal};
+use super::offset::{Ceiling, Offsets, Past, Proposal};
 use super::unit::Unit;
 use super::{Auto, Tuning};
 use crate::Result;
@@ -14,13 +14,14 @@ use crate::simd::*;
 use crate::snapshot::{Count, format1};
 
 const OLD_MEMBERS: usize = 7;
+const OLD_FEATURES: usize = 5;
 const OLD_BOLDNESS: f64 = 0.5;
 /// For each of today's members, the old one most like it. Those were the average, the median, the
 /// quick and slow records, pooled switching, and each series' record and switching.
 const FORERUNNERS: [usize; WIDTH] = [0, 1, 0, 3, 2, 5, 4, 6];
 const OLD_SHARPNESS: i32 = 9;
 /// A component's old memo: the members, the bank, the guarded forecast, offset, unit and features.
-const OLD_MEMO: usize = OLD_MEMBERS + 4 + FEATURES;
+const OLD_MEMO: usize = OLD_MEMBERS + 4 + OLD_FEATURES;
 
 fn vector(old: &format1::Vector) -> Vector {
     old.0[..].into()
