@@ -52,6 +52,7 @@ bench: $(VENV)/built $(VENV)/group-bench
 	$(BIN)/python benches/compare/speed.py $(PARTS)
 	$(if $(PARTS),,$(BIN)/python benches/compare/accuracy.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/uncertainty.py)
+	$(if $(PARTS),,$(BIN)/python benches/compare/seasons.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/evidence.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/set_sizes.py)
 	$(if $(PARTS),,$(BIN)/python benches/compare/text_sets.py)

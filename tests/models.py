@@ -182,6 +182,8 @@ CASES = {
         rules.MLpol(), interval=0.8, quantiles=[0.1, 0.6], limits=(0, 22), delay=1
     ),
     "combiner-log": combiner(rules.Auto(), "log"),
+    "combiner-auto-3": combiner(rules.Auto(), quantiles=[0.2, 0.9], delay=1),
+    "combiner-quantiles-3": combiner(rules.Auto(), losses.Pinball([0.1, 0.9]), delay=1),
     "combiner-brier": combiner(rules.FixedShare(alpha=[0.1] * 200), "brier"),
     "combiner-crps": combiner(rules.Circadian(), losses.CRPS([0, 15, 20, 40])),
     "combiner-bounded": combiner(rules.Multitask(), losses.Square((0, 40)), prior=[1, 2, 3, 4]),

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 import numpy as np
 import pytest
 
-from forecast_sets import daily_load_set, issued_sets, main_sets, nixtla_set
+from forecast_sets import daily_load_set, further_sets, issued_sets, main_sets, nixtla_set
 from support import same
 
 HUBS = ["metrocast", "flusight_2526", "respicast_ili"]
@@ -53,3 +53,13 @@ def test_it_finds_a_clearly_best_model_fast(shared):
 def test_tables_without_issue_times(shared):
     assert geometric_mean(data.ratio() for data in main_sets(shared / "data")) <= 0.91
     assert daily_load_set(shared / "data").ratio() <= 0.61
+
+
+def test_it_beats_the_median_on_weather_wildlife_and_retail_tables(shared):
+    sets = further_sets(shared / "data")
+    results = [data.run() for data in sets]
+    ratios = [data.relative(result.predictions) for data, result in zip(sets, results, strict=True)]
+    assert geometric_mean(ratios) <= 0.915
+    assert max(ratios) <= 1.01
+    for result in results[-2:]:
+        assert len(result.alerts()) < len(result.predictions) / 5000

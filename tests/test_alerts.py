@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import wakeful
+from daily_cases import DAILY_CASES, SAVED
 from wakeful import losses, rules
 
 DAYS, EXPERTS = 30, ["a", "b", "c", "d"]
@@ -304,3 +305,65 @@ def test_the_largest_outcomes_overflow_nothing_aloud():
     table = prices(1).drop(columns="issued")
     table.loc[20:21, "y"] = 1.7e308
     assert kinds(wakeful.combine(table, time="time")) == {("wild_outcome", None)}
+
+
+@pytest.mark.parametrize("rule", [None, rules.MLpol()], ids=["auto", "mlpol"])
+def test_intermittent_demand_and_flat_forecasts_raise_nothing(rule):
+    random = np.random.default_rng(0)
+    demand = random.poisson(2, (60, 8)) * (random.random((60, 8)) < np.linspace(0.05, 0.5, 8))
+    issued, series, horizon = (index.ravel() for index in np.indices((44, 8, 3)))
+    past = demand[issued[:, None] + np.arange(12), series[:, None]]
+    table = {"issued": issued, "time": issued + horizon + 1, "series": series}
+    table |= {"y": demand[issued + 12 + horizon, series], "naive": past[:, -1]}
+    table |= {"year": past.mean(axis=1).round(3), "quarter": past[:, -3:].mean(axis=1).round(3)}
+    keys = {name: name for name in ("issued", "time", "series")}
+    assert kinds(wakeful.combine(table, **keys, rule=rule)) == set()
+
+
+def test_the_rule_the_summary_and_the_alerts_agree_on_what_is_wild():
+    table = prices(1, 100).drop(columns="issued")
+    table.loc[[40, 41], ["a", "b", "c"]] *= 1000
+    table.loc[70, "d"] *= -10
+    result = wakeful.combine(table, time="time")
+    alerts = result.alerts()
+    assert len(alerts) == result.summary().to_dict()["wild_forecasts"] == 7
+    rows, columns = table.time.searchsorted(alerts.time), alerts.expert.map(EXPERTS.index)
+    assert not result.weights[rows, columns].any()
+
+
+def test_an_outcome_is_checked_before_it_may_be_learned():
+    table = prices(1).drop(columns="issued")
+    table.loc[31, "y"] *= 10
+    assert kinds(wakeful.combine(table, time="time", delay=3)) == {("wild_outcome", None)}
+
+
+@pytest.mark.parametrize(
+    ("factor", "names", "sentence"),
+    [
+        (0, "abc", "a, b, c gave 72 wild forecasts"),
+        (1000, "abcd", "No sound forecast was left to follow"),
+        (np.nan, "ab", "of the weight, are missing"),
+    ],
+)
+def test_one_cause_has_one_sentence(factor, names, sentence):
+    table = prices(24).drop(columns="issued")
+    today = table.index[-24:]
+    table.loc[today, "y"] = np.nan
+    table.loc[today, list(names)] *= factor
+    text = " ".join(str(wakeful.combine(table, time="time", every="1d").summary()).split())
+    assert text.count("Alert:") == 1
+    assert sentence in text
+
+
+@pytest.mark.parametrize("name", ["intervals", "auto"])
+def test_a_state_of_format_2_still_knows_what_is_usual(tmp_path, name):
+    (state := tmp_path / "s").write_bytes(
+        (Path(__file__).parent / f"fixtures/v2/daily-{name}.wakeful").read_bytes()
+    )
+    table = pl.read_csv(DAILY_CASES[name].table(SAVED + 1).encode(), schema_overrides={"s": str})
+    table = table.tail(4).fill_null(strategy="forward").with_columns(table["y"].tail(4))
+    table[0, "y"] *= 10
+    table[3, "a"] *= 10
+    table[3, "b"] *= 10
+    found = {x for x in kinds(wakeful.combine(table, state=state)) if x[0].startswith("wild")}
+    assert found == {("wild_outcome", None), ("wild_forecast", "a"), ("wild_forecast", "b")}

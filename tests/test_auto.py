@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from oracle.auto import Auto
 from support import AROUND_LANES, NAN, close, forecast_table
-from wakeful import Combiner, _core, losses
+from wakeful import Combiner, _core, combine, losses, rules
 
 LOSSES = {
     "square": ("square", [0.5]),
@@ -45,17 +45,22 @@ def rough_table(seed, experts, levels, series):
     return (forecasts[:, :, None] + widths) * 3.0 ** series[:, None, None], outcomes * 3.0**series
 
 
-def by_the_oracle(oracle, forecasts, outcomes, awake, prior, issued, known, series, horizon):
-    """For rows in order of issue, series and horizon. Gives the forecasts and what was wild."""
-    issues, wild_outcomes, cells = [], 0, list(zip(series, horizon, strict=True))
+def by_the_oracle(oracle, forecasts, outcomes, awake, prior, issued, known, *keys):
+    """For rows in order of issue, series and horizon. Gives the forecasts and what was wild.
+
+    `keys` are the series and the horizon, and may go on with the context and the minute.
+    """
+    issues, wild_outcomes, cells = [], 0, list(zip(*(key.tolist() for key in keys), strict=True))
     for moment in range(issued.max() + 2):
         if len(due := np.flatnonzero((known == moment) & ~np.isnan(outcomes))):
             wild_outcomes += oracle.learn([issues[row] for row in due], outcomes[due].tolist())
         for row in np.flatnonzero(issued == moment):
             given = {m: x for m, x in enumerate(forecasts[row].tolist()) if not np.isnan(x[0])}
             issues.append(oracle.issue(given, awake[row].tolist(), prior.tolist(), *cells[row]))
-    set_aside = sum(issue.set_aside for issue in issues)
-    return np.array([issue.forecast for issue in issues]), set_aside, wild_outcomes
+    waiting = np.flatnonzero((known > moment) & ~np.isnan(outcomes))
+    wild_outcomes += sum(oracle.is_wild(issues[row], outcomes[row].item()) for row in waiting)
+    wild_forecasts = sum(len(issue.wild) for issue in issues)
+    return np.array([issue.forecast for issue in issues]), wild_forecasts, wild_outcomes
 
 
 @given(
@@ -82,6 +87,44 @@ def test_against_the_oracle(seed, experts, kind, per_time, delay, uneven):
     assert [figures.get("wild_forecasts", 0), figures.get("wild_outcomes", 0)] == wild
     if not delay and not uneven:
         close(figures["average_regret_bound"], oracle.regret_bound() / len(levels))
+
+
+@pytest.mark.parametrize("kind", ["square", "absolute", "quantiles"])
+@pytest.mark.parametrize(("minutes", "seed"), [(360, 0), (1440, 1), (1440, 2)])
+def test_promotions_seasons_and_broken_feeds_against_the_oracle(kind, minutes, seed):
+    random, (step, series) = np.random.default_rng(seed), np.divmod(np.arange(300), 3)
+    (name, levels), promoted = LOSSES[kind], random.random(300) < 0.1
+    outcomes = 100 + random.normal(size=300)
+    errors = random.normal(size=(300, 5)) + [2, -2, 0, 3, 3] * random.normal(size=(300, 1))
+    forecasts = (outcomes + 4 * (step % 4 == 0) - 3 * (step % 7 == 0) + 3)[:, None] + errors
+    jumps = promoted * random.uniform(30, 400, 300)
+    forecasts[:, : 2 + seed] += jumps[:, None] * random.uniform(0.6, 1.2, (300, 2 + seed))
+    outcomes += jumps
+    for feeds, factor in [(1, 0), (1, 4), (1, -9), (3, 0), (3, 1000), (5, 1000)]:
+        forecasts[random.integers(40, 300, 2), -feeds:] *= factor
+    outcomes[random.integers(90, 300, 3)] *= [0, 30, -1]
+    forecasts = forecasts[:, :, None] + random.uniform(1, 3, (300, 5, 1)) * (np.array(levels) - 0.5)
+    time, names = np.datetime64("2024-01-01T00:00") + step * minutes, list("abcde")
+    columns = np.moveaxis(forecasts if levels[1:] else forecasts[:, :, 0], 1, 0).tolist()
+    table = dict(zip(names, columns, strict=True)) | {
+        "y": outcomes,
+        "t": time,
+        "s": series,
+        "promo": promoted,
+    }
+    options = {"loss": loss_of(name, levels), "limits": UNLIMITED, "experts": names}
+    result = combine(table, time="t", series="s", context="promo", **options)
+    keys, ones = (step, step + 1, series, 0 * series, promoted, time.astype(int)), np.ones((300, 5))
+    oracle = Auto(name, levels)
+    expected, *wild = by_the_oracle(oracle, forecasts, outcomes, ones, ones[0], *keys)
+    close(result.predictions, np.sort(expected).reshape(result.predictions.shape))
+    figures = result.summary().to_dict()
+    assert [figures["wild_forecasts"], figures["wild_outcomes"]] == wild
+    if not levels[1:]:
+        close(
+            result.predictions, (result.weights * forecasts[:, :, 0]).sum(axis=1) + result.offsets
+        )
+    assert oracle.share.value > 0 or name == "absolute"
 
 
 # With 40 series, threads share the rows of an issue.
@@ -139,7 +182,8 @@ def against_an_adversary(loss, forecasts, distances, time):
 def test_the_guarantee_holds_against_an_adversary(kind, seed, per_time, positive):
     random, (name, levels) = np.random.default_rng(seed), LOSSES[kind]
     forecasts = random.standard_cauchy((60, 3, len(levels)))
-    forecasts = np.sort(np.abs(forecasts) if positive else forecasts).squeeze()
+    forecasts = (np.abs(forecasts) if positive else forecasts).squeeze()
+    forecasts = np.sort(forecasts) if seed % 2 else forecasts
     distances, time = np.abs(random.standard_cauchy(60)), np.arange(60) // per_time
     figures = against_an_adversary(loss_of(name, levels), forecasts, distances, time)
     assert figures["average_regret"] <= figures["average_regret_bound"] + 1e-9
@@ -209,6 +253,33 @@ def test_disagreement_widens_quantiles_only_while_that_pays():
         for size in (0.8, 3)
     )
     assert calm < 2.8 < 6 < rough
+
+
+def test_quantiles_lose_a_bias_that_all_experts_share():
+    random, levels = np.random.default_rng(0), [0.1, 0.5, 0.9]
+    truth = 50 + 10 * random.normal(size=2000)
+    forecasts = (truth + 3)[:, None, None] + random.normal(0, 0.3, (2000, 4, 1)) + [-0.5, 0, 0.5]
+    outcomes = truth + random.normal(size=2000)
+    quantiles = Combiner(loss=losses.Pinball(levels)).run(forecasts, outcomes).predictions
+    assert (outcomes[:, None] <= quantiles)[1000:].mean(axis=0) == pytest.approx(levels, abs=0.07)
+
+
+def test_errors_that_offset_each_other_get_their_weights():
+    random, series = np.random.default_rng(0), np.arange(3000) % 50
+    outcomes = 100 + 10 * random.normal(size=3000)
+    errors = random.normal(size=(3000, 1)) * [2, 2, 2, -2, -2] + random.normal(0, 0.2, (3000, 5))
+    result = Combiner().run(outcomes[:, None] + errors, outcomes, np.arange(3000) // 50, series)
+    assert result.weights[-500:, 3:].sum(axis=1).mean() == pytest.approx(0.5, abs=0.04)
+    close(result.weights.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("limits", [None, (0, 1)])
+def test_repairs_are_not_credited_to_the_combination(limits):
+    random, loss = np.random.default_rng(0), losses.Pinball([0.1, 0.5, 0.9])
+    crossed = np.repeat(random.normal(0.5, 1, (50, 1, 3)), 2, axis=1)
+    result = Combiner(rules.MLpol(), loss, limits=limits).run(crossed, random.random(50))
+    figures = result.summary().to_dict()
+    close([figures["average"], figures["median"]], [figures["combined"]] * 2)
 
 
 def test_a_new_series_starts_from_what_the_others_taught():

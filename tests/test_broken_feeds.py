@@ -98,6 +98,26 @@ def test_a_wild_first_row_does_not_last(loss, spoiled, factor):
     assert rmse(found, outcomes, later) < 1.03 * rmse(clean, outcomes, later)
 
 
+@each_loss
+@pytest.mark.parametrize("broken", [[1000, 1000], [0, 0], [-9, 1000], [10, 10, 10], [0.001] * 4])
+def test_a_broken_majority_is_not_issued(loss, broken):
+    (forecasts, outcomes), later = feeds(len(broken) + 1), slice(500, None)
+    forecasts[later, 1:] *= broken
+    found, wild = run(forecasts, outcomes, loss)
+    assert wild == (400 * len(broken), 0)
+    assert np.abs(found - outcomes)[later].max() < 15
+
+
+def test_a_majority_that_has_foreseen_jumps_is_followed():
+    (forecasts, outcomes), jumps = feeds(), np.arange(100, 900, 100)
+    series = np.searchsorted(jumps, np.arange(900) - 50)
+    forecasts[jumps, :4] *= 10
+    outcomes[jumps] *= 10
+    result = Combiner().run(forecasts, outcomes, series=series)
+    assert np.abs(result.predictions / outcomes - 1)[jumps[2:]].max() < 0.15
+    assert result.alerts()["series"].max() < 2
+
+
 def test_two_experts_without_a_past_are_averaged_unless_one_is_absurd():
     assert [Combiner().predict_one([5, other]) for other in (5005, 1e300)] == [2505, 5]
 
@@ -174,7 +194,7 @@ BREAKS = {
 
 
 @pytest.mark.parametrize("market", range(3))
-def test_broken_electricity_feeds_cost_under_three_percent(shared, market):
+def test_broken_electricity_feeds_cost_under_one_percent(shared, market):
     data = next(data for index, data in enumerate(main_sets(shared / "data")) if index == market)
     day, onward, result = data.time == 400, data.time >= 400, data.run()
     figures = result.summary().to_dict()
@@ -189,9 +209,9 @@ def test_broken_electricity_feeds_cost_under_three_percent(shared, market):
     clean = data.measure(result.predictions, onward)
     for name, (for_good, change) in BREAKS.items():
         rows = onward if for_good else day
-        assert loss_with(rows, change) < 1.03 * max(clean, loss_with(rows, lambda _: NAN)), name
+        assert loss_with(rows, change) < 1.01 * max(clean, loss_with(rows, lambda _: NAN)), name
     spoiled = replace(data, outcomes=data.outcomes * np.where(day, 1000, 1))
-    assert data.measure(spoiled.run().predictions, onward) < 1.03 * clean
+    assert data.measure(spoiled.run().predictions, onward) < 1.01 * clean
 
 
 def test_a_wild_day_costs_an_expert_no_more_lasting_trust_than_a_day_off():

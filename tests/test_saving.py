@@ -22,12 +22,13 @@ from wakeful import _core, rules
 
 VERSIONS = sorted((Path(__file__).parent / "fixtures").glob("v[0-9]*"))
 LATE = slice(20, None)
-# The Auto of format 1 goes on as today's, from what it had learned: see test_auto_migration.py.
+# The Auto of an earlier release goes on as today's, from what it had learned: see
+# test_auto_migration.py. The cases that end in -3 have today's, in a state of version 3.
 MIGRATED = {"combiner-auto", "combiner-intervals", "combiner-quantiles", "combiner-log", "auto"}
 
 
 def goes_on(folder, name, found, expected):
-    if folder.name == "v1" and name in MIGRATED:
+    if name in MIGRATED:
         # The forecasts of these cases err by about 1.
         assert np.nanmean(np.abs(np.asarray(found) - np.asarray(expected))) < 0.2
     else:

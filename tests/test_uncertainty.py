@@ -7,41 +7,31 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oracle.intervals import Errors, Intervals
-from oracle.quantiles import Quantiles
+from oracle.horizon import Horizon
 from support import EVERY_RULE, NAN, close, each_rule, forecast_table, same
 from uncertainty import interval_figures, quantile_figures, wide_tables
-from wakeful import Combiner, rules
+from wakeful import Combiner, combine, rules
 
 LEVELS = [0.004, 0.1, 0.5, 0.75, 0.95]
 DECILES = np.arange(1, 10) / 10
 
 
-def by_the_oracle(coverage, delay, predictions, forecasts, outcomes, time, series):
-    """The radii and quantiles around given predictions, for rows in order of time and series."""
-    errors, intervals, quantiles = Errors(), Intervals(coverage), Quantiles(LEVELS)
-    radii, issued, held_back = [], [], []
+def by_the_oracle(coverage, delay, predictions, forecasts, outcomes, time, series, about=None):
+    """The radii and quantiles around given predictions, for rows in order of time and series.
+
+    `about` has each row's context and minute.
+    """
+    horizon, issues, held_back = Horizon(coverage, LEVELS), [], []
     for moment in np.unique(time):
-        held_back.append([])
-        for row in np.flatnonzero(time == moment):
-            key, forecast, outcome = series[row], predictions[row].item(), outcomes[row].item()
-            spread = errors.spread(key, forecast, forecasts[row][~np.isnan(forecasts[row])])
-            guesses = errors.guesses(key, forecast, spread)
-            radius, for_interval = (
-                (np.inf, None) if errors.pool.young() else intervals.issue(guesses)
-            )
-            values, for_quantiles = quantiles.issue(key, forecast, guesses)
-            radii.append(radius)
-            issued.append(values)
-            if not np.isnan(outcome):
-                held_back[-1].append((key, forecast, spread, outcome, for_quantiles, for_interval))
-        if len(held_back) > delay and (due := held_back.pop(0)):
-            intervals.learn([row[-1] for row in due], [abs(row[3] - row[1]) for row in due])
-            for key, forecast, spread, outcome, notes, _ in due:
-                if errors.learn(key, forecast, spread, outcome, 1 / len(due)):
-                    quantiles.remember(key, notes, forecast, outcome)
-                quantiles.learn(key, notes, forecast, outcome, 1 / len(due))
-    return np.array(radii), issued
+        rows = np.flatnonzero(time == moment)
+        for row in rows:
+            experts = [(x, 1) for x in forecasts[row].tolist() if not np.isnan(x)]
+            known = () if about is None else about[row]
+            issues.append(horizon.issue(series[row], predictions[row].item(), experts, *known))
+        held_back.append(rows[~np.isnan(outcomes[rows])])
+        if len(held_back) > delay and len(due := held_back.pop(0)):
+            horizon.learn([issues[row] for row in due], outcomes[due].tolist())
+    return np.array([x.radius for x in issues]), [x.quantiles for x in issues]
 
 
 @given(
@@ -69,6 +59,45 @@ def test_against_the_oracle(seed, experts, coverage, shape, delay, fault):
     middle = result.predictions
     radii, quantiles = by_the_oracle(coverage, delay, middle, forecasts, outcomes, time, series)
     close([result.lower, result.upper], [middle - radii, middle + radii], 1e-7)
+    close(result.quantiles, quantiles, 1e-7)
+
+
+@pytest.mark.parametrize(("minutes", "contexts"), [(360, 1), (360, 3), (1440, 2), (10_080, 2)])
+def test_seasons_and_contexts_against_the_oracle(minutes, contexts):
+    random, (step, series) = np.random.default_rng(minutes), np.divmod(np.arange(360), 3)
+    context, time = (
+        random.integers(contexts, size=360),
+        np.datetime64("2024-01-01T00:00") + step * minutes,
+    )
+    sizes = (1 + 4 * (step % 4 == 0)) * (1 + 3 * (step % 7 == 0)) * (1 + context)
+    forecasts = -100 + random.normal(size=(360, 3)) * sizes[:, None] ** 0.5
+    outcomes = -100 + sizes * random.normal(size=360)
+    table = dict(zip("abc", forecasts.T, strict=True)) | {
+        "y": outcomes,
+        "t": time,
+        "s": series,
+        "kind": context,
+    }
+    options = {"context": "kind"} if contexts > 1 else {}
+    result = combine(
+        table,
+        time="t",
+        series="s",
+        experts=list("abc"),
+        rule=rules.MLpol(),
+        interval=0.8,
+        quantiles=LEVELS,
+        delay=1,
+        **options,
+    )
+    about = [
+        (kind if options else None, at)
+        for kind, at in zip(context.tolist(), time.astype(int).tolist(), strict=True)
+    ]
+    radii, quantiles = by_the_oracle(
+        0.8, 1, result.predictions, forecasts, outcomes, step, series, about
+    )
+    close(result.upper, result.predictions + radii, 1e-7)
     close(result.quantiles, quantiles, 1e-7)
 
 

@@ -1,6 +1,7 @@
 """Prints how the default rule does against equal weights, published ensembles and other rules."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import geometric_mean
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from forecast_sets import (
     ForecastSet,
     daily_load_set,
+    further_sets,
     issued_sets,
     main_sets,
     nixtla_set,
@@ -57,8 +59,16 @@ if __name__ == "__main__":
         [
             *lines(issued[:3], "The three hubs"),
             *lines(issued[3:]),
+            *lines(further_sets(folder), "Those six"),
             *lines(list(main_sets(folder)), "Those eight"),
             *lines([daily_load_set(folder), *other_sets(folder)]),
             *lines([nixtla_set(folder), *simulated_sets()]),
         ],
     )
+    # These have had no part in the design, and must have none.
+    held_out = {
+        data.name: replace(data, against_median=True).ratio()
+        for data in issued_sets(folder, "unseen")
+    }
+    held_out["geometric mean"] = geometric_mean(held_out.values())
+    print_table(["Held out", "Auto"], ([name, cell(x)] for name, x in held_out.items()))

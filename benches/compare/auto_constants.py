@@ -27,15 +27,14 @@ GRID = {
     "caution": [0.05, 0.1, 0.2],
 }
 TRIALS = 40
-MEMBERS = [
-    "interquartile mean",
-    "interquartile mean by skill",
-    "interquartile mean by skill²",
-    "mean by skill²",
-    "mean by R⁸",
-    "the horizon's switching",
-    "the series' switching",
-]
+# Each with its bit in the core's `dropped`.
+MEMBERS = {
+    "interquartile mean by skill": 2,
+    "interquartile mean by skill²": 3,
+    "mean by R⁸": 5,
+    "the horizon's switching": 6,
+    "the series' switching": 7,
+}
 
 
 def auto_with(constants: dict[str, Any]) -> rules.Auto:
@@ -70,7 +69,7 @@ if __name__ == "__main__":
 
     sets += [*other_sets(folder), *simulated_sets()]
     shipped = log_ratios({})
-    changes = [np.expm1(log_ratios({"dropped": 2 << bit}) - shipped) for bit in range(len(MEMBERS))]
+    changes = [np.expm1(log_ratios({"dropped": 1 << bit}) - shipped) for bit in MEMBERS.values()]
     print_table(
         ["Without", "Mean change in loss", "Largest rise", "On"],
         (

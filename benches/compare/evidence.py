@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 import wakeful
+from forecast_sets import retail_sets
 from harness import data_folder, print_table
 from wakeful import rules
 
@@ -77,7 +78,9 @@ if __name__ == "__main__":
         counts.append([market, f"{len(table):,}", str(alerts)])
         for day in rng.integers(40, len(table) // 24, DAYS).tolist():
             found.update(faults_found(table[(day - 40) * 24 : (day + 1) * 24], rng))
-    print_table(["Market", "Rows", "Alerts"], counts)
+    for data in retail_sets(data_folder()):
+        counts.append([data.name, f"{len(data.outcomes):,}", str(len(data.run().alerts()))])
+    print_table(["Table", "Rows", "Alerts"], counts)
     print_table(
         ["Fault", "Found on the day"],
         ([name, f"{count:d} of {DAYS * len(MARKETS)}"] for name, count in found.items()),

@@ -26,6 +26,8 @@ class ForecastSet:
     known_after: Any = None
     # The makers' own ensemble, where they publish one; NaN on the rows that it lacks.
     published: Any = None
+    # Whether point forecasts, too, are compared with the median.
+    against_median: bool = False
 
     @property
     def has_quantiles(self) -> bool:
@@ -49,7 +51,9 @@ class ForecastSet:
     @cached_property
     def baseline(self) -> Any:
         """What is published without learning: the median of quantiles, and otherwise the mean."""
-        return self.equal_weights(np.nanmedian if self.has_quantiles else np.nanmean)
+        return self.equal_weights(
+            np.nanmedian if self.has_quantiles or self.against_median else np.nanmean
+        )
 
     @cached_property
     def judged(self) -> Any:
@@ -104,32 +108,48 @@ def main_sets(folder: Path) -> Iterator[ForecastSet]:
     yield _set("load_weekly", "square", _read(folder / "load_weekly.csv"))
 
 
-def issued_sets(folder: Path) -> Iterator[ForecastSet]:
-    """Tables with issue times and several horizons. The first three are forecast hubs."""
-    keys = ["issued", "series", "time"]
-    for about in json.loads((folder / "issued/index.json").read_text()):
-        long = pl.read_parquet(folder / f"issued/{about['name']}.parquet")
-        parts = long.drop(*keys, "model", "y").columns
-        rows = long.select(*keys, "y").unique().sort(keys).with_row_index("row")
-        long = long.join(rows.select(*keys, "row"), on=keys)
-        experts = long["model"].rank("dense").to_numpy() - 1
-        forecasts = np.full((len(rows), experts.max() + 1, len(parts)), np.nan)
-        forecasts[long["row"].to_numpy(), experts] = long.select(parts).to_numpy()
-        loss: Any = about["loss"]
-        if about["kind"] == "quantile":
-            loss = wakeful.losses.Pinball([float(part[1:]) for part in parts])
-        else:
-            forecasts = forecasts[:, :, 0]
-        published = None
-        if (path := folder / f"issued/{about['name']}.published.parquet").exists():
-            joined = rows.join(pl.read_parquet(path), on=keys, how="left", maintain_order="left")
-            published = joined.select(parts).to_numpy().squeeze()
-        y, time, series, issued = (
-            rows[name].to_numpy() for name in ("y", "time", "series", "issued")
-        )
-        yield ForecastSet(
-            about["name"], loss, forecasts, y, time, series, issued, about["known_after"], published
-        )
+def issued_sets(folder: Path, part: str = "issued") -> Iterator[ForecastSet]:
+    """Tables with issue times. In `issued` the first three are forecast hubs."""
+    for about in json.loads((folder / part / "index.json").read_text()):
+        yield _long_set(folder / part, about["name"], about["loss"], about["known_after"])
+
+
+def retail_sets(folder: Path) -> Iterator[ForecastSet]:
+    return (_long_set(folder / "retail", name, "square", "0d") for name in ("oj", "carparts"))
+
+
+def further_sets(folder: Path) -> list[ForecastSet]:
+    """Weather, wind power, hospital beds, rodents and retail. Some means here are absurd."""
+    sets = [*issued_sets(folder, "fresh"), *retail_sets(folder)]
+    return [replace(data, against_median=True) for data in sets]
+
+
+def promotions(folder: Path, data: ForecastSet) -> Any:
+    """For each row of oj, whether the brand was advertised that week."""
+    history = pl.read_parquet(folder / "retail/oj_history.parquet")
+    rows = pl.DataFrame({"series": data.series.astype(str), "time": data.time})
+    joined = rows.join(history, on=["series", "time"], how="left", maintain_order="left")
+    return joined["feat"].to_numpy() > 0.5
+
+
+def _long_set(folder: Path, name: str, loss: Any, known_after: str) -> ForecastSet:
+    keys, long = ["issued", "series", "time"], pl.read_parquet(folder / f"{name}.parquet")
+    parts = long.drop(*keys, "model", "y").columns
+    rows = long.select(*keys, "y").unique().sort(keys).with_row_index("row")
+    long = long.join(rows.select(*keys, "row"), on=keys)
+    experts = long["model"].rank("dense").to_numpy() - 1
+    forecasts = np.full((len(rows), experts.max() + 1, len(parts)), np.nan)
+    forecasts[long["row"].to_numpy(), experts] = long.select(parts).to_numpy()
+    if parts == ["value"]:
+        forecasts = forecasts[:, :, 0]
+    else:
+        loss = wakeful.losses.Pinball([float(part[1:]) for part in parts])
+    published = None
+    if (path := folder / f"{name}.published.parquet").exists():
+        joined = rows.join(pl.read_parquet(path), on=keys, how="left", maintain_order="left")
+        published = joined.select(parts).to_numpy().squeeze()
+    y, time, series, issued = (rows[name].to_numpy() for name in ("y", "time", "series", "issued"))
+    return ForecastSet(name, loss, forecasts, y, time, series, issued, known_after, published)
 
 
 def nixtla_set(folder: Path) -> ForecastSet:

@@ -14,7 +14,7 @@ from wakeful._wording import Refusal, Remedy, literal
 # The keywords that were given, by name.
 Call = dict[str, Any]
 
-_LISTS = ("time", "issued", "series", "by", "ignore", "value", "experts")
+_LISTS = ("time", "issued", "series", "by", "context", "ignore", "value", "experts")
 _MOST_CORRECTIONS = 6
 
 

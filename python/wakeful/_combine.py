@@ -32,6 +32,7 @@ def combine(
     horizon: Hashable = None,
     known_after: Any = None,
     every: str | timedelta | None = None,
+    context: Names = None,
     forecaster: Hashable = None,
     value: Names = None,
     level: Hashable = None,
@@ -92,6 +93,8 @@ def combine(
         a column, `outcomes` may hold several versions of each.
     every : a period such as "1d". Its times are forecast at once or, with `issued`, its issues are
         one round, made at the latest of them.
+    context : the column, or columns, that say what kind of row this is, such as a promotion week.
+        They are known at issue. Each kind is screened and calibrated apart.
     forecaster, value : for a long table, the column that names the forecaster, and that of its
         forecast, or several for quantiles or classes. In a wide table `value` lists the endings
         of each forecaster's columns.

@@ -11,6 +11,10 @@ from statistics import fmean, median
 
 from .fading import Fading
 from .forecasts import loss_and_slope, solve
+from .horizon import Horizon
+from .leader import Leader
+from .screen import Screen, Typical, clip
+from .seasons import Seasons, Share
 
 
 def mean(masses, values):
@@ -27,34 +31,6 @@ def interquartile_mean(masses, values):
     return 2 * area
 
 
-def clip(value, low, high):
-    return min(max(value, low), high)
-
-
-class Typical:
-    def __init__(self, keep=0.95):
-        self.keep, self.size, self.seen = keep, 0, 0
-
-    def young(self):
-        return self.seen < 3
-
-    def see(self, value, cap):
-        """Gives the share of the value that counted."""
-        if not value:
-            return 1
-        if self.young():
-            cap *= 4
-            self.size = min(self.size, cap * value)
-        counted = min(value, cap * self.size) if self.size else value
-        self.seen += 1
-        self.size += (counted - self.size) / sum(self.keep**age for age in range(self.seen))
-        return counted / value
-
-    def standardiser(self, square):
-        counted = self.see(square, 1e4)
-        return math.sqrt(counted / self.size) if self.size else 0
-
-
 class Levels:
     def __init__(self, levels):
         scores = [math.log(level / (1 - level)) / 1.8 for level in levels]
@@ -67,67 +43,6 @@ class Levels:
 
     def features(self, values):
         return values if len(values) == 1 else [self.middle(values), min(values), max(values)]
-
-
-class Screen:
-    def __init__(self, levels):
-        self.levels, self.leeway = levels, defaultdict(lambda: 1)
-        self.errors, self.last, self.streaks = defaultdict(Typical), {}, defaultdict(int)
-
-    def survey(self, row, series, task):
-        """Each expert's distance, and the first feature's centre, unit and plain unit."""
-        features = {m: self.levels.features(values) for m, values in row.items()}
-        centres, spreads = [], []
-        for values in map(list, zip(*features.values(), strict=True)):
-            small, large = min(values, key=abs), max(values, key=abs)
-            if series in self.last:
-                values += [self.last[series]] * (len(values) % 2 == 0)
-            elif len(values) == 2 and 0 < 1e6 * abs(small) < abs(large):
-                values += [small]
-            centres.append(median(values))
-            spreads.append(median(abs(value - centres[-1]) for value in values))
-        span = self.levels.scores[-1] - self.levels.scores[0]
-        width = (centres[2] - centres[1]) / span if span else 0
-        error = max(self.errors[task].size, width)
-        units = [s + error + abs(c - centres[0]) for c, s in zip(centres, spreads, strict=True)]
-        plain = units[0]
-        if self.errors[task].young() and not width:
-            units = [max(10 * unit, abs(c) / 2) for unit, c in zip(units, centres, strict=True)]
-        distances = {
-            m: max(abs(x - c) / unit for x, c, unit in zip(own, centres, units, strict=True))
-            for m, own in features.items()
-        }
-        return distances, centres[0], units[0], plain, self.last.get(series)
-
-    def trust(self, distances):
-        allowed = {m: distance / self.leeway[m] for m, distance in distances.items()}
-        return {m: (3 / max(d, 3)) ** 2 * (d <= 10) for m, d in allowed.items()}
-
-    def learn(self, row, survey, trust, outcome, series, task):
-        """The outcome to learn from, if any, and whether the true one was wild."""
-        (distances, centre, unit, plain, last), foreseen = survey, False
-        for m, distance in distances.items():
-            leeway = self.leeway[m]
-            if distance <= 3:
-                self.leeway[m] = max(leeway, min(1.25 * leeway, 1))
-            elif abs(self.levels.features(row[m])[0] - outcome) < abs(centre - outcome) / 2:
-                self.leeway[m], foreseen = max(leeway, min(2 * leeway, distance, 100)), True
-            else:
-                self.leeway[m] = min(leeway, 1) if trust[m] else max(min(leeway, 1) / 2, 1 / 8)
-        counted, errors = [x for m in row if trust[m] for x in row[m]], self.errors[task]
-        known = counted + [last] * (last is not None)
-        wild = not foreseen and not min(known) - 20 * unit <= outcome <= max(known) + 20 * unit
-        far = 20 * errors.size
-        astray = not (foreseen or errors.young() or last is None or abs(outcome - last) > far)
-        astray &= not min(counted) - far <= outcome <= max(counted) + far
-        self.streaks[task] = (self.streaks[task] + 1) * (wild or astray)
-        learned, reach = not 0 < self.streaks[task] <= 100, 10 * (plain or unit)
-        if learned or not wild:
-            self.last[series] = clip(outcome, min(known) - reach, max(known) + reach)
-        if not learned:
-            return None, wild
-        errors.see(abs(outcome - centre), 10)
-        return self.last[series], wild
 
 
 class Record:
@@ -170,7 +85,7 @@ class Scope:
 
 
 class Shares:
-    PRIOR = tuple(share / 12 for share in (1, 4, 2, 2, 1, 1, 1))
+    PRIOR = tuple(share / 10 for share in (4, 2, 2, 1, 1))
 
     def __init__(self):
         self.turns, self.variance, self.rows, self.unit = [], Fading(), [], Typical()
@@ -205,9 +120,30 @@ class Offset:
         self.products = [[Fading() for _ in range(6)] for _ in range(5)]
         self.errors = defaultdict(lambda: {keep: Fading() for keep in (0.3, 0.85, 0.98)})
         self.sizes = defaultdict(lambda: Typical(0.9))
+        self.seasons, self.shares = defaultdict(Seasons), [Share.of_a_cycle(), Share.of_a_cycle()]
+
+    def season(self, task, minute, unit):
+        """The minute, each cycle's effect, and what is taken of them."""
+        means = [None] * 2 if minute is None else self.seasons[task].means(minute)
+        effects = [clip(pair[0] - pair[1], -10 * unit, 10 * unit) if pair else 0 for pair in means]
+        return minute, effects, sum(s.value * x for s, x in zip(self.shares, effects, strict=True))
+
+    def learn_season(self, error, season, task, unit):
+        (minute, effects, taken), seasons = season, self.seasons[task]
+        error = clip(error, taken - 100 * unit, taken + 100 * unit)
+        errors = [error, error - self.shares[0].value * effects[0]]
+        for share, effect, own, whole in zip(
+            self.shares, effects, errors, seasons.all, strict=True
+        ):
+            if abs(effect) > 1e-12 * unit:
+                size = max(unit, abs(effect) / 10)
+                taken = share.value * effect / size
+                found = clip((own - whole.mean()) / size, taken - 10, taken + 10)
+                share.charge(-found * effect / size, (effect / size) ** 2)
+        seasons.learn(minute, errors)
 
     def propose(self, forecast, last, task):
-        """The offset, the unit and the features."""
+        """For a forecast with its season: the rest of the offset, the unit and the features."""
         if not (unit := self.sizes[task].size):
             return 0, 0, []
         features = [errors.mean(0, 1) for errors in self.errors[task].values()]
@@ -215,8 +151,11 @@ class Offset:
         offset = unit * sum(c * x for c, x in zip(self.coefficients, features, strict=True))
         return offset, unit, features
 
-    def learn(self, error, proposal, task, rows, lag):
+    def learn(self, error, proposal, season, task, rows, lag):
         offset, unit, features = proposal
+        if unit and season[0] is not None:
+            self.learn_season(error, season, task, unit)
+        error -= season[2]
         if unit:
             weight = self.robust_weight((error - offset) / unit) / math.sqrt(rows) / lag
             for products, first in zip(self.products, features, strict=True):
@@ -228,6 +167,7 @@ class Offset:
             and 100 * max(abs(error), abs(self.errors[task][0.3].mean())) < self.sizes[task].size
         ):
             del self.errors[task], self.sizes[task]
+            self.seasons.pop(task, None)
         limit = 3 * unit if unit and not self.sizes[task].young() else math.inf
         self.sizes[task].see(abs(error), 10)
         for keep, errors in self.errors[task].items():
@@ -235,7 +175,9 @@ class Offset:
             if abs(errors.mean()) > 100 * self.sizes[task].size:
                 self.errors[task][keep] = Fading()
 
-    def close_turn(self):
+    def close_turn(self, lag):
+        for share in self.shares:
+            share.close_turn(lag)
         if round(self.evidence, 6) >= 4:
             self.coefficients = solve(
                 [
@@ -273,14 +215,22 @@ class Issue:
     presence: dict
     series: int
     horizon: int
+    context: object
     turn: int
     survey: tuple
-    set_aside: int
+    wild: list
     # These have an entry for each level.
     members: list
+    bank: list
+    # The challenge times the guard's weight on the bank, and the share of it that was taken.
+    challenges: list
+    share: float
     candidates: list
     forecast: list
-    proposal: tuple
+    # For a point; and for quantiles.
+    proposal: tuple | None
+    season: tuple | None
+    calibrated: tuple | None
 
 
 class Auto:
@@ -299,13 +249,15 @@ class Auto:
         self.horizons = defaultdict(lambda: Scope(0.99))
         self.series = defaultdict(lambda: Scope(0.95))
         self.gradients, self.shares, self.guard = [Typical(), Typical()], Shares(), Guard()
+        self.leader, self.calibrations = Leader(), defaultdict(lambda: Horizon(0.5, levels))
+        self.share = Share(0.99, 1 if levels[1:] else 0.25)
         # The part of the bound that is not the guard's, if nothing is delayed.
         self.conceded = 0
 
-    def issue(self, row, awake, prior, series, horizon):
+    def issue(self, row, awake, prior, series, horizon, context=None, minute=None):
         task, scopes = (series, horizon), [self.horizons[horizon], self.series[series]]
-        survey = self.screen.survey(row, series, task)
-        trust, presence = self.screen.trust(survey[0]), {m: prior[m] * awake[m] for m in row}
+        survey = self.screen.survey(row, series, task, context)
+        trust, presence = self.screen.trust(survey), {m: prior[m] * awake[m] for m in row}
         records = [self.quick, *(scope.record for scope in scopes)]
         skill = {m: math.prod(r.ratio(m) for r in records) ** (1 / self.power) for m in row}
 
@@ -320,24 +272,45 @@ class Auto:
         counted = {m: presence[m] for m in row if trust[m]}
         robust = interquartile_mean if len(counted) >= 3 else mean
         columns = [{m: row[m][level] for m in row} for level in range(len(self.losses))]
-        weightings = [base, *(weights(skill, power) for power in (1, 2, 8 * self.power))]
+        weightings = [weights(skill, power) for power in (1, 2, 8 * self.power)]
         weightings += [weights(scope.active) for scope in scopes]
         members = [
-            [robust(masses, values) for masses in weightings[:3]]
+            [robust(masses, values) for masses in weightings[:2]]
             + [mean(masses, values) for masses in weightings[2:]]
             for values in columns
         ]
-        bank, proposal = [self.shares.mix(forecasts) for forecasts in members], None
+        bank, share = [self.shares.mix(forecasts) for forecasts in members], self.share.value
+        bold, proposal, season, calibrated = self.guard.mix([0, 1, 1]), None, None, None
         if len(bank) == 1:
-            proposal = self.offset.propose(bank[0], self.screen.last.get(series), task)
-            corrected = [bank[0] + proposal[0]]
+            challenges = [self.leader.challenge(self.changes(row, awake, trust, bank[0]))]
+            season = self.offset.season(task, minute, survey.plain)
+            forecast = bank[0] + share * challenges[0] + season[2]
+            proposal = self.offset.propose(forecast, survey.last, task)
+            corrected = [bank[0] + season[2] + proposal[0]]
         else:
             corrected = self.widened(bank, row, weights(skill)) if len(counted) >= 3 else bank
-        averages = [mean(counted, values) for values in columns]
-        candidates = list(zip(averages, bank, corrected, strict=True))
+            experts = [(self.levels.middle(row[m]), base[m]) for m in row]
+            middle = self.levels.middle(bank)
+            calibrated = self.calibrations[horizon].issue(series, middle, experts, context, minute)
+            challenges = [
+                own - self.guard.mix([0, plain, wide]) / bold
+                for own, plain, wide in zip(calibrated.quantiles, bank, corrected, strict=True)
+            ]
+        averages = sorted(mean(counted, values) for values in columns)
+        candidates = [
+            (average, plain + share * challenge, other + share * challenge)
+            for average, plain, other, challenge in zip(
+                averages, bank, corrected, challenges, strict=True
+            )
+        ]
         forecast = [self.guard.mix(forecasts) for forecasts in candidates]
-        known = row, awake, presence, series, horizon, self.turns, survey, len(row) - len(counted)
-        return Issue(*known, members, candidates, forecast, proposal)
+        known = row, awake, presence, series, horizon, context, self.turns, survey
+        made = members, bank, [bold * x for x in challenges], share, candidates, forecast
+        wild = self.screen.wild_forecasts(survey, trust)
+        return Issue(*known, wild, *made, proposal, season, calibrated)
+
+    def changes(self, row, awake, trust, bank):
+        return {m: trust[m] * awake[m] * (row[m][0] - bank) for m in row if trust[m]}
 
     def widened(self, bank, row, weights):
         middles = {m: self.levels.middle(row[m]) for m in row if weights[m]}
@@ -360,7 +333,7 @@ class Auto:
         return total if abs(total) > 1e-13 * max(map(abs, at)) * sum(map(abs, slopes)) else 0
 
     def learn_weights(self, issue, trust, outcome, rows, lag):
-        """Gives the row's damping, and what brings its losses to typical units."""
+        """Gives whether the task had a past, the damping, and the scale to typical units."""
         base = {m: issue.presence[m] * trust[m] for m in trust}
         losses = {m: self.loss(values, outcome) for m, values in issue.row.items()}
         middling = clip(median(losses.values()), mean(base, losses) / 8, 2 * mean(base, losses))
@@ -380,7 +353,7 @@ class Auto:
             alike = self.at_horizon[issue.horizon], self.in_series[issue.series]
             rates = [0.2 * min(1, 24 / (count * lag)) for count in alike]
             for scope, member, unit, rate in zip(
-                scopes, (5, 6), self.gradients, rates, strict=True
+                scopes, (3, 4), self.gradients, rates, strict=True
             ):
                 own = [forecasts[member] for forecasts in issue.members]
                 gradients = {
@@ -390,39 +363,77 @@ class Auto:
                 square = sum(g * g for g in gradients.values()) / sum(counts.values())
                 step = rate * unit.standardiser(square)
                 scope.switch(base, {m: -step * g for m, g in gradients.items()})
-        return damping * known, scale
+        return known, damping, scale
 
     def learn_row(self, issue, trust, outcome, rows, lag):
         """Gives the guard's charges."""
         moves = issue.proposal and self.name != "percentage"
-        offset = self.guard.mix([0, 0, issue.proposal[0]]) if moves else 0
-        damping, scale = self.learn_weights(issue, trust, outcome - offset, rows, lag)
+        offset = self.guard.mix([0, 0, issue.season[2] + issue.proposal[0]]) if moves else 0
+        known, damping, scale = self.learn_weights(issue, trust, outcome - offset, rows, lag)
         candidates, issued = list(zip(*issue.candidates, strict=True)), issue.forecast
-        bank, members = candidates[1], zip(*issue.members, strict=True)
+        bank, members = issue.bank, zip(*issue.members, strict=True)
         if len(trust) > 1:
             losses = [scale * self.linearised(own, bank, issued, outcome) for own in members]
             self.shares.charge(losses, rows**-0.5)
         if issue.proposal:
             task = issue.series, issue.horizon
-            self.offset.learn(outcome - bank[0], issue.proposal, task, rows, lag)
-        return [damping * self.linearised(own, issued, issued, outcome) for own in candidates]
+            self.offset.learn(
+                outcome - candidates[1][0], issue.proposal, issue.season, task, rows, lag
+            )
+        self.learn_challenger(issue, trust, outcome, offset, (known, damping))
+        return [
+            known * damping * self.linearised(own, issued, issued, outcome) for own in candidates
+        ]
+
+    def learn_challenger(self, issue, trust, outcome, offset, weights):
+        (known, damping), levels = (
+            weights,
+            [*zip(self.losses, issue.forecast, issue.challenges, strict=True)],
+        )
+        without, whole = (
+            damping
+            * sum(
+                c * slope(x + (taken - issue.share) * c, outcome)
+                for (_, slope), x, c in levels
+                if abs(c) > 1e-12 * abs(x)
+            )
+            for taken in (0, 1)
+        )
+        self.share.charge(without, whole - without)
+        if issue.calibrated:
+            calibration, batch = self.calibrations[issue.horizon], (issue.horizon, issue.context)
+            paces = 1 / self.at_horizon[issue.horizon], 1 / self.batches[batch]
+            calibration.learn_row(issue.calibrated, outcome, *paces)
+            if self.last_of[batch] is issue:
+                calibration.close(issue.context)
+        elif self.name == "square":
+            changes = self.changes(issue.row, issue.awake, trust, issue.bank[0])
+            self.leader.learn(changes, issue.bank[0] + offset - outcome, known * damping)
+
+    def is_wild(self, issue, outcome):
+        """For an outcome that is not to be learned yet."""
+        cell, trust = (issue.series, (issue.series, issue.horizon)), self.screen.trust(issue.survey)
+        return self.screen.verdict(issue.survey, trust, outcome, *cell)[3]
 
     def regret(self, issue, outcome):
         columns = zip(*issue.row.values(), strict=True)
         average = [mean(issue.presence, dict(zip(issue.row, x, strict=True))) for x in columns]
-        return self.loss(issue.forecast, outcome) - self.loss(average, outcome)
+        return self.loss(issue.forecast, outcome) - self.loss(sorted(average), outcome)
 
     def learn(self, issues, outcomes):
         """Learns one turn, and gives the number of wild outcomes."""
         self.turns += 1
         self.at_horizon = Counter(issue.horizon for issue in issues)
         self.in_series = Counter(issue.series for issue in issues)
+        self.batches = Counter((issue.horizon, issue.context) for issue in issues)
+        self.last_of = {(issue.horizon, issue.context): issue for issue in issues}
         self.quick.forget()
         lags, charges, wilds = [min(self.turns - issue.turn, 8) for issue in issues], [], 0
         for issue, true_outcome, lag in zip(issues, outcomes, lags, strict=True):
-            trust, task = self.screen.trust(issue.survey[0]), (issue.series, issue.horizon)
+            trust, task = self.screen.trust(issue.survey), (issue.series, issue.horizon)
+            rows = len(issues), self.in_series[issue.series]
             outcome, wild = self.screen.learn(
-                issue.row, issue.survey, trust, true_outcome, issue.series, task
+                issue.survey, trust, true_outcome, (issue.series, task), rows
             )
             wilds += wild
             if outcome is None:
@@ -431,7 +442,10 @@ class Auto:
                 charges.append(self.learn_row(issue, trust, outcome, len(issues), lag))
             self.conceded += max(self.regret(issue, true_outcome) + charges[-1][0], 0)
         self.shares.close_turn(fmean(lags))
-        self.offset.close_turn()
+        self.screen.close_turn(len(issues))
+        self.offset.close_turn(fmean(lags))
+        self.share.close_turn(fmean(lags))
+        self.leader.close_turn()
         self.guard.learn([sum(losses) for losses in zip(*charges, strict=True)], fmean(lags))
         return wilds
 

@@ -42,9 +42,12 @@ class Errors:
         return max(own.size(), *stand_ins) if own.young() else own.size()
 
     def spread(self, series, forecast, experts):
-        distances = [abs(expert - forecast) for expert in experts]
+        """`experts` are pairs of a forecast and a weight."""
+        pairs = [(abs(expert - forecast), weight) for expert, weight in experts if weight]
         yardstick = self.yardstick(series, abs(forecast), self.pool.usual.mean())
-        return fmean(d for d in distances if d <= 30 * max(yardstick, min(distances)))
+        reach = 30 * max(yardstick, min(pairs)[0])
+        spread = fmean(*zip(*(pair for pair in pairs if pair[0] <= reach), strict=True))
+        return spread * (spread > 1e-13 * abs(forecast))
 
     def guesses(self, series, forecast, spread):
         """The usual, recent, today's and shared guesses."""
@@ -64,9 +67,9 @@ class Errors:
             likeness * borrowed + (1 - likeness) * usual,
         ]
 
-    def learn(self, series, forecast, spread, outcome, pace):
+    def learn(self, series, forecast, spread, outcome, pace, factor):
         """Whether the error is believed."""
-        own, run, error = self.series[series], self.runs[series], abs(outcome - forecast)
+        own, run, error = self.series[series], self.runs[series], abs(outcome - forecast) / factor
         yardstick = self.yardstick(series, abs(forecast), spread, self.pool.usual.mean())
         wild, tiny = error > 30 * yardstick, not own.young() and error < own.usual.mean() / 30
         if wild or outcome:

@@ -41,6 +41,7 @@ _READERS: dict[str, Any] = {
 @_names(
     "--series", help="Tells apart series, which learn from each other; hour is the hour of day."
 )
+@_names("--context", help="Says what kind of row each is, such as a promotion week.")
 @click.option("--every", metavar="PERIOD", help="Make one round of a period: 1h, 1d, 1w, 1mo.")
 @click.option(
     "--interval", metavar="LEVEL", type=float, help="Add intervals of this coverage: 0.9."

@@ -180,6 +180,7 @@ class Catalog:
         names += [f"local_{name}" for name in names if form.time.zoned] + ["ending"] * bool(
             stored["ending"].any()
         )
+        names += ["context"] * stored["context"].is_not_null().any()
         rows = stored.select(
             "series", "issue", "tie", *names, *[pl.col("issue").alias("period")] * self.periods
         )

@@ -18,7 +18,8 @@ from wakeful._time.periods import later
 from wakeful._time.stamps import keys_of
 
 _INPUTS = (
-    "run, series, issue, time, tie, local_time, issued, local_issued, ending, forecasts, awake"
+    "run, series, issue, time, tie, local_time, issued, local_issued, ending, forecasts, awake, "
+    "context"
 )
 
 

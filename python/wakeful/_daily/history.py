@@ -112,7 +112,7 @@ class History:
         """Sums the losses anew for these times, or for all. Gives the keys of their rows."""
         columns = (
             "run, series, issue, time, tie, local_time, issued, local_issued, ending, forecasts, "
-            "awake, prediction"
+            "awake, context, prediction"
         )
         rows = latest(
             self.store.at_times(
@@ -122,7 +122,9 @@ class History:
         self.store.at_times("DELETE FROM scores WHERE {} RETURNING rows", times)
         if len(rows):
             predictions = matrix(rows["prediction"], rows["prediction"].list.len()[0])
-            scores = Scores.of(self._table(rows), self.settings.loss, predictions)
+            scores = Scores.of(
+                self._table(rows), self.settings.loss, predictions, self.settings.limits
+            )
             losses = rows.select("issue", "time", "local_time").with_columns(
                 pl.Series(name, getattr(scores, name), nan_to_null=True) for name in BASELINES
             )

@@ -34,8 +34,8 @@ CREATE TABLE experts (expert INTEGER, name VARCHAR, label VARCHAR);
 CREATE TABLE forecasts (
     run INTEGER, series UINTEGER, issue {time}, time {time}, tie UINTEGER, local_time {time},
     issued {time}, local_issued {time}, lead BIGINT, ending BOOLEAN, forecasts DOUBLE[],
-    awake DOUBLE[], used BOOLEAN, mark VARCHAR, prediction DOUBLE[], offsets DOUBLE[],
-    calibrated DOUBLE[], weights DOUBLE[], wild INTEGER[]
+    awake DOUBLE[], context VARCHAR, used BOOLEAN, mark VARCHAR, prediction DOUBLE[],
+    offsets DOUBLE[], calibrated DOUBLE[], weights DOUBLE[], wild INTEGER[]
 );
 CREATE TABLE outcomes (
     run INTEGER, series UINTEGER, time {time}, tie UINTEGER, known {time}, value DOUBLE

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wakeful import _core, _limits, _progress
+from wakeful import _core, _limits, _progress, rules
 from wakeful._experts import guarantee
 from wakeful._experts.plan import Absent, Arrivals, Plan, Ticks, dated_clock, numbered_horizons
 from wakeful._experts.pool import Pool
@@ -112,7 +112,7 @@ class Engine:
 
     def copy(self) -> "Engine":
         twin, core = Engine(self.settings), self.pool.core
-        twin.tasks = Tasks(self.tasks.series.registry, self.tasks.cells)
+        twin.tasks = Tasks(self.tasks.series.registry, self.tasks.cells, self.tasks.contexts)
         twin.timeline = self.timeline and replace(self.timeline)
         twin.pool = replace(self.pool, core=core and core.copy())
         return twin
@@ -167,10 +167,11 @@ class Engine:
             offsets if len(form.specs) > 1 else offsets[:, 0],
             steps.restore(issued.calibrated),
             issued.weights,
-            Scores.of(table, settings.loss, predictions),
+            Scores.of(table, settings.loss, predictions, settings.limits),
             events,
             self._horizons_of(table),
             partial(_refitted, settings),
+            screened=isinstance(settings.rule, rules.Auto),
         )
 
     def _horizons_of(self, table: ForecastTable) -> Callable[[], Horizons] | None:
@@ -199,8 +200,13 @@ class Engine:
         )
         order = None if steps.order is None else steps.order.view(np.uintp)
         plan = Plan(series, True, order, steps.closes, groups=steps.group_sizes)
+        if table.context is not None:
+            contexts = self.tasks.enrol_contexts(steps.of(table.context))
+            plan = replace(plan, contexts=steps.restore(contexts))
         if table.time is None:
             return plan
+        if table.time.dated:
+            plan = replace(plan, local_times=keys_of(table.time.local))
         if self.timeline is not None and table.issued is not None:
             self.timeline.calendars, horizons, lags = numbered_horizons(
                 self.timeline.calendars, table, steps, series
@@ -302,6 +308,7 @@ class Engine:
             "experts": self.pool.names,
             "series": list(self.tasks.series.registry),
             "cells": self.tasks.cells.tolist(),
+            "contexts": list(self.tasks.contexts),
             "timeline": self.timeline and self.timeline.describe(),
         }
         return description, b"" if self.pool.core is None else self.pool.core.to_bytes()
@@ -309,7 +316,9 @@ class Engine:
     @classmethod
     def restored(cls, description: Description, state: bytes) -> "Engine":
         engine = cls(settings := Settings.checked(**description["settings"]))
-        engine.tasks = Tasks(description["series"], description.get("cells", ()))
+        engine.tasks = Tasks(
+            description["series"], description.get("cells", ()), description.get("contexts", ())
+        )
         if (timeline := description.get("timeline")) is not None:
             engine.timeline = Timeline.restored(timeline, len(description["series"]))
         if not state:

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wakeful._inputs.arrays import BadValue, Flags, Floats
 from wakeful._inputs.labels import Coded
@@ -63,6 +64,8 @@ class Plan:
     ranks: Any = None
     keys: tuple[Keys, Keys] | None = None
     arrivals: Arrivals | None = None
+    contexts: NDArray[np.uint8] | None = None
+    local_times: Keys | None = None
 
     def only(self, steps: Flags) -> "Plan":
         """Without the other steps, and the issues that have none left."""

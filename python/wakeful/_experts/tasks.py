@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from wakeful import _progress
 from wakeful._inputs.labels import Coded, Registry, label_text
 from wakeful._tables.keys import distinct, positions_in
+from wakeful._wording import Refusal, option
 
 Numbers = NDArray[np.uint32]
+# Each has its own calibration, and needs rows enough to learn it.
+_MOST_CONTEXTS = 64
 
 
 class SeriesNumbers:
@@ -78,9 +81,12 @@ class Tasks:
     """A task is one series at one horizon. Until there are horizons, it has its series' number."""
 
     def __init__(
-        self, series: Iterable[Hashable] = (), cells: Sequence[int] | Numbers = ()
+        self,
+        series: Iterable[Hashable] = (),
+        cells: Sequence[int] | Numbers = (),
+        contexts: Iterable[Hashable] = (),
     ) -> None:
-        self.series = SeriesNumbers(series)
+        self.series, self.contexts = SeriesNumbers(series), Registry.of(contexts)
         self._cells = array("I", np.asarray(cells, np.uint32).tobytes())
         # Only calls for one row need this, so it is filled when they come.
         self._numbers: dict[tuple[int, int], int] = {}
@@ -120,11 +126,22 @@ class Tasks:
         self._cells.frombytes(given[new].tobytes())
         return numbers.astype(np.uint32)[codes]
 
+    def enrol_contexts(self, column: Coded) -> NDArray[np.uint8]:
+        """Each row's number, from 1 on, or 0 if it has none."""
+        numbers = self.contexts.enrol(column, len(column), "context")
+        if len(self.contexts) > _MOST_CONTEXTS:
+            raise Refusal(
+                f"{option('context')} gives {len(self.contexts):,} kinds of row, and takes at most "
+                f"{_MOST_CONTEXTS}; cut a quantity into a few classes, such as on promotion or not"
+            )
+        assert numbers is not None
+        return np.where(numbers == self.contexts.get(None), 0, numbers + 1).astype(np.uint8)
+
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
         size = len(self._cells)
         try:
-            with self.series.undone_on_error():
+            with self.series.undone_on_error(), self.contexts.undone_on_error():
                 yield
         except Exception as error:
             if _progress.steps_done(error) is None:

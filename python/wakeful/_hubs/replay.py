@@ -105,7 +105,7 @@ def replay(
     scores, rival = None, group.against
     if rival is not None:
         alone = replace(table, forecasts=Forecasts(_shaped(output, rival[:, None]), None))
-        scores = Scores.of(alone, loss, record.full_predictions)
+        scores = Scores.of(alone, loss, record.full_predictions, settings.limits)
     return Replay(output, record, group.tasks, found, scores, rival, group.unfit)
 
 
@@ -202,7 +202,7 @@ def _play_versions(
         if all_weights:
             earlier = ~record.steps.of(now)
             record.last_weights[earlier] = past.last_weights[earlier]
-    scores = Scores.of(table, settings.loss, record.full_predictions)
+    scores = Scores.of(table, settings.loss, record.full_predictions, settings.limits)
     return replace(
         record, table=table, scores=scores, refit=partial(_play_versions, settings, versions)
     )

@@ -16,6 +16,8 @@ Description = dict[str, Any]
 Sections = Mapping[str, tuple[int, bytes]]
 
 _VERSION = 2
+# Earlier releases cannot read a combiner's state. The core fills in what one of theirs lacks.
+_COMBINER_STATE = 3
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Contents:
         """The file's bytes, and the objects that have no saved form."""
         foreign: list[Any] = []
         text = codec.dumps(self.description, foreign).encode()
-        own = {"description": (_VERSION, text), "state": (_VERSION, self.state)}
+        version = _COMBINER_STATE if self.description["model"] == "Combiner" else _VERSION
+        own = {"description": (_VERSION, text), "state": (version, self.state)}
         return _core.seal([(name, *part) for name, part in {**own, **self.others}.items()]), foreign
 
     def as_bytes(self) -> bytes:
@@ -53,8 +56,8 @@ class Contents:
     @classmethod
     def unsealed(cls, data: bytes, foreign: list[Any]) -> "Contents":
         sections = {name: (version, part) for name, version, part in _core.unseal(data)}
-        for name in ("description", "state"):
-            require_version(name, sections.get(name, (0,))[0], _VERSION)
+        for name, newest in [("description", _VERSION), ("state", _COMBINER_STATE)]:
+            require_version(name, sections.get(name, (0,))[0], newest)
         with damage_reported():
             (_, text), (version, state) = sections.pop("description"), sections.pop("state")
             contents = cls(dict(codec.loads(text.decode(), foreign)), state, sections)

@@ -29,9 +29,18 @@ class Scores:
     median_loss: Floats
 
     @classmethod
-    def of(cls, table: ForecastTable, loss: Loss, predictions: Floats) -> "Scores":
+    def of(
+        cls,
+        table: ForecastTable,
+        loss: Loss,
+        predictions: Floats,
+        limits: tuple[float | None, float | None] | None = None,
+    ) -> "Scores":
+        """The average and the median are sorted and held within `limits`, as predictions are."""
+        low, high = limits or (None, None)
+        ends = -np.inf if low is None else low, np.inf if high is None else high
         core, specs = loss_table(table.forecasts.values, table.outcomes, table.awake, loss)
-        by_row, sums = core.score(specs, np.ascontiguousarray(predictions).reshape(-1))
+        by_row, sums = core.score(specs, np.ascontiguousarray(predictions).reshape(-1), ends)
         return cls(*by_row.reshape(-1, 3).T, *sums.reshape(-1, 5).T)
 
     @cached_property
@@ -87,7 +96,7 @@ def _no_rows(*shape: int) -> Any:
 class Events:
     """What happened in a run besides forecasting. Arrays hold rows of the record's table."""
 
-    # A row and a column.
+    # A row and a column. A wild forecast has no weight, unless all of its row are wild.
     wild_forecasts: Indices = _no_rows(2)
     wild_outcomes: Indices = _no_rows()
     earlier_wild_outcomes: Sequence[Earlier] = ()
@@ -161,6 +170,8 @@ class Record:
     # With a state: the accuracy of its last few issues and of all; and whether this is all of it.
     running: Sequence[Running] = ()
     is_history: bool = False
+    # Whether the rule judged what is wild, so that `events` has it.
+    screened: bool = False
     # With a plan, `scores` are those of the forecasts before overrides.
     plan: Plan | None = None
 

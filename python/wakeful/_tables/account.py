@@ -39,6 +39,7 @@ def of(
         "horizon": horizon,
         "series": [*roles.series, *["hour"] * roles.by_hour],
         "by": roles.by,
+        "context": roles.context,
         "forecaster": roles.forecaster if long.names_a_forecaster(options) else [],
         "value": roles.values if roles.forecaster else [],
         "level": roles.level,

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from wakeful._inputs.arrays import Floats
-from wakeful._inputs.labels import Coded
+from wakeful._inputs.labels import Coded, encode
 from wakeful._inputs.places import Places
 from wakeful._settings import Loss
 from wakeful._summary import Draft
@@ -50,8 +50,8 @@ class Tables:
     `forecasts` has `series`, `time`, `issued` and `values`, with every expert's forecast. Times
     are instants, and those with a zone have `local_time` and `local_issued` too. `ending` marks
     a time that ends its hour, `period` is that of `every`, `lead` is a horizon in steps from which
-    `issued` was worked out, `tie` counts the earlier rows of a series and time, and `awake`
-    says how far each expert is awake.
+    `issued` was worked out, `tie` counts the earlier rows of a series and time, `awake`
+    says how far each expert is awake, and `context` is a text for the kind of row.
     `override` is a planner's figure.
 
     `outcomes` has `series`, `time`, `tie`, `value` and `known`. Rows that differ only in the last
@@ -149,6 +149,7 @@ def table_of(tables: Tables, outcomes: pl.DataFrame | None = None) -> ForecastTa
         _coded(codes, form.labels, slice(width, None)),
         rows["awake"].to_numpy() if "awake" in rows.columns else None,
         rows["tie"].to_numpy() if "tie" in rows.columns else None,
+        context=encode(rows["context"], "context") if "context" in rows else None,
         origin=tables.origin,
         places=tables.places,
         overrides=rows["override"].to_numpy() if "override" in rows.columns else None,

@@ -45,6 +45,7 @@ class Options:
     every: Any = None
     series: Names = ()
     by: Names = ()
+    context: Names = ()
     experts: Names | None = None
     ignore: Names = ()
     forecaster: Hashable = None

@@ -16,6 +16,7 @@ from wakeful._settings import Loss, traits
 from wakeful._tables import (
     account,
     bounds,
+    context,
     labels,
     layouts,
     long,
@@ -116,6 +117,8 @@ class _Road:
             self._add_future(written, filled, spread_out(frame, list(known)))
             self._check_repeats(repeats, models, levels)
 
+        if roles.context:
+            self.rows = self.rows.with_columns(context.read(parts, roles.context))
         origin = self._origin(order := self._add_rounds(known))
         values = (
             parts.lists(roles.values) if columns is None else parts.matrix(roles.values, columns)
@@ -130,11 +133,16 @@ class _Road:
             )
         places, rows = parts.places, self.rows
         if firsts is not None:
+            if roles.context:
+                row_of = merging.numbered(rows.select(self._key()))[1]
+                rows = rows.with_columns(context.merged(parts, rows["context"], row_of, order))
             origin = replace(origin, keeps_index=False).take(firsts)
             places, rows = places.take(firsts), rows[firsts]
         if options.override is not None and not roles.override:
             experts, values, figures = overrides.split_off(places, experts, values, options)
             rows = rows.with_columns(figures)
+        if roles.context:
+            rows = rows.with_columns(pl.col("context").fill_null(""))
         aligned = as_given = own is not None and firsts is None and self.issued is None
         if own is not None and not aligned:
             filled_in = outcomes.filled_in(frame) if firsts is None else None
@@ -392,8 +400,8 @@ class _Road:
             and (self.parts.cells(name).dtype != pl.String or self.parts.share(name) == 0)
         ]
         return Origin(
-            self.parts.kept([*roles.keys, *own], self.made),
-            roles.keys,
+            self.parts.kept([*roles.shown, *own], self.made),
+            roles.shown,
             {},
             (roles.target or [target])[0],
         )

@@ -1,4 +1,4 @@
-"""The role of every column: key, target, forecast, or left out."""
+"""The role of every column: key, target, forecast, context, or left out."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
@@ -28,6 +28,7 @@ class Roles:
     issued: Names
     time: Names
     series: Names
+    context: Names
     # Each of these holds one name or none.
     horizon: Names
     target: Names
@@ -54,9 +55,14 @@ class Roles:
         )
 
     @property
+    def shown(self) -> list[Hashable]:
+        """The columns that describe a row of the result."""
+        return list(dict.fromkeys([*self.keys, *self.context]))
+
+    @property
     def taken(self) -> list[Hashable]:
         others = [*self.forecaster, *self.level, *self.mask, *self.override]
-        return [*self.keys, *self.target, *self.known, *others]
+        return [*self.shown, *self.target, *self.known, *others]
 
     @property
     def unused(self) -> list[Hashable]:
@@ -93,6 +99,7 @@ def key_roles(parts: Parts, options: Options, outcomes: Parts | None) -> Roles:
         parts.find(options.issued, "issued"),
         parts.find(options.time, "time"),
         parts.find(series, "series"),
+        parts.find(options.context, "context"),
         one("horizon", None if steps_in(options.horizon) is not None else options.horizon),
         [target] * (target is not None),
         one("known_after", None if elsewhere or undated else known),

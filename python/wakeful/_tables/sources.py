@@ -98,7 +98,8 @@ class Sources:
     ) -> tuple[list[Callable[[], Sheet]], list[Callable[[], Sheet]]]:
         """One for each part of the forecasts, and for each of the outcomes."""
         nixtla = _NIXTLA * (options.layout == "nixtla")
-        keys = [*options.time, *options.series, *options.by, *nixtla, options.known_column]
+        keys = [*options.time, *options.series, *options.by, *options.context]
+        keys += [*nixtla, options.known_column]
         texts = _spelled(*keys, *options.issued, options.forecaster, options.level, options.horizon)
         target = _spelled(None if self.outcomes else options.outcome_name)
         wanted = Wanted(

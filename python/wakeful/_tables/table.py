@@ -94,6 +94,8 @@ class ForecastTable:
     later_time: int | None = None
     # A planner's figure for each row, or NaN.
     overrides: Floats | None = None
+    # The kind of each row, as text. A state's rows from before it was given one have None.
+    context: Coded | None = None
     origin: Origin = field(default_factory=lambda: Origin(Frame({}), []))
     places: Places = Places()
     # How the table was read.
@@ -118,7 +120,7 @@ class ForecastTable:
     def take(self, rows: Any) -> "ForecastTable":
         """`rows` are positions."""
         arrays = ["outcomes", "period", "known", "awake", "ties", "overrides"]
-        others = ["time", "issued", "series", "groups", "origin", "places"]
+        others = ["time", "issued", "series", "groups", "context", "origin", "places"]
         parts = {n: x[rows] for n in arrays if (x := getattr(self, n)) is not None}
         parts |= {n: x.take(rows) for n in others if (x := getattr(self, n)) is not None}
         forecasts = replace(self.forecasts, values=self.forecasts.values[rows])

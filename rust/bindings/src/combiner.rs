@@ -55,10 +55,11 @@ impl Table {
         py: Python<'py>,
         losses: &str,
         predictions: PyReadonlyArray1<f64>,
+        limits: (f64, f64),
     ) -> PyResult<[Floats<'py>; 2]> {
         let (losses, predictions): (Vec<Loss>, _) = (settings(losses)?, slice(&predictions)?);
         let scores = self.with(py, |table| {
-            long_call(py, None, |watch| combiner::score(&losses, table, predictions, watch))
+            long_call(py, None, |watch| combiner::score(&losses, table, predictions, limits, watch))
         })?;
         Ok([scores.by_row.into_flattened(), scores.experts.into_flattened()]
             .map(|values| PyArray1::from_vec(py, values)))
@@ -83,6 +84,8 @@ struct Plan<'py> {
     closes: Option<Column<'py, bool>>,
     tasks: Option<Column<'py, u32>>,
     cells: Option<Column<'py, u32>>,
+    contexts: Option<Column<'py, u8>>,
+    local_times: Option<Column<'py, i64>>,
     /// The sizes of the independent groups, if any.
     groups: Option<Vec<usize>>,
     /// The cutoffs and when each outcome is known. With `ranks` they are moments.
@@ -133,6 +136,8 @@ impl Plan<'_> {
             closes: optional(&self.closes)?,
             tasks: optional(&self.tasks)?,
             cells: optional(&self.cells)?.unwrap_or_default().as_chunks().0,
+            contexts: optional(&self.contexts)?,
+            local_times: optional(&self.local_times)?,
             slots,
             clock,
             keys: keys.map(|(times, issued)| Keys { times, issued }),

@@ -2,16 +2,23 @@
 //!
 //! A module uses only those above it.
 
+mod cell;
 mod decay;
 mod error;
 mod matrix;
 pub mod snapshot;
 mod watch;
 
+mod notes;
+mod seasons;
+mod share;
+
 mod relay;
 mod threads;
 
 pub mod simd;
+
+mod calibration;
 
 pub mod experts;
 
@@ -20,8 +27,6 @@ pub mod neighbors;
 pub mod graph;
 
 pub mod conformal;
-
-mod calibration;
 
 pub mod combiner;
 

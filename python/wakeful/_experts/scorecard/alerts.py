@@ -7,6 +7,7 @@ import numpy as np
 
 from wakeful._checks import listing
 from wakeful._scores.alerts.found import NOBODY, Alerts, Found
+from wakeful._scores.alerts.window import single_values
 from wakeful._scores.record import Record
 from wakeful._summary import Draft, counted, figure, percent
 
@@ -62,37 +63,59 @@ def latest(record: Record, alerts: Alerts, most: int) -> list[dict[str, Any]]:
 
 
 def newest_sentences(record: Record, alerts: Alerts) -> Iterator[str]:
-    """One for each kind and expert."""
+    """One for each cause: experts that fail alike in the same issue share a sentence."""
     followers = set(alerts.successors.values())
     prefix = "expert " * (record.table.forecasts.names is None)
     names = [f"{prefix}{name}" for name in alerts.experts]
-    for batch in map(Found.take, alerts.found, alerts.newest):
-        if batch.kind == "new_expert":
+    batches = {x.kind: x for x in map(Found.take, alerts.found, alerts.newest) if len(x.rows)}
+    for kind, batch in batches.items():
+        if kind == "new_expert":
             if new := [names[n] for n in batch.experts.tolist() if n not in followers]:
                 yield f"{listing(new)} {'is a new expert' if len(new) == 1 else 'are new experts'}."
             continue
-        for expert in np.unique(batch.experts).tolist():
-            found = batch.take(batch.experts == expert)
-            name, heir = (
-                names[n] if names else "" for n in (expert, alerts.successors.get(expert, 0))
-            )
-            yield _sentence(record, alerts, found, name, heir)
+        # A feed of zeros or of a code is both, and being wild says it all.
+        if kind == "frozen" and "wild_forecast" in batches:
+            batch = batch.take(~np.isin(batch.experts, batches["wild_forecast"].experts))
+        for found in _by_cause(record, batch):
+            experts = np.unique(found.experts[found.experts != NOBODY]).tolist()
+            heirs = [names[alerts.successors[n]] for n in experts if n in alerts.successors]
+            yield _sentence(record, alerts, found, [names[n] for n in experts], heirs)
 
 
-def _sentence(record: Record, alerts: Alerts, found: Found, name: str, heir: str) -> str:
+def _by_cause(record: Record, batch: Found) -> Iterator[Found]:
+    """Splits alerts of one kind by the issue in which each expert's begin."""
+    experts, which = np.unique(batch.experts, return_inverse=True)
+    onsets = np.zeros(len(experts), np.intp)
+    if len(experts) > 1:
+        onsets[:] = len(record.table)
+        np.minimum.at(onsets, which, record.issue_numbers[batch.rows])
+    return (batch.take(onsets[which] == onset) for onset in np.unique(onsets))
+
+
+def _sentence(
+    record: Record, alerts: Alerts, found: Found, names: list[str], heirs: list[str]
+) -> str:
     count, row, value = len(found.rows), int(found.rows[0]), float(found.values[0])
     place, example = _places(record, alerts, [row])[0], ", such as" if count > 1 else ":"
-    weight = "" if np.isnan(value) else f", which had {value:.0%} of the weight,"
+    name, one = listing(names), len(names) == 1
+    share = found.values[np.unique(found.experts, return_index=True)[1]].sum()
+    weight = "" if np.isnan(share) else f", which had {share:.0%} of the weight,"
+    seem = "seems" if one else "seem"
     match found.kind:
         case "wild_forecast":
             wild = counted(count, "wild forecast")
-            return f"{name} gave {wild}{example} {figure(value)} ({place})."
+            followed = " No sound forecast was left to follow." * _has_no_other(record, found)
+            return f"{name} gave {wild}{example} {figure(value)} ({place}).{followed}"
         case "missing":
-            return f"{name}{weight} is missing ({place})."
+            return f"{name}{weight} {'is' if one else 'are'} missing ({place})."
         case "frozen":
-            return f"{name} seems frozen: it repeats {figure(value)} ({place})."
+            return (
+                f"{name} {seem} frozen: {'it' if one else 'one'} repeats {figure(value)} ({place})."
+            )
         case "renamed":
-            return f"{name}{weight} seems renamed to {heir}, which starts afresh."
+            return (
+                f"{name}{weight} {seem} renamed to {listing(heirs)}, which start{'s' * one} afresh."
+            )
         case "no_forecast":
             return f"{counted(count, 'row has', 'rows have')} no forecast{example} {place}."
         case "changed_forecast":
@@ -110,6 +133,12 @@ def _sentence(record: Record, alerts: Alerts, found: Found, name: str, heir: str
                 f"{before:.10g} to {value:.10g} ({place})."
             )
     return f"recent coverage has drifted down to {percent(value)} ({place})."
+
+
+def _has_no_other(record: Record, found: Found) -> bool:
+    """Whether these are all the forecasts of some row."""
+    rows, counts = np.unique(found.rows, return_counts=True)
+    return bool((np.count_nonzero(~np.isnan(single_values(record, rows)), axis=1) == counts).any())
 
 
 def moment_text(moment: Any) -> str:

@@ -27,9 +27,9 @@ def add_events(summary: Draft, record: Record) -> None:
             "wild_forecasts",
             len(events.wild_forecasts),
             ("forecast was", "forecasts were"),
-            "set aside as wild",
+            "found wild",
         ),
-        ("wild_outcomes", wild_outcomes, ("outcome was", "outcomes were"), "set aside as wild"),
+        ("wild_outcomes", wild_outcomes, ("outcome was", "outcomes were"), "found wild"),
         (
             "learned_before",
             events.learned_before,

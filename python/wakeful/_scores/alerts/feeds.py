@@ -7,12 +7,16 @@ import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._scores.alerts.found import Found
-from wakeful._scores.alerts.memory import FEED_ISSUES, Memory
+from wakeful._scores.alerts.memory import FEED_ISSUES, FIGURES, Memory
 from wakeful._scores.alerts.window import Window, starts_of
 
 # What an expert gave in an issue: the share of the rows, its mean weight, a number that changes
-# with any of its values, how many of them tell nothing new, and whether they could be chance.
-_SHARE, _WEIGHT, _PRINT, _STALE, _PLAUSIBLE = range(5)
+# with any of its values, how many of them tell nothing new, whether they could be chance, and the
+# share of the issue's rows that look like intermittent demand.
+_SHARE, _WEIGHT, _PRINT, _STALE, _PLAUSIBLE, _IDLE = range(FIGURES)
+# Many sound models give one level for all horizons. So that is news only over so many series, or
+# over so many rows of fewer.
+_FLAT_SERIES, _FLAT_ROWS = 3, 12
 _TRUST_ISSUES, _GAP_EVERY = 8, 12
 # An expert is trusted from this part of an equal share of the weight on, and this part of all.
 _TRUSTED, _LEAST_WEIGHT = 1 / 3, 0.04
@@ -40,7 +44,7 @@ class Feeds:
         ranks = np.arange(len(values)) - np.repeat(starts, sizes)
         given = ~np.isnan(values)
         counts = np.add.reduceat(given, starts, dtype=np.intp)
-        figures = np.zeros((*counts.shape, 5))
+        figures = np.zeros((*counts.shape, FIGURES))
         figures[:, :, _SHARE] = counts / sizes[:, None]
         figures[:, :, _WEIGHT] = np.add.reduceat(weights, starts) / np.maximum(counts, 1)
         marks = np.where(given, values, 0) * np.sqrt(ranks + 1)[:, None]
@@ -48,16 +52,29 @@ class Feeds:
         flat = np.fmin.reduceat(values, starts) == np.fmax.reduceat(values, starts)
         centre = self._window.centre
         level = np.minimum.reduceat(centre, starts) == np.maximum.reduceat(centre, starts)
-        figures[:, :, _STALE] = np.where(flat & (counts > 2), counts - 1, 0)
+        series = np.add.reduceat(_changes(self._window.series[:, None], starts), starts)
+        telling = np.where(series >= _FLAT_SERIES, series, counts * (counts >= _FLAT_ROWS))
+        figures[:, :, _STALE] = flat * (counts > 2) * np.maximum(np.minimum(telling, counts) - 1, 0)
+        figures[:, :, _IDLE] = self._idle_shares(flat & (counts >= _FLAT_ROWS), sizes)[:, None]
         figures[:, :, _PLAUSIBLE] = level[:, None]
-        self._counts = counts
+        # A run of equal values is one value.
+        self._counts = np.add.reduceat(_changes(values, starts) & given, starts, dtype=np.intp)
         return figures
+
+    def _idle_shares(self, flat: Flags, sizes: Indices) -> Floats:
+        """Of the rows whose forecasts are not all 0, those with a forecast or outcome of 0."""
+        window = self._window
+        zeros = ((window.values == 0) & ~np.repeat(flat, sizes, axis=0)).any(axis=1)
+        live = (np.abs(window.values) > 0).any(axis=1)
+        idle = live & (zeros | (window.outcomes == 0))
+        counts = np.add.reduceat(np.c_[idle, live], self._starts, dtype=np.intp)
+        return np.asarray(counts[:, 0] / np.maximum(counts[:, 1], 1))
 
     def _note_repeats(self) -> None:
         first, prints = max(self._old, 1), self._figures[:, :, _PRINT]
         same = (prints[first:] == prints[first - 1 : -1]) & self._present[first - 1 : -1]
         counts, new = self._counts[first - self._old :], self._figures[first:]
-        new[:, :, _STALE] = np.where(same, counts, new[:, :, _STALE])
+        new[:, :, _STALE] = np.maximum(same * counts, new[:, :, _STALE])
         # One level for all rows is no fault if the others have it too, and have not moved either.
         others_moved = (~same & self._present[first:] & self._present[first - 1 : -1]).any(axis=1)
         new[:, :, _PLAUSIBLE] *= ~(same & others_moved[:, None])
@@ -139,7 +156,10 @@ class Feeds:
             for n, flags in enumerate([self._present, stale])
         ]
         prints = np.where(present & ~run, past[:, :, _PRINT], np.nan)
-        chance = np.maximum(_chance_of_repeat(prints), ever[1] / np.maximum(ever[0], 1))
+        chance = np.maximum(self._chance(prints, issues, experts), ever[1] / np.maximum(ever[0], 1))
+        # Where nothing sells, many sound models have nothing to update.
+        idle = np.where(present & ~run, past[:, :, _IDLE], 0).max(axis=1, initial=0)
+        chance = np.maximum(chance, idle)
         values = (past[:, :, _STALE] * run).sum(axis=1)
         now, before = chance**values, chance ** (values - past[:, 0, _STALE])
         kept = (now < _UNLIKELY) & (before >= _UNLIKELY)
@@ -147,6 +167,18 @@ class Feeds:
         places = self._places(issues[kept], experts[kept], True)
         repeated = self._window.values[places, experts[kept]]
         return Found.of("frozen", self._window.rows[places], experts[kept], repeated)
+
+    def _chance(self, prints: Floats, issues: Indices, experts: Indices) -> Floats:
+        """That a value equals the last: the step of its last digit over its usual move."""
+        moves = np.abs(np.diff(prints, axis=1))
+        move = np.nansum(moves, axis=1) / np.count_nonzero(~np.isnan(moves), axis=1)
+        grain, edges = _grain(prints), np.r_[self._starts, len(self._window.rows)]
+        for n, (issue, expert) in enumerate(zip(issues - self._old, experts, strict=True)):
+            values = self._window.values[edges[issue] : edges[issue + 1], expert]
+            # The print of several rows has more digits than they have, and larger moves.
+            if len(values) > 1 and np.nanmax(np.abs(values)) > 0:
+                grain[n] = _grain(values[None])[0] * len(values)
+        return np.asarray(np.clip(grain / move, 1e-300, 1))
 
     def _new(self, flags: Flags) -> tuple[Indices, Indices]:
         issues, experts = np.nonzero(flags[self._old :])
@@ -180,6 +212,13 @@ class Feeds:
         return self._window.rows[self._places(issues, experts, given)]
 
 
+def _changes(values: Floats | Indices, starts: Indices) -> Flags:
+    """Whether each row starts an issue or differs from the row before, by columns."""
+    changes: Flags = values != np.roll(values, 1, axis=0)
+    changes[starts] = True
+    return changes
+
+
 def _lately(flags: Flags) -> Any:
     """For each issue, in how many of those remembered before it the flag was set."""
     sums = np.cumsum(flags, axis=0, dtype=np.int32) - flags
@@ -187,12 +226,10 @@ def _lately(flags: Flags) -> Any:
     return sums
 
 
-def _chance_of_repeat(past: Floats) -> Floats:
-    """That the next value equals the last: the step of their last digit over their usual move."""
-    moves = np.abs(np.diff(past, axis=1))
-    move = np.nansum(moves, axis=1) / np.count_nonzero(~np.isnan(moves), axis=1)
-    grain = np.full(len(past), 1e-9) * np.nanmax(np.abs(past), axis=1)
+def _grain(values: Floats) -> Floats:
+    """For each row, the step of its values' last digit."""
+    grain = np.full(len(values), 1e-9) * np.nanmax(np.abs(values), axis=1)
     for digits in range(6, -4, -1):
-        whole = ~(np.abs(np.round(past, digits) - past) > 1e-7 * np.abs(past)).any(axis=1)
+        whole = ~(np.abs(np.round(values, digits) - values) > 1e-7 * np.abs(values)).any(axis=1)
         grain[whole] = 10.0**-digits
-    return np.asarray(np.clip(grain / move, 1e-300, 1))
+    return np.asarray(grain)

@@ -35,8 +35,6 @@ class Judged:
     times: Keys
     issues: Keys
     outcomes: Floats
-    centre: Floats
-    spread: Floats
     lower: Floats
     upper: Floats
 
@@ -52,11 +50,11 @@ def judged(record: Record, window: Window, memory: Memory, arrived: Arrived | No
         ends[:, 1] = band.upper[rows]
     given, outcomes, made = (
         np.c_[window.series, times, ties],
-        table.outcomes[rows],
+        window.outcomes,
         window.awake > 0,
     )
     keys = np.r_[memory.open_keys, np.c_[given, window.issues][made]]
-    values = np.r_[memory.open_values, np.c_[window.centre, window.spread, ends][made]]
+    values = np.r_[memory.open_values, ends[made]]
     rows = np.r_[np.full(len(memory.open_keys), -1), rows[made]]
     order = np.argsort(keys[:, 3], kind="stable")
     if table.issued is None and arrived is None:

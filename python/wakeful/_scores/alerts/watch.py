@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
-from wakeful._scores.alerts import majority, outcomes, wild
+from wakeful._scores.alerts import outcomes, screen
 from wakeful._scores.alerts.feeds import Feeds
 from wakeful._scores.alerts.found import KINDS, Alerts, Found
 from wakeful._scores.alerts.memory import Memory
@@ -16,7 +16,7 @@ from wakeful._scores.coverage import main_band
 from wakeful._scores.record import Earlier, Record
 from wakeful._settings import traits
 from wakeful._tables.keys import distinct, positions_in
-from wakeful._time.stamps import keys_of, times_of
+from wakeful._time.stamps import Keys, keys_of, kind_of, times_of
 
 _REPORTED = 256
 
@@ -45,23 +45,20 @@ class _Watch:
         self.record, self.daily, table = record, daily, record.table
         self.memory = Memory() if daily is None else daily.memory
         self.series = _series_of(record) if daily is None else daily.series
-        count = int(self.series.max(initial=0)) + 1 if daily is None else len(daily.labels)
-        self.slots = self.memory.seat(table.forecasts.labels, count)
+        self.slots = self.memory.seat(table.forecasts.labels)
         self.window = Window.of(record, self.series, self.slots, max(len(self.memory.experts), 1))
         self.fresh = np.ones(len(table), bool)
         self.fresh[record.events.recalled] = False
-        self.on_scale = not traits(record.loss).on_probabilities
-        if self.on_scale:
-            arrived = None if daily is None else daily.arrived
-            self.window = majority.mended(record, self.window, self.memory, arrived)
         self.earlier: list[Earlier] = []
         self.successors: dict[int, int] = {}
 
     def alerts(self) -> Alerts:
         record, events = self.record, self.record.events
+        wild_forecasts, wild_outcomes = self._wild()
         found = [
-            *self._of_forecasts(),
-            *self._of_outcomes(),
+            wild_forecasts,
+            *self._of_feeds(),
+            *self._of_outcomes(wild_outcomes),
             Found.of("no_forecast", np.flatnonzero(~record.issued_rows & self.fresh)),
             Found.of(
                 "changed_forecast", np.r_[events.changed, self._rows_for(events.earlier_changed)]
@@ -76,7 +73,7 @@ class _Watch:
         newest = [self._newest(x) for x in found]
         return Alerts(found, newest, list(self.memory.experts), self.earlier, None, self.successors)
 
-    def _of_forecasts(self) -> list[Found]:
+    def _of_feeds(self) -> list[Found]:
         window = self.window.take(self.fresh[self.window.rows] & (self.window.awake > 0))
         if not len(window.rows):
             return []
@@ -84,24 +81,62 @@ class _Watch:
         found, self.successors = feeds.comings_and_goings(self._known_earlier(window))
         found.append(feeds.frozen())
         feeds.remember()
-        return [*found, self._wild_forecasts(window)] if self.on_scale else found
+        return found
 
-    def _wild_forecasts(self, window: Window) -> Found:
-        rows, columns = self.record.events.wild_forecasts.T
-        places = positions_in([window.rows], [rows]) if len(rows) else rows
-        inside, set_aside = places >= 0, np.zeros(window.values.shape, bool)
-        set_aside[places[inside], self.slots[columns[inside]]] = True
-        found, experts = np.nonzero(wild.wild_forecasts(window, set_aside, self.memory))
-        # Before the window nothing is known to be usual, so only the size can tell.
-        rows, columns = (x[~inside & self.fresh[rows]] for x in (rows, columns))
-        values, combined = single_values(self.record, rows, columns), self.record.predictions[rows]
-        combined = combined if combined.ndim == 1 else combined.mean(axis=1)
-        far = np.abs(values - combined) > wild.UNLIKE * np.abs(combined)
-        return Found.of(
-            "wild_forecast",
-            np.r_[rows[far], window.rows[found]],
-            np.r_[self.slots[columns[far]], experts],
-            np.r_[values[far], window.values[found, experts]],
+    def _wild(self) -> tuple[Found, Keys]:
+        """The wild forecasts, and the row (or -1), series and time of each wild outcome."""
+        record, events = self.record, self.record.events
+        on_scale = not traits(record.loss).on_probabilities
+        if on_scale and not record.screened:
+            return self._screened()
+        self.memory.screen = screen.Screen()
+        rows, columns = events.wild_forecasts[self.fresh[events.wild_forecasts[:, 0]]].T
+        values = single_values(record, rows, columns)
+        forecasts = Found.of("wild_forecast", rows, self.slots[columns], values)
+        if on_scale and record.is_history:
+            # A state does not keep which outcomes were wild.
+            return forecasts, self._screened()[1]
+        rows, earlier = events.wild_outcomes, events.earlier_wild_outcomes
+        numbers = {label: n for n, label in enumerate(self._labels())} if earlier else {}
+        times = keys_of(np.array([x.time for x in earlier]))
+        before = [(-1, numbers[x.series], time) for x, time in zip(earlier, times, strict=True)]
+        here = np.c_[rows, self.series[rows], self._times(rows)]
+        return forecasts, np.r_[here, np.array(before, np.int64).reshape(-1, 3)]
+
+    def _screened(self) -> tuple[Found, Keys]:
+        record, whole, known = self.record, self.window, self.record.table.outcomes
+        window, again = whole.take(self.fresh[whole.rows]), whole.rows[~self.fresh[whole.rows]]
+        times = None if record.table.time is None else self._times(window.rows)
+        earlier = screen.Outcomes(self.series[again], self._times(again), known[again])
+        if self.daily is not None:
+            keys, values = self.daily.arrived
+            earlier = screen.Outcomes(
+                np.r_[earlier.series, keys[:, 0]],
+                np.r_[earlier.times, keys[:, 1]],
+                np.r_[earlier.values, values],
+            )
+        given = window.values, window.outcomes, window.series, window.issues, times
+        wild = self.memory.screen.run(screen.Rows(*given), earlier)
+        places, experts = wild.forecasts.T
+        found = Found.of(
+            "wild_forecast", window.rows[places], experts, window.values[places, experts]
+        )
+        places, series, moments = wild.outcomes.T
+        rows = np.r_[window.rows, -1][np.maximum(places, -1)]
+        return found, np.c_[rows, series, rows if times is None else moments]
+
+    def _times(self, rows: Indices) -> Keys:
+        time = self.record.table.time
+        return rows.astype(np.int64) if time is None else keys_of(time.instants[rows])
+
+    def _labels(self) -> Sequence[Hashable]:
+        """Those of the series, by number. Without a state, earlier runs' series come last."""
+        if self.daily is not None:
+            return self.daily.labels
+        series = self.record.table.series
+        own = [None] if series is None else list(series.labels)
+        return list(
+            dict.fromkeys([*own, *(x.series for x in self.record.events.earlier_wild_outcomes)])
         )
 
     def _weights(self, window: Window) -> Floats:
@@ -131,55 +166,50 @@ class _Watch:
                 known[self.slots[column]] = (~np.isnan(values[:, column]) & before).any()
         return known
 
-    def _of_outcomes(self) -> list[Found]:
+    def _of_outcomes(self, wild: Keys) -> list[Found]:
         record, memory, daily = self.record, self.memory, self.daily
         seen = outcomes.judged(
             record, self.window, memory, None if daily is None else daily.arrived
         )
-        odd = np.zeros(len(seen.rows), bool)
-        if len(odd) and self.on_scale:
-            odd = wild.wild_outcomes(
-                seen.outcomes, seen.centre, seen.spread, seen.series, seen.issues, memory
-            )
-        found = [self._wild_outcomes(seen, np.flatnonzero(odd))]
+        memory.screen.expire(int(memory.open_keys[:, 1].min(initial=np.iinfo(np.int64).max)))
+        found, sound = [], np.ones(len(seen.rows), bool)
+        if len(wild):
+            sound = positions_in(list(wild[:, 1:].T), [seen.series, seen.times]) < 0
+            found.append(self._wild_outcomes(wild, seen))
         if (band := main_band(record)) is not None:
-            which, covered = outcomes.drifted(seen, ~odd, band.level, memory)
-            found.append(Found.of("coverage", self._rows_of(seen, which), values=covered))
+            which, covered = outcomes.drifted(seen, sound, band.level, memory)
+            keys = np.c_[seen.rows, seen.series, seen.times][which]
+            found.append(
+                Found.of("coverage", self._rows_of(keys, seen.outcomes[which]), values=covered)
+            )
         return found
 
-    def _wild_outcomes(self, seen: outcomes.Judged, which: Indices) -> Found:
-        """Those that the checks and the rule found, once for each series and time."""
-        table, events, memory = self.record.table, self.record.events, self.memory
-        ruled, earlier = events.wild_outcomes, events.earlier_wild_outcomes
-        found = Found.of(
-            "wild_outcome",
-            np.r_[self._rows_of(seen, which), ruled, self._rows_for(earlier)],
-            values=np.r_[seen.outcomes[which], table.outcomes[ruled], [x.value for x in earlier]],
-        )
-        if table.time is None or (self.daily is None and table.issued is None):
-            return found.take(np.unique(found.rows, return_index=True)[1])
-        labels = [] if self.daily is None else self.daily.labels
-        numbers = {label: number for number, label in enumerate(labels)} if earlier else {}
-        series = [numbers.get(x.series, -1 - n) for n, x in enumerate(earlier)]
-        times = keys_of(np.array([x.time for x in earlier]))
-        keys = np.c_[
-            np.r_[seen.series[which], self.series[ruled], np.array(series, np.int64)],
-            np.r_[seen.times[which], keys_of(table.time.instants[ruled]), times],
-        ]
-        firsts = distinct(list(keys.T))[0]
-        firsts = firsts[positions_in(list(memory.reported.T), list(keys[firsts].T)) < 0]
-        memory.reported = np.r_[memory.reported, keys[firsts]][-_REPORTED:]
-        return found.take(firsts)
+    def _wild_outcomes(self, wild: Keys, seen: outcomes.Judged) -> Found:
+        """Once for each series and time, at the last row that forecast it."""
+        table, memory = self.record.table, self.memory
+        values = np.r_[table.outcomes, np.nan][wild[:, 0]]
+        if table.time is not None and (self.daily is not None or table.issued is not None):
+            firsts = distinct(list(wild[:, 1:].T))[0]
+            firsts = firsts[positions_in(list(memory.reported.T), list(wild[firsts, 1:].T)) < 0]
+            wild, values = wild[firsts], values[firsts]
+            memory.reported = np.r_[memory.reported, wild[:, 1:]][-_REPORTED:]
+            places = positions_in([seen.series, seen.times], list(wild[:, 1:].T))
+            if table.issued is None:
+                # Rows may share a series and a time, and then each has its own outcome.
+                places[wild[:, 0] >= 0] = -1
+            wild[places >= 0, 0] = seen.rows[places[places >= 0]]
+            values[places >= 0] = seen.outcomes[places[places >= 0]]
+        return Found.of("wild_outcome", self._rows_of(wild, values), values=values)
 
-    def _rows_of(self, seen: outcomes.Judged, which: Indices) -> Indices:
-        rows = seen.rows[which]
-        if len(absent := which[rows < 0]):
-            assert self.daily is not None
-            labels = [self.daily.labels[number] for number in seen.series[absent]]
-            times = times_of(seen.times[absent], self.daily.time_kind)
-            rows[rows < 0] = self._rows_for(
-                list(map(Earlier, labels, times, seen.outcomes[absent]))
-            )
+    def _rows_of(self, keys: Keys, values: Floats) -> Indices:
+        """For a row (or -1), a series and a time of each outcome."""
+        rows, time = keys[:, 0].astype(np.intp), self.record.table.time
+        if (absent := rows < 0).any():
+            assert time is not None
+            kind = kind_of(time) if self.daily is None else self.daily.time_kind
+            labels, times = self._labels(), times_of(keys[absent, 2], kind)
+            series = [labels[number] for number in keys[absent, 1]]
+            rows[absent] = self._rows_for(list(map(Earlier, series, times, values[absent])))
         return rows
 
     def _rows_for(self, earlier: Sequence[Earlier]) -> Indices:

@@ -25,13 +25,10 @@ class Window:
     issues: Keys
     # Rows by all the experts of the memory.
     values: Floats
+    outcomes: Floats
     awake: Indices
-    # The experts' median, and their median distance from it and from 0.
+    # The experts' median.
     centre: Floats
-    spread: Floats
-    size: Floats
-    # Rows by experts: the broken half or more of a row, whom those three figures leave out.
-    astray: Flags
 
     @classmethod
     def of(cls, record: Record, series: Any, slots: Indices, experts: int) -> "Window":
@@ -41,7 +38,14 @@ class Window:
         for top in range(0, len(rows), step):
             values[top : top + step, slots] = single_values(record, rows[top : top + step])
         keys = rows.astype(np.int64) if issues is None else keys_of(issues[rows])
-        return cls(rows, series[rows], keys, values, *middles(values), np.zeros(values.shape, bool))
+        return cls(
+            rows,
+            series[rows],
+            keys,
+            values,
+            record.table.outcomes[rows],
+            *_counts_and_medians(values),
+        )
 
     def take(self, which: Flags) -> "Window":
         return self if which.all() else Window(*(x[which] for x in vars(self).values()))
@@ -73,15 +77,7 @@ def checked_rows(record: Record) -> Indices:
     return np.asarray(rows[np.argsort(numbers[rows], kind="stable")])
 
 
-def middles(values: Floats) -> tuple[Indices, Floats, Floats, Floats]:
-    """Each row's number of values, and their centre, spread and size."""
+def _counts_and_medians(values: Floats) -> tuple[Indices, Floats]:
     awake = np.count_nonzero(~np.isnan(values), axis=1)
-    lower, upper = _middles(values, awake)
-    centre = lower / 2 + upper / 2
-    spread, size = (_middles(np.abs(x), awake)[0] for x in (values - centre[:, None], values))
-    return awake, centre, spread, size
-
-
-def _middles(values: Floats, awake: Indices) -> tuple[Floats, Floats]:
     ordered, rows = np.sort(values, axis=1), np.arange(len(values))
-    return ordered[rows, np.maximum(awake - 1, 0) // 2], ordered[rows, awake // 2]
+    return awake, ordered[rows, np.maximum(awake - 1, 0) // 2] / 2 + ordered[rows, awake // 2] / 2

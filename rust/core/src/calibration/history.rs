@@ -6,8 +6,8 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+use crate::cell::ROUNDING;
 use crate::decay::DecayingMean;
-use crate::experts::Forecasts;
 use crate::simd::*;
 
 /// The errors that must be seen before their mean is trusted: three, as their weight decays.
@@ -56,6 +56,21 @@ impl History {
     }
 }
 
+/// The experts' point forecasts for one row. One that sleeps or was set aside has a weight of 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Experts<'a> {
+    pub values: &'a Vector,
+    pub weights: &'a Vector,
+}
+
+/// What became of an error.
+#[derive(Clone, Copy)]
+pub(super) struct Verdict {
+    pub believed: bool,
+    /// Whether the history started again, in other units.
+    pub restarted: bool,
+}
+
 /// Four guesses at the size of one row's error.
 #[derive(Clone, Copy)]
 pub(super) struct Guesses {
@@ -65,6 +80,14 @@ pub(super) struct Guesses {
     pub today: f64,
     /// That of the horizon's other series, as far as they are of this one's size.
     pub shared: f64,
+}
+
+impl Guesses {
+    pub fn times(self, factor: f64) -> Self {
+        let Self { usual, recent, today, shared } = self;
+        let [usual, recent, today, shared] = [usual, recent, today, shared].map(|x| x * factor);
+        Self { usual, recent, today, shared }
+    }
 }
 
 /// `error`, scaled by how much more than usual the experts disagree. Their disagreement counts
@@ -130,23 +153,32 @@ impl Errors {
         simd: S,
         pool: &History,
         forecast: f64,
-        experts: Forecasts,
+        Experts { values, weights }: Experts,
     ) -> f64 {
         let (zero, mut nearest) = (splat(simd, 0.0), splat(simd, LARGEST));
-        for chunk in experts.awake.chunks() {
-            let distance = (experts.components[0].get(simd, chunk) - forecast).abs();
-            let awake = experts.awake.get(simd, chunk).simd_gt(0.0);
+        for chunk in weights.chunks() {
+            let distance = (values.get(simd, chunk) - forecast).abs();
+            let awake = weights.get(simd, chunk).simd_gt(0.0);
             nearest = nearest.min(awake.select(distance, nearest));
         }
         let reach = WILD * self.yardstick(pool, forecast, 0.0).max(nearest.reduce_min());
         let (mut total, mut mass) = (zero, zero);
-        for chunk in experts.awake.chunks() {
-            let distance = (experts.components[0].get(simd, chunk) - forecast).abs().min(LARGEST);
-            let counted = distance.simd_gt(reach).select(zero, experts.awake.get(simd, chunk));
+        for chunk in weights.chunks() {
+            let distance = (values.get(simd, chunk) - forecast).abs().min(LARGEST);
+            let counted = distance.simd_gt(reach).select(zero, weights.get(simd, chunk));
             total = distance.mul_add(counted, total);
             mass += counted;
         }
-        total.reduce_sum() / mass.reduce_sum().max(f64::MIN_POSITIVE)
+        let spread = total.reduce_sum() / mass.reduce_sum().max(f64::MIN_POSITIVE);
+        // Experts that agree up to rounding give no unit for the first errors.
+        if spread > ROUNDING * forecast.abs() { spread } else { 0.0 }
+    }
+
+    /// Experts may or may not disagree more where errors are `factor` times as large. So the factor
+    /// is taken out of the spread only as far as that brings it nearer to its mean.
+    pub fn unexplained(&self, spread: f64, factor: f64) -> f64 {
+        let divided = (spread / factor).min(LARGEST);
+        self.own.spread.mean().max(spread.min(divided)).min(spread.max(divided))
     }
 
     pub fn guess(&self, pool: &History, forecast: f64, spread: f64) -> Guesses {
@@ -179,16 +211,16 @@ impl Errors {
         }
     }
 
-    /// Returns whether the error was believed. `pace` is this row's share of its batch.
+    /// The error counts as divided by `factor`. `pace` is this row's share of its horizon's.
     pub fn learn(
         &mut self,
         pool: &mut History,
         forecast: f64,
         spread: f64,
-        outcome: f64,
+        (outcome, factor): (f64, f64),
         pace: f64,
-    ) -> bool {
-        let (mut error, mut spread) = ((outcome - forecast).abs().min(LARGEST), spread);
+    ) -> Verdict {
+        let (mut error, mut spread) = (((outcome - forecast).abs() / factor).min(LARGEST), spread);
         let (yardstick, usual) = (self.yardstick(pool, forecast, spread), self.own.error.mean());
         let wild = yardstick > 0.0 && error > WILD * yardstick;
         let tiny = self.own.is_settled() && WILD * error < usual;
@@ -206,7 +238,7 @@ impl Errors {
             } else {
                 *pool = self.own;
             }
-            return !wild;
+            return Verdict { believed: !wild, restarted: true };
         }
         if wild {
             let known = [self.own.size(), spread].into_iter().find(|&size| size > 0.0);
@@ -215,6 +247,6 @@ impl Errors {
         }
         self.own.add(error, spread, 1.0);
         pool.add(error, spread, pace.sqrt());
-        !wild
+        Verdict { believed: !wild, restarted: false }
     }
 }

@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::history::Guesses;
-use crate::experts::Turn;
+use crate::cell::Batch;
 use crate::snapshot::{format1, packed};
 
 /// The multiplier's step falls as `EARLY_STEP / (times + 10)` until it reaches `LEAST_STEP`.
@@ -120,13 +120,13 @@ impl Intervals {
         }
     }
 
-    pub fn learn(&mut self, issued: &Interval, error: f64, turn: Turn) {
+    pub fn learn(&mut self, issued: &Interval, error: f64, batch: Batch) {
         // Only a radius that the multiplier could have changed says anything about it.
         if issued.radius.is_finite() && issued.radius > 0.0 {
             self.swell.count(issued, error);
-            self.step(issued, error, 1.0 / turn.rows as f64);
+            self.step(issued, error, 1.0 / batch.rows as f64);
         }
-        if turn.last {
+        if batch.last {
             self.swell.settle(self.coverage);
         }
     }

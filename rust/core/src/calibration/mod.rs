@@ -1,11 +1,12 @@
 //! From the errors of issued point forecasts to intervals and quantiles.
 //!
 //! Each task remembers the size of its errors. In those units the series of one horizon are alike,
-//! and are calibrated together. Horizons share nothing.
+//! and are calibrated together, in each context apart. Horizons share nothing.
 
 mod history;
 mod intervals;
 mod quantiles;
+mod scaling;
 mod signs;
 
 use std::borrow::Cow;
@@ -14,13 +15,18 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::error::{ensure, intact};
-use crate::experts::{Cell, Forecasts, Turn};
+use crate::cell::{Cell, Turn, grown};
+use crate::decay::DecayingMean;
+use crate::error::ensure;
+use crate::notes::{note, recall, recall_any};
+use crate::seasons::{Season, Seasons};
 use crate::simd::*;
 use crate::snapshot::{format1, packed, renewed};
+pub(crate) use history::Experts;
 use history::{Errors, History};
 use intervals::{Interval, Intervals};
 use quantiles::{Outlook, Quantiles};
+use scaling::{LOUDEST, Scaling};
 use signs::Outcomes;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,8 +34,50 @@ struct Horizon {
     #[serde(with = "packed::one")]
     pool: History,
     least_outcome: f64,
+    /// For rows without a context. Each context starts as a copy of it.
+    #[serde(flatten)]
+    plain: Context,
+    /// From context 1 on.
+    #[serde(default)]
+    contexts: Vec<Context>,
+    /// The errors in all of those, in usual errors.
+    #[serde(default)]
+    size: DecayingMean,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Context {
     intervals: Option<Intervals>,
     quantiles: Option<Quantiles>,
+    #[serde(default)]
+    scaling: Scaling,
+}
+
+/// Ends the memo of a row that has a date or a context.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Scaled {
+    /// The usual error, before the two factors.
+    usual: f64,
+    of_context: f64,
+    /// Its minute is NaN if the row has no date.
+    season: Season,
+}
+
+impl Scaled {
+    fn factor(&self) -> f64 {
+        self.of_context * self.season.taken
+    }
+}
+
+impl Horizon {
+    fn new(pool: History, least_outcome: f64, plain: Context) -> Self {
+        Self { pool, least_outcome, plain, contexts: Vec::new(), size: DecayingMean::default() }
+    }
+
+    fn context(&self, number: usize) -> &Context {
+        number.checked_sub(1).and_then(|index| self.contexts.get(index)).unwrap_or(&self.plain)
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -43,6 +91,9 @@ pub(crate) struct Calibration {
     /// For each task, where there are quantiles.
     #[serde(with = "packed")]
     outcomes: Vec<Outcomes>,
+    /// Of the errors' sizes.
+    #[serde(default)]
+    seasons: Seasons,
 }
 
 impl Calibration {
@@ -57,12 +108,9 @@ impl Calibration {
 
     pub fn from_format1(old: Option<&format1::Intervals>) -> Result<Self> {
         let Some(old) = old else { return Ok(Self::default()) };
-        let horizon = Horizon {
-            pool: renewed(&old.pooled)?,
-            least_outcome: old.least_outcome,
-            intervals: Some(Intervals::from_format1(old)),
-            quantiles: None,
-        };
+        let intervals = Some(Intervals::from_format1(old));
+        let plain = Context { intervals, quantiles: None, scaling: Scaling::default() };
+        let horizon = Horizon::new(renewed(&old.pooled)?, old.least_outcome, plain);
         let series: Vec<History> = renewed(&old.series)?;
         Ok(Self {
             coverage: Some(old.coverage),
@@ -86,23 +134,22 @@ impl Calibration {
     }
 
     fn new_horizon(&self) -> Horizon {
-        Horizon {
-            pool: History::default(),
-            least_outcome: f64::INFINITY,
+        let plain = Context {
             intervals: self.coverage.map(Intervals::new),
             quantiles: (!self.levels.is_empty()).then(|| Quantiles::new(&self.levels)),
-        }
+            scaling: Scaling::default(),
+        };
+        Horizon::new(History::default(), f64::INFINITY, plain)
     }
 
-    /// Writes [`Self::outputs`] values, and the memo that comes back with the outcome. Experts that
-    /// the rule set aside are asleep in `experts`.
+    /// Writes [`Self::outputs`] values, and adds the memo that comes back with the outcome.
     #[simd]
     pub fn issue<S: Simd>(
         &self,
         simd: S,
         cell: Cell,
         forecast: f64,
-        experts: Forecasts,
+        experts: Experts,
         out: &mut [f64],
         memo: &mut Vec<f64>,
     ) {
@@ -112,11 +159,26 @@ impl Calibration {
         let horizon = (self.horizons.get(cell.horizon))
             .map_or_else(|| Cow::Owned(self.new_horizon()), Cow::Borrowed);
         let errors = self.errors.get(cell.task).copied().unwrap_or_default();
+        let context = horizon.context(cell.context);
+        let undated = Season { minute: f64::NAN, effects: [0.0; 2], taken: 1.0 };
+        let season = |minute| context.scaling.season(&self.seasons, cell.task, minute);
+        let mut scaled = Scaled {
+            usual: 0.0,
+            of_context: if cell.context > 0 {
+                context.scaling.of_context(horizon.size)
+            } else {
+                1.0
+            },
+            season: cell.minute.map_or(undated, season),
+        };
         let spread = errors.spread(simd, &horizon.pool, forecast, experts);
+        let spread = errors.unexplained(spread, scaled.factor());
         let guesses = errors.guess(&horizon.pool, forecast, spread);
+        scaled.usual = guesses.usual;
+        let guesses = guesses.times(scaled.factor());
         memo.push(spread);
         let (ends, out) = out.split_at_mut(out.len() - self.levels.len());
-        if let (Some(intervals), Ok(ends)) = (&horizon.intervals, <&mut [f64; 2]>::try_from(ends)) {
+        if let (Some(intervals), Ok(ends)) = (&context.intervals, <&mut [f64; 2]>::try_from(ends)) {
             let issued =
                 if horizon.pool.is_warm() { intervals.issue(guesses) } else { Interval::UNBOUNDED };
             // Outcomes that have reached 0 and never passed it, such as counts, are taken to stop
@@ -124,7 +186,7 @@ impl Calibration {
             *ends = issued.ends(forecast, horizon.least_outcome == 0.0);
             note(memo, issued);
         }
-        if let Some(quantiles) = &horizon.quantiles {
+        if let Some(quantiles) = &context.quantiles {
             let outcomes = self.outcomes.get(cell.task).copied().unwrap_or_default();
             let outlook = if guesses.usual > 0.0 {
                 Outlook { usual: guesses.usual, signs: outcomes.signs(forecast, guesses) }
@@ -137,9 +199,11 @@ impl Calibration {
             }
             note(memo, outlook);
         }
+        if cell.context > 0 || cell.minute.is_some() {
+            note(memo, scaled);
+        }
     }
 
-    /// `turn` is the row's place among those of its horizon that are learned together.
     pub fn learn(
         &mut self,
         cell: Cell,
@@ -154,44 +218,52 @@ impl Calibration {
         while self.horizons.len() <= cell.horizon {
             self.horizons.push(self.new_horizon());
         }
-        let (horizon, pace) = (&mut self.horizons[cell.horizon], 1.0 / turn.rows as f64);
-        let (errors, spread) = (entry(&mut self.errors, cell.task), recall(&mut memo)?);
-        let believed = errors.learn(&mut horizon.pool, forecast, spread, outcome, pace);
-        if believed {
-            horizon.least_outcome = horizon.least_outcome.min(outcome);
+        let Horizon { pool, least_outcome, plain, contexts, size } =
+            &mut self.horizons[cell.horizon];
+        let context = match cell.context.checked_sub(1) {
+            Some(index) => grown(contexts, index, || plain.clone()),
+            None => plain,
+        };
+        let spread = recall(&mut memo)?;
+        let interval = context.intervals.as_ref().map(|_| recall(&mut memo)).transpose()?;
+        let outlook: Option<Outlook> =
+            context.quantiles.as_ref().map(|_| recall(&mut memo)).transpose()?;
+        let scaled: Option<Scaled> = recall_any(&mut memo)?;
+
+        let paces = [turn.alike[0], turn.batch.rows].map(|rows| 1.0 / rows as f64);
+        let (error, factor) = (outcome - forecast, scaled.as_ref().map_or(1.0, Scaled::factor));
+        let errors = grown(&mut self.errors, cell.task, Errors::default);
+        let verdict = errors.learn(pool, forecast, spread, (outcome, factor), paces[0]);
+        if verdict.believed {
+            *least_outcome = least_outcome.min(outcome);
         }
-        if let Some(intervals) = &mut horizon.intervals {
-            intervals.learn(&recall(&mut memo)?, (outcome - forecast).abs(), turn);
+        if verdict.restarted {
+            self.seasons.forget(cell.task);
+        } else if let Some(Scaled { usual, of_context, season }) = scaled
+            && verdict.believed
+            && usual > 0.0
+        {
+            let found = (error.abs() / (usual * factor)).min(LOUDEST);
+            if cell.context > 0 {
+                context.scaling.learn_context(size, found * of_context, paces);
+            }
+            if !season.minute.is_nan() {
+                let found = (found * season.taken, usual);
+                context.scaling.learn_season(&mut self.seasons, cell.task, season, found);
+            }
         }
-        if let Some(quantiles) = &mut horizon.quantiles {
-            let outlook: Outlook = recall(&mut memo)?;
-            let outcomes = entry(&mut self.outcomes, cell.task);
-            if believed {
+        context.scaling.close(turn.batch);
+        if let (Some(intervals), Some(issued)) = (&mut context.intervals, interval) {
+            intervals.learn(&issued, error.abs(), turn.batch);
+        }
+        if let (Some(quantiles), Some(outlook)) = (&mut context.quantiles, outlook) {
+            let outcomes = grown(&mut self.outcomes, cell.task, Outcomes::default);
+            if verdict.believed {
                 outcomes.learn(forecast, outcome, outlook.usual);
             }
             let at_floor = outcome == 0.0 && outcomes.stop_at_zero();
-            quantiles.learn(&self.levels, &outlook, outcome - forecast, at_floor, pace);
+            quantiles.learn(&self.levels, &outlook, error, at_floor, paces[1]);
         }
         Ok(())
     }
-}
-
-fn entry<T: Pod>(entries: &mut Vec<T>, task: usize) -> &mut T {
-    if entries.len() <= task {
-        entries.resize(task + 1, T::zeroed());
-    }
-    &mut entries[task]
-}
-
-fn note<T: Pod>(memo: &mut Vec<f64>, part: T) {
-    memo.extend_from_slice(bytemuck::cast_slice(&[part]));
-}
-
-/// Takes the next part that [`note`] wrote.
-fn recall<T: Pod>(memo: &mut &[f64]) -> Result<T> {
-    let size = size_of::<T>() / size_of::<f64>();
-    intact(memo.len() >= size, "waiting row")?;
-    let (part, rest) = memo.split_at(size);
-    *memo = rest;
-    Ok(bytemuck::cast_slice(part)[0])
 }

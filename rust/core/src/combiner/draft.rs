@@ -16,9 +16,9 @@ pub(super) struct Draft {
     pub offsets: Vec<f64>,
     /// For each blend, if they are wanted.
     pub weights: Vec<Vector>,
-    /// The experts that were set aside.
+    /// The experts whose forecasts were wild.
     pub wild: Vec<usize>,
-    /// How awake each of the others is.
+    /// How awake each expert is, or 0 if it was set aside.
     pub counted: Vector,
     /// Whether one of those gave a negative value.
     pub negative: bool,
@@ -78,6 +78,7 @@ impl Drafter<'_> {
         offsets.resize(self.levels, 0.0);
         weights.resize_with(shape.blends, Vector::default);
         row.memos.resize_with(shape.blends + 1, Vec::new);
+        scratch.set_aside.clear();
         scratch.wild_experts.clear();
         for (index, blend) in self.blends.iter().enumerate() {
             let part = components_of(index, shape.blends, shape.width);
@@ -104,7 +105,7 @@ impl Drafter<'_> {
             #[inline(always)]
             |chunk| row.awake.get(simd, chunk),
         );
-        wild.iter().for_each(|&expert| counted[expert] = 0.0);
+        scratch.set_aside.iter().for_each(|&expert| counted[expert] = 0.0);
         draft.negative = row.has_negative(simd, counted);
         Ok(())
     }

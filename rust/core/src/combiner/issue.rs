@@ -7,8 +7,8 @@ use super::limits::Limits;
 use super::plan::{Clock, Output, Plan, Wild};
 use super::row::{Row, Shape};
 use super::waiting::{Entry, Waiting};
-use crate::calibration::Calibration;
-use crate::experts::{Blend, Forecasts};
+use crate::calibration::{Calibration, Experts};
+use crate::experts::Blend;
 use crate::simd::*;
 
 pub(super) struct Issuer<'a, 'b> {
@@ -65,8 +65,7 @@ impl Issuer<'_, '_> {
         let memo = &mut row.memos[self.shape.blends];
         memo.clear();
         if !calibrated.is_empty() {
-            let experts =
-                Forecasts { awake: &draft.counted, components: &row.components, noise: row.noise };
+            let experts = Experts { values: &row.components[0], weights: &draft.counted };
             self.calibration.issue(simd, row.cell, row.point, experts, calibrated, memo);
             let (low, high) = loss.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
             for value in calibrated {
@@ -105,7 +104,8 @@ impl Issuer<'_, '_> {
             task: row.cell.task as u32,
             series: row.cell.series as u32,
             horizon: row.cell.horizon as u32,
-            gone: 0,
+            context: row.cell.context as u8,
+            ..Entry::default()
         };
         if !row.outcome.is_nan() {
             let known = match plan.clock {

@@ -178,6 +178,10 @@ impl Combiner {
 }
 
 impl Saved for Combiner {
+    fn renew(&mut self) {
+        self.blends.iter_mut().for_each(Blend::renew);
+    }
+
     fn check(&self) -> Result<()> {
         intact(
             fits(&self.losses(), self.width) && (self.calibrated() == 0 || self.width == 1),

@@ -2,7 +2,9 @@
 
 use super::observe::Arrivals;
 use super::table::Table;
-use crate::experts::Cell;
+use crate::cell::Cell;
+
+const MICROSECONDS_A_MINUTE: i64 = 60_000_000;
 
 /// Which rows are issued, and as what.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +17,10 @@ pub struct Plan<'a> {
     pub tasks: Option<&'a [u32]>,
     /// The series and the horizon of each task. A task past its end is a series of its own.
     pub cells: &'a [[u32; 2]],
+    /// For each row of the table, the number of its context, from 1 on.
+    pub contexts: Option<&'a [u8]>,
+    /// For each row of the table, the local time that it forecasts, in microseconds.
+    pub local_times: Option<&'a [i64]>,
     /// The expert of each column. Experts past the pool's end join it.
     pub slots: &'a [usize],
     pub clock: Clock<'a>,
@@ -62,7 +68,14 @@ impl Plan<'_> {
     pub(super) fn cell(&self, step: usize) -> Cell {
         let task = self.tasks.map_or(0, |tasks| tasks[step]);
         let [series, horizon] = self.cells.get(task as usize).copied().unwrap_or([task, 0]);
-        Cell { task: task as usize, series: series as usize, horizon: horizon as usize }
+        let minute = |times: &[i64]| times[self.row(step)].div_euclid(MICROSECONDS_A_MINUTE) as f64;
+        Cell {
+            task: task as usize,
+            series: series as usize,
+            horizon: horizon as usize,
+            context: self.contexts.map_or(0, |contexts| contexts[self.row(step)].into()),
+            minute: self.local_times.map(minute),
+        }
     }
 
     /// The step after the last of the issue that has `step`.
@@ -87,6 +100,8 @@ impl Plan<'_> {
                 .closes
                 .is_none_or(|closes| closes.len() == steps && closes.last() != Some(&false))
             && self.tasks.is_none_or(|tasks| tasks.len() == steps)
+            && self.contexts.is_none_or(|contexts| contexts.len() == rows)
+            && self.local_times.is_none_or(|times| times.len() == rows)
             && self.keys.is_none_or(|keys| keys.times.len() == rows && keys.issued.len() == rows)
             && match self.clock {
                 Clock::Counting => true,
@@ -109,7 +124,7 @@ pub struct Output<'a> {
     pub calibrated: &'a mut [f64],
 }
 
-/// What the rule set aside during a run.
+/// What the rule found wild during a run.
 #[derive(Default)]
 pub struct Wild {
     /// The step and the expert.

@@ -1,7 +1,8 @@
 //! One row, from when it is forecast until its outcome is learned.
 
 use super::table::Table;
-use crate::experts::{Cell, Forecasts, Loss, ROUNDING};
+use crate::cell::Cell;
+use crate::experts::{Forecasts, Loss, ROUNDING};
 use crate::simd::*;
 
 #[derive(Clone, Default)]

@@ -133,7 +133,7 @@ impl Combiner {
         if plan.learn && !self.dated && matches!(plan.clock, Clock::Dated { .. }) {
             (self.dated, self.clock) = (true, i64::MIN);
         }
-        self.observe(plan.arrivals)?;
+        let arrived = self.observe(plan.arrivals)?;
         let threads = if self.takes_threads() { threads } else { 1 };
         let in_place = plan.slots.iter().copied().eq(0..self.experts);
         let mut game = TableGame {
@@ -154,7 +154,12 @@ impl Combiner {
             wild: Wild::default(),
         };
         let outcome = game.play(watch);
-        let TableGame { closed_steps, settled, wild, .. } = game;
+        let TableGame { closed_steps, settled, mut wild, first_serial, .. } = game;
+        // A single row must not cost as much as all that wait.
+        if plan.learn && outcome.is_ok() && (closed_steps > 1 || arrived > 0) {
+            let oldest = if arrived > 0 { 0 } else { first_serial };
+            self.list_wild_due(oldest, (&mut wild, first_serial));
+        }
         if plan.learn {
             self.issued.0 = self.issued.plus(closed_steps as u64);
         }

@@ -89,6 +89,7 @@ fn walk<V: Visitor>(losses: &[Loss], table: Table, visitor: V, watch: &mut Watch
 struct Tally<'a> {
     losses: &'a [Loss],
     predictions: &'a [f64],
+    limits: (f64, f64),
     weights: Vector,
     baseline: Vec<f64>,
     awake: Vec<u32>,
@@ -99,6 +100,18 @@ struct Tally<'a> {
 }
 
 impl Tally<'_> {
+    /// The baseline's loss after the repairs that the combined forecast gets, so that those count
+    /// for neither.
+    #[inline(always)]
+    fn repaired_loss(&mut self, outcome: f64) -> f64 {
+        if !self.losses[0].is_on_probabilities() {
+            self.baseline.sort_unstable_by(f64::total_cmp);
+            let (low, high) = self.limits;
+            self.baseline.iter_mut().for_each(|value| *value = value.max(low).min(high));
+        }
+        value(self.losses, &self.baseline, outcome)
+    }
+
     /// Sets the baseline to the awake experts' median, scaled to sum to 1 if it is over classes.
     #[inline(always)]
     fn take_median<S: Simd>(&mut self, simd: S, row: &Row) {
@@ -131,9 +144,9 @@ impl Visitor for Tally<'_> {
         }
         let combined = value(self.losses, prediction, row.outcome);
         row.forecasts(0..width).mean(simd, &self.weights, &mut self.baseline);
-        let average = value(self.losses, &self.baseline, row.outcome);
+        let average = self.repaired_loss(row.outcome);
         self.take_median(simd, row);
-        let median = value(self.losses, &self.baseline, row.outcome);
+        let median = self.repaired_loss(row.outcome);
         self.by_row[index] = [combined, average, median];
         for chunk in own.chunks() {
             let awake = row.awake.get(simd, chunk);
@@ -152,11 +165,12 @@ impl Visitor for Tally<'_> {
     }
 }
 
-/// `predictions` are in the table's order.
+/// `predictions` are in the table's order, and were held within `limits`.
 pub fn score(
     losses: &[Loss],
     table: Table,
     predictions: &[f64],
+    limits: (f64, f64),
     watch: &mut Watch,
 ) -> Result<Scores> {
     ensure!(
@@ -173,6 +187,7 @@ pub fn score(
         let tally = Tally {
             losses,
             predictions: &predictions[start * table.width..],
+            limits,
             weights: zeros.clone(),
             baseline: vec![0.0; table.width],
             awake: Vec::new(),

@@ -8,8 +8,9 @@ use super::plan::Wild;
 use super::row::{Row, Shape, components_of};
 use super::waiting::{Block, Entry};
 use crate::Result;
+use crate::cell::{Batch, Turn, grown};
 use crate::error::intact;
-use crate::experts::{Examiner, Round, Study, Turn};
+use crate::experts::{Examiner, Round, Study};
 use crate::relay::Relay;
 use crate::simd::*;
 
@@ -20,8 +21,10 @@ const MOST_THREADS: usize = 4;
 #[derive(Default)]
 pub(super) struct Turns {
     rows: TurnRows,
-    /// For each horizon, the turn's rows and those of them that have been learned.
-    by_horizon: Vec<(usize, usize)>,
+    /// For each horizon, the turn's rows.
+    by_horizon: Vec<usize>,
+    /// For each context and horizon, those and how many of them have been learned.
+    batches: Vec<Vec<(usize, usize)>>,
     /// For each series that has any, the turn's rows.
     by_series: Vec<u32>,
     relay: Relay<Vec<(Row, Study)>>,
@@ -78,7 +81,8 @@ impl Combiner {
         (wild, first): (&mut Wild, u64),
     ) -> Result<()> {
         while self.next_turn(cutoff, ranks, turns) {
-            let (Turns { rows, by_horizon, by_series, relay }, shape) = (&mut *turns, self.shape());
+            let (Turns { rows, by_horizon, batches, by_series, relay }, shape) =
+                (&mut *turns, self.shape());
             let count = rows.order.len();
             let mut shares = crew.share(0..count);
             shares.threads = shares.threads.min(MOST_THREADS * shape.width);
@@ -91,16 +95,17 @@ impl Combiner {
                     dispatch!(simd => self.blends[0].prefetch(simd, cells));
                 }
                 for (index, (row, study)) in shares.block(block).zip(desk) {
-                    let (of_horizon, done) = &mut by_horizon[row.cell.horizon];
+                    let (in_batch, done) = &mut batches[row.cell.context][row.cell.horizon];
                     *done += 1;
-                    let alike = [*of_horizon, by_series[row.cell.series] as usize];
-                    let turn = Turn { rows: count, alike, last: index + 1 == count };
-                    let in_horizon = Turn { rows: *of_horizon, last: done == of_horizon, ..turn };
-                    self.learn(row, examiner.map(|_| &*study), turn, in_horizon)?;
+                    let turn = Turn {
+                        rows: count,
+                        alike: [by_horizon[row.cell.horizon], by_series[row.cell.series] as usize],
+                        last: index + 1 == count,
+                        batch: Batch { rows: *in_batch, last: done == in_batch },
+                    };
+                    self.learn(row, examiner.map(|_| &*study), turn)?;
                     if self.scratch.wild_outcome {
-                        let entry = rows.entry(index);
-                        let step = entry.serial.wrapping_sub(first) as i64;
-                        wild.outcomes.push([step, entry.series.into(), entry.time]);
+                        wild.outcomes.push(rows.entry(index).place(first));
                     }
                 }
                 Ok(())
@@ -113,10 +118,30 @@ impl Combiner {
         Ok(())
     }
 
+    /// Judges the outcomes that have been given and may not be learned yet, so that a wild one is
+    /// reported by the run that brings it. Rows issued before the serial `oldest` are passed over.
+    pub(super) fn list_wild_due(&self, oldest: u64, (wild, first): (&mut Wild, u64)) {
+        let (blend, mut row, mut study) = (&self.blends[0], Row::default(), Study::default());
+        let Some(auto) = blend.auto() else { return };
+        let part = components_of(0, self.blends.len(), self.width);
+        for block in self.waiting.due.values() {
+            for (at, entry) in block.live().filter(|(_, entry)| entry.serial >= oldest) {
+                if row.unpack(block.values(at), self.shape()).is_none() {
+                    continue;
+                }
+                let round = Round::at(entry.cell(), row.forecasts(part.clone()), blend.loss());
+                if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, &mut study))
+                {
+                    wild.outcomes.push(entry.place(first));
+                }
+            }
+        }
+    }
+
     /// Takes the rows that are to be learned together, and says whether there were any.
     #[inline(always)]
     fn next_turn(&mut self, cutoff: i64, ranks: &[u32], turns: &mut Turns) -> bool {
-        let Turns { rows: TurnRows { blocks, order }, by_horizon, by_series, .. } = turns;
+        let Turns { rows: TurnRows { blocks, order }, by_horizon, batches, by_series, .. } = turns;
         blocks.clear();
         while let Some(due) = self.waiting.due.first_entry().filter(|due| *due.key() <= cutoff) {
             blocks.push(due.remove());
@@ -126,13 +151,14 @@ impl Combiner {
         }
         order.clear();
         by_horizon.clear();
+        batches.iter_mut().for_each(Vec::clear);
         for (index, block) in blocks.iter().enumerate() {
             for (row, entry) in block.entries.iter().enumerate() {
                 order.push((index as u32, row as u32));
-                by_horizon.resize(by_horizon.len().max(entry.horizon as usize + 1), (0, 0));
-                by_horizon[entry.horizon as usize].0 += 1;
-                by_series.resize(by_series.len().max(entry.series as usize + 1), 0);
-                by_series[entry.series as usize] = 0;
+                let cell = entry.cell();
+                *grown(by_horizon, cell.horizon, || 0) += 1;
+                grown(grown(batches, cell.context, Vec::new), cell.horizon, || (0, 0)).0 += 1;
+                *grown(by_series, cell.series, || 0) = 0;
             }
         }
         for entry in blocks.iter().flat_map(|block| &block.entries) {
@@ -148,17 +174,10 @@ impl Combiner {
         !blocks.is_empty()
     }
 
-    /// `in_horizon` is the row's place among those of the turn that share its horizon.
     #[inline(always)]
-    fn learn(
-        &mut self,
-        row: &Row,
-        study: Option<&Study>,
-        turn: Turn,
-        in_horizon: Turn,
-    ) -> Result<()> {
+    fn learn(&mut self, row: &Row, study: Option<&Study>, turn: Turn) -> Result<()> {
         let blends = self.blends.len();
-        self.scratch.wild_outcome = false;
+        (self.scratch.outcome_set_aside, self.scratch.wild_outcome) = (false, false);
         for (index, blend) in self.blends.iter_mut().enumerate() {
             let part = components_of(index, blends, self.width);
             let current = (row.learned_before == self.learned.0 as f64)
@@ -175,15 +194,9 @@ impl Combiner {
             ))?;
         }
         if !row.point.is_nan() {
-            self.calibration.learn(
-                row.cell,
-                &row.memos[blends],
-                row.point,
-                row.outcome,
-                in_horizon,
-            )?;
+            self.calibration.learn(row.cell, &row.memos[blends], row.point, row.outcome, turn)?;
         }
-        if row.outcome < 0.0 && !self.scratch.wild_outcome {
+        if row.outcome < 0.0 && !self.scratch.outcome_set_aside {
             self.limits.note_negative(row.cell.series);
         }
         self.learned.advance();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::experts::Cell;
+use crate::cell::Cell;
 use crate::snapshot::packed;
 
 /// The rows in a block whose memory does not matter.
@@ -25,16 +25,25 @@ pub(super) struct Entry {
     pub series: u32,
     pub horizon: u32,
     /// Not 0 once the row has left its block.
-    pub gone: u32,
+    pub gone: u8,
+    pub context: u8,
+    pub padding: u16,
 }
 
 impl Entry {
+    /// Its step in the run whose first row has this serial, its series and its time.
+    pub fn place(&self, first: u64) -> [i64; 3] {
+        [self.serial.wrapping_sub(first) as i64, self.series.into(), self.time]
+    }
+
     #[inline(always)]
     pub fn cell(&self) -> Cell {
         Cell {
             task: self.task as usize,
             series: self.series as usize,
             horizon: self.horizon as usize,
+            context: self.context.into(),
+            minute: None,
         }
     }
 }

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::bayes::Losses;
 use super::loss::{Forecasts, Loss};
 use super::roster::Roster;
-use super::rule::{Cell, Feedback, Round, Rule, Scratch, Turn};
+use super::rule::{Feedback, Round, Rule, Scratch};
 use super::rules::{AnyRule, Auto, Examiner, RuleSpec, Study};
 use super::substitution::substitute;
 use crate::Result;
+use crate::cell::{Cell, Turn};
 use crate::error::ensure;
 use crate::simd::*;
 use crate::snapshot::{format1, renewed};
@@ -74,6 +75,11 @@ impl Blend {
         Ok(())
     }
 
+    /// Gives an `Auto` of an earlier release the parts that it lacks.
+    pub fn renew(&mut self) {
+        self.roster.renew();
+    }
+
     fn parts_agree(&self) -> bool {
         let can = self.rule().abilities();
         (can.bayesian || matches!(self.update, Update::Mean { .. }))
@@ -97,14 +103,19 @@ impl Blend {
 
     /// For a rule whose rows can be studied before their turn to be learned.
     pub fn examiner(&self) -> Option<Examiner> {
-        let AnyRule::Auto(auto) = self.roster.for_weights(0) else { return None };
-        Some(auto.examiner(&self.loss))
+        self.auto().map(|auto| auto.examiner(&self.loss))
+    }
+
+    /// The rule, if it is `Auto`.
+    #[inline(always)]
+    pub fn auto(&self) -> Option<&Auto> {
+        if let AnyRule::Auto(auto) = self.roster.for_weights(0) { Some(auto) } else { None }
     }
 
     /// Starts loading what `Auto` knows of rows that are to come. Another core may have it.
     #[inline(always)]
     pub fn prefetch<S: Simd>(&self, simd: S, cells: impl Iterator<Item = Cell>) {
-        if let AnyRule::Auto(auto) = self.roster.for_weights(0) {
+        if let Some(auto) = self.auto() {
             auto.prefetch(simd, cells);
         }
     }

@@ -7,11 +7,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use crate::cell::ROUNDING;
 use crate::simd::*;
 
-/// Forecasts that differ by less than this share of their size agree up to rounding. A scale-free
-/// rule would otherwise take that rounding for evidence.
-pub(crate) const ROUNDING: f64 = 1e-13;
 /// Keeps regrets finite under log loss, for the rules that add and square them.
 const LEAST_PROBABILITY: f64 = 1e-30;
 

@@ -26,7 +26,7 @@ pub(crate) use loss::{Forecasts, ROUNDING};
 pub(crate) use order::{Ranked, list_positive};
 pub use rates::{bernoulli_rates, current_rate, estimate_rates};
 pub use rule::Scheme;
-pub(crate) use rule::{Cell, Round, Scratch, Turn};
+pub(crate) use rule::{Round, Scratch};
 pub use rules::{Abilities, Chain, Inclusion, MIXTURE_COPIES, Mixing, RuleSpec, Tuning};
 pub(crate) use rules::{Examiner, Study};
 pub use schedule::{Schedule, summable_rate};

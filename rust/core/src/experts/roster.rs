@@ -35,6 +35,12 @@ impl Roster {
         Ok(Self { spec: RuleSpec::Auto(Tuning::default()), common, own: Vec::new() })
     }
 
+    pub fn renew(&mut self) {
+        if let AnyRule::Auto(auto) = &mut self.common {
+            auto.renew();
+        }
+    }
+
     #[inline(always)]
     pub fn spec(&self) -> &RuleSpec {
         &self.spec

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::bayes::Losses;
 use super::loss::{Forecasts, Loss};
 use super::number::Masses;
+use crate::cell::{Cell, Turn};
 use crate::simd::*;
 use crate::{Foreign, Result};
 
@@ -54,21 +55,14 @@ pub(crate) trait Rule {
     }
 }
 
-/// Whose row it is. Each of the three is numbered in order of first sight.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Cell {
-    /// One series at one horizon.
-    pub task: usize,
-    pub series: usize,
-    pub horizon: usize,
-}
-
 /// What is known before the outcome.
 pub(crate) struct Round<'a> {
     /// As in [`Cell`].
     pub task: usize,
     pub series: usize,
     pub horizon: usize,
+    pub context: usize,
+    pub minute: Option<f64>,
     /// Has no components in the mix-loss game.
     pub forecasts: Forecasts<'a>,
     pub loss: &'a Loss,
@@ -79,22 +73,20 @@ impl<'a> Round<'a> {
     #[inline(always)]
     pub fn of(task: usize, awake: &'a Vector) -> Self {
         let forecasts = Forecasts { awake, components: &[], noise: 0.0 };
-        Self::at(Cell { task, series: task, horizon: 0 }, forecasts, &Loss::Log)
+        Self::at(Cell { task, series: task, ..Cell::default() }, forecasts, &Loss::Log)
     }
 
     #[inline(always)]
     pub fn at(cell: Cell, forecasts: Forecasts<'a>, loss: &'a Loss) -> Self {
-        Self { task: cell.task, series: cell.series, horizon: cell.horizon, forecasts, loss }
+        let Cell { task, series, horizon, context, minute } = cell;
+        Self { task, series, horizon, context, minute, forecasts, loss }
     }
-}
 
-/// A row's place among those whose outcomes became known together, which are learned in turn.
-#[derive(Clone, Copy)]
-pub(crate) struct Turn {
-    pub rows: usize,
-    /// Those of them at this row's horizon, and those in its series.
-    pub alike: [usize; 2],
-    pub last: bool,
+    #[inline(always)]
+    pub fn cell(&self) -> Cell {
+        let Self { task, series, horizon, context, minute, .. } = *self;
+        Cell { task, series, horizon, context, minute }
+    }
 }
 
 /// What is known after it.
@@ -120,7 +112,7 @@ impl<'a> Feedback<'a> {
             outcome: f64::NAN,
             slopes: &[],
             memo: &[],
-            turn: Turn { rows: 1, alike: [1; 2], last: true },
+            turn: Turn::SINGLE,
         }
     }
 
@@ -148,9 +140,11 @@ pub(crate) struct Scratch {
     pub mean: Option<f64>,
     /// Such a rule then need not write its weights.
     pub weights_unwanted: bool,
-    /// The experts that the weights just given set aside as wild.
+    /// The experts that the weights just given set aside, and those whose forecasts were wild.
+    pub set_aside: Vec<usize>,
     pub wild_experts: Vec<usize>,
-    /// Whether the outcome just learned was set aside as wild.
+    /// The same for the outcome just learned.
+    pub outcome_set_aside: bool,
     pub wild_outcome: bool,
     pub scheme: Option<Scheme>,
     pub own: Workspace,

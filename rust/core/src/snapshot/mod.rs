@@ -17,12 +17,16 @@ pub trait Saved: Serialize + DeserializeOwned {
     /// Checks everything that the arithmetic relies on not to panic or hang.
     fn check(&self) -> Result<()>;
 
+    /// Fills in what an earlier release did not save, where a default is not enough.
+    fn renew(&mut self) {}
+
     fn to_bytes(&self) -> Result<Vec<u8>> {
         encode(self).map(|bytes| with_whole_doubles(&bytes))
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model: Self = decode(bytes)?;
+        let mut model: Self = decode(bytes)?;
+        model.renew();
         model.check()?;
         Ok(model)
     }

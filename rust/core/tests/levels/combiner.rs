@@ -38,7 +38,8 @@ fn combined(settings: &Settings, width: usize, gaps: bool) -> Result<Vec<f64>> {
     let [predictions, offsets, weights, calibrated] = &mut results;
     let output = Output { predictions, offsets, weights, calibrated };
     model.run(table, plan, output, &mut Watch::none())?;
-    let scores = score(&settings.losses, table, predictions, &mut Watch::none())?;
+    let scores =
+        score(&settings.losses, table, predictions, (f64::MIN, f64::MAX), &mut Watch::none())?;
     Ok([&results.concat(), scores.by_row.as_flattened(), scores.experts.as_flattened()].concat())
 }
 

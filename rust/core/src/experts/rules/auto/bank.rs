@@ -1,4 +1,4 @@
-//! Seven ways of weighting the experts, learned from every series, horizon and level together.
+//! Five ways of weighting the experts, learned from every series, horizon and level together.
 //!
 //! Each row counts in units of its task's typical loss, so a large series does not drown the rest.
 
@@ -9,9 +9,10 @@ use super::lesson::{Lesson, Timing};
 use super::members::{Record, Scope};
 use super::unit::Unit;
 use super::view::WILD;
-use super::{KEEP_LOCAL, Tuning, grown};
+use super::{KEEP_LOCAL, Tuning};
+use crate::cell::{Cell, grown};
 use crate::experts::loss::Loss;
-use crate::experts::rule::{Cell, Round};
+use crate::experts::rule::Round;
 use crate::simd::*;
 use crate::snapshot::packed;
 
@@ -43,8 +44,10 @@ pub struct Bank {
 /// What a row's losses are multiplied by.
 #[derive(Clone, Copy)]
 pub struct Scales {
-    /// Below 1 for a row far worse than is typical, and 0 for the first of a task.
+    /// Below 1 for a row far worse than is typical.
     pub damping: f64,
+    /// Whether nothing was known to be typical in the row's task.
+    pub first: bool,
     /// Brings them to units of the typical loss, damped.
     pub typical: f64,
 }
@@ -99,7 +102,7 @@ impl Bank {
     ) -> Scales {
         let Lesson { round, view, .. } = *lesson;
         let unit = grown(&mut self.losses, round.task, Unit::default);
-        let known = unit.size > 0.0;
+        let first = unit.size <= 0.0;
         let damping = unit.see(grades.median, KEEP_LOCAL, growth(round.loss, WILD));
         let typical = if unit.size > 0.0 { damping / unit.size } else { 0.0 };
         // A lone expert says nothing about who is better.
@@ -110,7 +113,7 @@ impl Bank {
                 |rows: usize| tuning.eta * (MOST_BLIND / (rows as f64 * timing.lag)).min(1.0);
             self.learn_switching(simd, lesson, grades, typical, timing.alike.map(damped));
         }
-        Scales { damping: if known { damping } else { 0.0 }, typical }
+        Scales { damping, first, typical }
     }
 
     #[inline(always)]

@@ -24,7 +24,7 @@ pub struct Grades {
 impl Grades {
     #[inline(always)]
     pub fn grade<S: Simd>(&mut self, simd: S, lesson: &Lesson, ranked: &mut Ranked) {
-        let Lesson { round, view, outcome, issued } = *lesson;
+        let Lesson { round, view, outcome, issued, .. } = *lesson;
         self.median = self.score(simd, lesson, ranked);
         let (zero, experts) = (splat(simd, 0.0), view.base.len());
         self.awake.fit(experts);

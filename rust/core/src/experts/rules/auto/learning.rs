@@ -8,7 +8,9 @@ use super::screen::Screened;
 use super::study::Study;
 use super::weightings::AVERAGE;
 use crate::Result;
+use crate::experts::loss::Loss;
 use crate::experts::rule::{Feedback, Round, Scratch};
+use crate::notes::recall_any;
 use crate::simd::*;
 
 /// A longer wait than this counts as this many turns.
@@ -25,14 +27,36 @@ impl Auto {
         study: Option<&Study>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        scratch.wild_outcome |= self.learn_row(simd, round, feedback, study)?;
+        self.learn_row(simd, round, feedback, study, scratch)?;
         if feedback.turn.last {
-            self.close_turn(simd);
+            self.close_turn(simd, feedback.turn.rows);
         }
         Ok(())
     }
 
-    /// Says whether the outcome was wild.
+    /// Whether an outcome that is not yet to be learned is wild, as things stand.
+    #[simd]
+    pub fn is_wild<S: Simd>(
+        &self,
+        simd: S,
+        round: &Round,
+        memo: &[f64],
+        outcome: f64,
+        study: &mut Study,
+    ) -> bool {
+        let view = &mut study.view;
+        let Ok(Recalled { head, marks: marks @ &[mark, ..], tail, .. }) =
+            Recalled::read(round, memo)
+        else {
+            return false;
+        };
+        view.begin(simd, &self.prior, round, self.levels.of(round.loss)) && {
+            let (leeway, fence) = (&self.screen.leeway, self.tuning.fence);
+            leeway.judge(simd, (marks, tail.alarms.zero), round.context, fence, view);
+            self.screen.verdict(round, (mark, head.outlook, tail.alarms), view, outcome).wild
+        }
+    }
+
     #[inline(always)]
     fn learn_row<S: Simd>(
         &mut self,
@@ -40,27 +64,32 @@ impl Auto {
         round: &Round,
         feedback: &Feedback,
         study: Option<&Study>,
-    ) -> Result<bool> {
-        let (own, fence) = (&mut self.study, self.tuning.fence);
-        let current = study.filter(|study| study.changes == self.screen.leeway.changes);
-        let anyone = match current {
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (own, levels) = (&mut self.study, self.levels.of(round.loss));
+        let anyone = match study {
             Some(study) => study.view.anyone,
-            None => own.view.begin(simd, &self.prior, round, self.levels.of(round.loss)),
+            None => own.view.begin(simd, &self.prior, round, levels),
         };
         if !anyone {
-            return Ok(false);
+            return Ok(());
         }
-        let Recalled { head, marks, proposal, issued } = Recalled::read(round, feedback.memo)?;
-        if current.is_none() {
-            self.screen.leeway.judge(simd, marks, fence, &mut own.view);
+        let Recalled { head, marks, proposal, issued, tail, mut rest } =
+            Recalled::read(round, feedback.memo)?;
+        if study.is_none() {
+            let (leeway, fence) = (&self.screen.leeway, self.tuning.fence);
+            leeway.judge(simd, (marks, tail.alarms.zero), round.context, fence, &mut own.view);
         }
-        let view = current.map_or(&own.view, |study| &study.view);
-        let Screened { outcome, wild } = match marks.first() {
+        let view = study.map_or(&own.view, |study| &study.view);
+        let Screened { outcome, set_aside, wild } = match marks.first() {
             Some(&mark) => {
-                self.screen.learn(simd, round, (mark, head.outlook), fence, view, feedback.outcome)
+                let (row, seen) = ((round, feedback.turn), (mark, head.outlook, tail.alarms));
+                self.screen.learn(row, seen, view, feedback.outcome)
             }
-            None => Screened { outcome: Some(feedback.outcome), wild: false },
+            None => Screened { outcome: Some(feedback.outcome), set_aside: false, wild: false },
         };
+        scratch.outcome_set_aside |= set_aside;
+        scratch.wild_outcome |= wild;
 
         if self.lag == 0.0 {
             self.bank.open_turn(simd);
@@ -72,15 +101,13 @@ impl Auto {
         let Some(outcome) = outcome else {
             let regret = own.assessment.true_regret(simd, round, view, issued, feedback.outcome);
             self.guard.concede(regret);
-            return Ok(wild);
+            return Ok(());
         };
-        let lesson = Lesson { round, view, issued, outcome };
-        let sound = study.filter(|study| {
-            outcome.to_bits() == feedback.outcome.to_bits()
-                && (current.is_some() || study.view.trust[..] == view.trust[..])
-        });
+        let (lesson, on_corrected) =
+            (Lesson { round, view, issued, tail, outcome }, self.guard.weights()[2]);
+        let sound = study.filter(|_| outcome.to_bits() == feedback.outcome.to_bits());
         if sound.is_none() {
-            own.assessment.assess(simd, &lesson, feedback.outcome, self.guard.weights()[2]);
+            own.assessment.assess(simd, &lesson, feedback.outcome, on_corrected);
         }
         let assessment = sound.map_or(&own.assessment, |study| &study.assessment);
 
@@ -90,26 +117,38 @@ impl Auto {
             self.shares.charge(simd, members * scales.typical, pace.sqrt());
         }
         if let Some(proposal) = proposal {
-            self.offsets.learn(&lesson, timing, proposal);
-            if !wild {
+            self.offsets.learn(&lesson, timing, proposal, recall_any(&mut rest)?);
+            if !set_aside {
                 self.offsets.see(feedback.outcome, turn);
             }
         }
 
-        let charges = assessment.candidates.map(|charge| charge * scales.damping);
+        // Nothing says whether a task's first row is wild, and these two would never forget one.
+        let proven = if scales.first { 0.0 } else { scales.damping };
+        let [without, with] = assessment.challenge.map(|slope| slope * scales.damping);
+        self.challenger.share.charge(without, with - without);
+        if let Some(levels) = levels {
+            self.challenger.learn_quantiles(&lesson, levels, rest, feedback.turn)?;
+        } else if let Loss::Square { .. } = round.loss {
+            self.challenger.leader.learn(simd, &lesson.for_experts(on_corrected), proven);
+        }
+
+        let charges = assessment.candidates.map(|charge| charge * proven);
         let usable = charges.iter().all(|charge| charge.abs() < 1e290);
         let charges = if usable { charges } else { [0.0; CANDIDATES] };
         self.guard.charge(charges);
         // As the loss is convex, this adds nothing unless the screen or the damping had a part.
         self.guard.concede(assessment.regret + charges[AVERAGE]);
-        Ok(wild)
+        Ok(())
     }
 
     #[inline(always)]
-    fn close_turn<S: Simd>(&mut self, simd: S) {
+    fn close_turn<S: Simd>(&mut self, simd: S, rows: usize) {
+        self.screen.close_turn(simd, rows);
         let lag = std::mem::take(&mut self.lag).max(1.0);
         self.shares.close_turn(simd, lag, self.tuning.haste);
-        self.offsets.close_turn(self.tuning.penalty);
+        self.offsets.close_turn(self.tuning.penalty, lag);
+        self.challenger.close_turn(lag);
         self.guard.close_turn(simd, lag);
         self.turns.advance();
     }

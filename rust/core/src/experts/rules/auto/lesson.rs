@@ -1,7 +1,8 @@
 //! What every stage is told of a row that it learns.
 
-use super::memo::Issued;
+use super::memo::{Issued, Tail};
 use super::view::View;
+use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
 
 /// One row and its outcome.
@@ -10,6 +11,7 @@ pub struct Lesson<'a> {
     pub round: &'a Round<'a>,
     pub view: &'a View,
     pub issued: &'a [Issued],
+    pub tail: Tail,
     /// As the screen left it.
     pub outcome: f64,
 }
@@ -28,6 +30,15 @@ pub struct Timing {
 }
 
 impl Lesson<'_> {
+    /// The experts are judged with the offset added, or a bias that they share would hide the
+    /// best. Moving the outcome does that for every loss that depends only on the error.
+    #[inline(always)]
+    pub fn for_experts(&self, on_corrected: f64) -> Self {
+        let moves = self.round.loss.is_point() && !matches!(self.round.loss, Loss::Percentage);
+        let offset = if moves { on_corrected * self.issued[0].correction } else { 0.0 };
+        Self { outcome: self.outcome - offset, ..*self }
+    }
+
     /// Losses linearised at `forecast` that differ by this much differ by rounding. Over several
     /// components they can cancel, and what is left would pass for evidence.
     #[inline(always)]

@@ -1,17 +1,21 @@
 //! What is kept of a forecast until its outcome comes: a head, the screen's marks, the offset's
-//! proposal if the forecast is a point, and what was issued for each component.
+//! proposal if the forecast is a point, what was issued for each component, and a tail.
+//!
+//! After the tail comes a point's season or the challenger's calibration, if there is one. A row
+//! that an earlier release issued ends before the tail.
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::guard::CANDIDATES;
 use super::offset::Proposal;
-use super::screen::Outlook;
+use super::screen::{Alarms, Outlook};
 use super::view::Mark;
-use super::weightings::{AVERAGE, Members};
+use super::weightings::{AVERAGE, CHALLENGE, Members};
 use crate::Result;
 use crate::error::intact;
 use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
+use crate::notes::recall_any;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -19,6 +23,15 @@ pub struct Head {
     /// The turns that had been learned.
     pub turn: f64,
     pub outlook: Outlook,
+}
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Tail {
+    /// The challenger's share, and the guard's weight on the two candidates that take it.
+    pub share: f64,
+    pub bold: f64,
+    pub alarms: Alarms,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -31,14 +44,32 @@ pub struct Issued {
 }
 
 impl Issued {
+    /// How far the challenger would move the bank's forecast.
+    #[inline(always)]
+    pub fn challenge(&self) -> f64 {
+        self.members[CHALLENGE]
+    }
+
+    #[inline(always)]
+    pub fn set_challenge(&mut self, change: f64) {
+        self.members[CHALLENGE] = if change.abs() < 1e290 { change } else { 0.0 };
+    }
+
+    /// The bank's forecast, after the challenger has had this share.
+    #[inline(always)]
+    pub fn challenged(&self, share: f64) -> f64 {
+        self.bank + share * self.challenge()
+    }
+
     /// The forecasts that the guard chooses among.
     #[inline(always)]
-    pub fn candidates(&self) -> [f64; CANDIDATES] {
-        [self.members[AVERAGE], self.bank, self.bank + self.correction]
+    pub fn candidates(&self, share: f64) -> [f64; CANDIDATES] {
+        let bank = self.challenged(share);
+        [self.members[AVERAGE], bank, bank + self.correction]
     }
 }
 
-/// A memo that is being written.
+/// A memo that is being written, up to its tail.
 pub struct Memo<'a> {
     pub head: &'a mut Head,
     pub marks: &'a mut [Mark],
@@ -52,6 +83,9 @@ pub struct Recalled<'a> {
     pub marks: &'a [Mark],
     pub proposal: Option<&'a Proposal>,
     pub issued: &'a [Issued],
+    /// All zeros if there was none.
+    pub tail: Tail,
+    pub rest: &'a [f64],
 }
 
 /// The number of doubles in each of the four parts.
@@ -76,13 +110,13 @@ impl<'a> Memo<'a> {
     #[inline(always)]
     pub fn blank(round: &Round, values: &'a mut Vec<f64>) -> Self {
         values.clear();
-        values.resize(sizes(round).iter().sum(), 0.0);
-        Self::over(round, values)
+        Self::sized(round, values)
     }
 
-    /// `values` are those of a memo for this round.
+    /// Keeps what `values` hold, up to the tail.
     #[inline(always)]
-    pub fn over(round: &Round, values: &'a mut [f64]) -> Self {
+    pub fn sized(round: &Round, values: &'a mut Vec<f64>) -> Self {
+        values.resize(sizes(round).iter().sum(), 0.0);
         let [head, marks, proposal, _] = sizes(round);
         let (head, rest) = values.split_at_mut(head);
         let (marks, rest) = rest.split_at_mut(marks);
@@ -99,16 +133,19 @@ impl<'a> Memo<'a> {
 impl<'a> Recalled<'a> {
     #[inline(always)]
     pub fn read(round: &Round, values: &'a [f64]) -> Result<Self> {
-        let sizes @ [head, marks, proposal, _] = sizes(round);
-        intact(values.len() == sizes.iter().sum(), "waiting row")?;
+        let sizes @ [head, marks, proposal, issued] = sizes(round);
+        intact(values.len() >= sizes.iter().sum(), "waiting row")?;
         let (head, rest) = values.split_at(head);
         let (marks, rest) = rest.split_at(marks);
-        let (proposal, issued) = rest.split_at(proposal);
+        let (proposal, rest) = rest.split_at(proposal);
+        let (issued, mut rest) = rest.split_at(issued);
         Ok(Self {
             head: &cast_slice(head)[0],
             marks: cast_slice(marks),
             proposal: cast_slice(proposal).first(),
             issued: cast_slice(issued),
+            tail: recall_any(&mut rest)?.unwrap_or_default(),
+            rest,
         })
     }
 }

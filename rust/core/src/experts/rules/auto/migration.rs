@@ -1,4 +1,4 @@
-//! An `Auto` of format 1 as one of today's. Each thing that it had learned has a successor.
+//! An `Auto` of an earlier release as one of today's. Each thing that it had learned has a successor.
 
 use super::guard::{BOLDNESS, Guard};
 use super::members::{Record, Scope, Switching};
@@ -109,6 +109,7 @@ fn offsets(old: &format1::Offsets) -> Offsets {
         coefficients: old.coefficients,
         ceiling: ceiling(&old.ceiling),
         floor: ceiling(&old.floor),
+        ..Offsets::default()
     }
 }
 
@@ -136,7 +137,11 @@ impl Auto {
         new.shares.unit.size /= OLD_MEMBERS as f64;
         let turns = bank.slow_record.typical.weight.min(100.0);
         let (shared, own) = (quick + slow + switching, own_record + own_switching);
-        new.shares.inherit([0.0, median, average, 0.0, 0.0, 0.0, shared, own], turns, tuning.haste);
+        new.shares.inherit(
+            [0.0, 0.0, median + average, 0.0, 0.0, 0.0, shared, own],
+            turns,
+            tuning.haste,
+        );
 
         new.offsets = offsets(&old.offsets);
         // The bank's error stands in for the crowd's, which was not kept.
@@ -145,6 +150,7 @@ impl Auto {
             if past.size.weight > 0.0 { past.last_outcome } else { f64::NAN }
         };
         new.screen.last_outcomes = old.offsets.series.iter().map(last).collect();
+        new.inherit_screen();
 
         // The guard keeps its prior and, under today's lower rate, its weights.
         let behind = old.guard.behind.map(|behind| behind * OLD_BOLDNESS / BOLDNESS);
@@ -152,9 +158,22 @@ impl Auto {
         Ok(new)
     }
 
+    /// For one of format 2, which may lack the records of outliers and have more members.
+    pub fn renew(&mut self) {
+        if self.screen.leeway.is_old() {
+            self.inherit_screen();
+        }
+        self.shares.renew(&self.tuning);
+    }
+
+    /// Of the outcomes' ranges, only whether they stopped at 0 was kept, and not by series.
+    fn inherit_screen(&mut self) {
+        self.screen.inherit(self.tuning.fence, self.offsets.floor.value == Some(0.0));
+    }
+
     /// Puts what an old model issued for `round` into the memo that this one has just written.
-    pub fn renew_memo(round: &Round, old: &[f64], new: &mut [f64]) -> Result<()> {
-        let mut memo = Memo::over(round, new);
+    pub fn renew_memo(round: &Round, old: &[f64], new: &mut Vec<f64>) -> Result<()> {
+        let mut memo = Memo::sized(round, new);
         intact(old.len() == OLD_MEMO * memo.issued.len(), "waiting row")?;
         for (issued, old) in memo.issued.iter_mut().zip(old.as_chunks::<OLD_MEMO>().0) {
             let [.., bank, guarded, offset, unit, quick, medium, slow, step, _] = *old;

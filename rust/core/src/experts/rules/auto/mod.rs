@@ -1,14 +1,17 @@
 //! The default rule. docs/auto.md gives the design, its constants and its guarantee.
 //!
-//! Four stages, each judged on the forecasts that it really issued:
+//! Five stages, each judged on the forecasts that it really issued:
 //! 1. a screen sets wild forecasts aside, and pulls wild outcomes in;
 //! 2. a bank of members weights the experts, and its shares weight the members;
 //! 3. a correction is proposed: an offset for a point, and widening for quantiles;
-//! 4. a guard weights the plain average, the bank, and the bank with its correction.
+//! 4. a challenger that is made in another way moves the bank, as far as it has earned;
+//! 5. a guard weights the plain average, the bank, and the bank with its correction.
 
 mod bank;
+mod challenger;
 mod grades;
 mod guard;
+mod leader;
 mod learning;
 mod leeway;
 mod lesson;
@@ -17,8 +20,11 @@ mod members;
 mod memo;
 mod migration;
 mod offset;
+mod outliers;
+mod range;
 mod screen;
 mod shares;
+mod simplex;
 mod study;
 mod unit;
 mod view;
@@ -27,15 +33,18 @@ mod weightings;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::cell::Cell;
 use crate::experts::loss::Loss;
 use crate::experts::order::Ranked;
-use crate::experts::rule::{Cell, Feedback, Round, Rule, Scratch, admit};
+use crate::experts::rule::{Feedback, Round, Rule, Scratch, admit};
+use crate::notes::note;
 use crate::simd::*;
 use crate::snapshot::{Count, packed};
 use bank::Bank;
+use challenger::Challenger;
 use guard::Guard;
 use levels::KnownLevels;
-use memo::Memo;
+use memo::{Issued, Memo, Tail};
 use offset::Offsets;
 use screen::Screen;
 use shares::Shares;
@@ -94,6 +103,8 @@ pub(crate) struct Auto {
     bank: Bank,
     shares: Shares,
     offsets: Offsets,
+    #[serde(default)]
+    challenger: Challenger,
     guard: Guard,
     /// The turns that have been learned.
     turns: Count,
@@ -113,15 +124,11 @@ struct Work {
     view: View,
     ranked: [Ranked; 2],
     weightings: Weightings,
-}
-
-/// `items[index]`, after any that are missing have been made.
-#[inline(always)]
-fn grown<T>(items: &mut Vec<T>, index: usize, new: impl FnMut() -> T) -> &mut T {
-    if index >= items.len() {
-        items.resize_with(index + 1, new);
-    }
-    &mut items[index]
+    /// The leader's weights.
+    leading: Vector,
+    quantiles: Vec<f64>,
+    /// What follows the memo's tail.
+    notes: Vec<f64>,
 }
 
 impl Auto {
@@ -133,6 +140,7 @@ impl Auto {
             bank: Bank::new(prior.len()),
             shares: Shares::new(&tuning),
             offsets: Offsets::default(),
+            challenger: Challenger::default(),
             guard: Guard::new(tuning.caution),
             turns: Count(0),
             lag: 0.0,
@@ -155,7 +163,7 @@ impl Auto {
     #[simd]
     pub fn prefetch<S: Simd>(&self, simd: S, cells: impl Iterator<Item = Cell>) {
         prefetch(simd, std::slice::from_ref(self));
-        prefetch(simd, &self.screen.leeway.values);
+        prefetch(simd, &self.screen.leeway.standing);
         self.bank.prefetch(simd, cells);
     }
 
@@ -168,40 +176,55 @@ impl Auto {
         (work, scratch): (&mut Work, &mut Scratch),
         weights: &mut Vector,
     ) -> Option<f64> {
-        let (Work { view, ranked, weightings }, levels) = (&mut *work, self.levels.of(round.loss));
+        let (Work { view, ranked, weightings, leading, .. }, levels) =
+            (&mut *work, self.levels.of(round.loss));
         if !view.begin(simd, &self.prior, round, levels) {
             return None;
         }
         let mut memo = Memo::blank(round, &mut scratch.memo);
         memo.head.turn = self.turns.0 as f64;
-        memo.head.outlook = self.screen.survey(simd, round, levels, view, ranked, memo.marks);
-        self.screen.leeway.judge(simd, memo.marks, self.tuning.fence, view);
-        if view.counted < view.present.len() {
+        let survey = self.screen.survey(simd, round, levels, view, ranked, memo.marks);
+        let (fence, alarms) = (self.tuning.fence, survey.alarms);
+        memo.head.outlook = survey.outlook;
+        self.screen.leeway.judge(simd, (memo.marks, alarms.zero), round.context, fence, view);
+        if survey.is_eventful(view) {
             let present = view.present.iter().map(|&expert| expert as usize);
-            scratch.wild_experts.extend(present.filter(|&expert| view.trust[expert] == 0.0));
+            scratch.set_aside.extend(present.filter(|&expert| view.trust[expert] == 0.0));
+            let wild = &mut scratch.wild_experts;
+            self.screen.list_wild((round.context, &survey), memo.marks, view, wild);
         }
 
         let [on_average, on_bank, on_corrected] = self.guard.weights();
-        let shares = self.shares.get();
+        let (shares, bold) = (self.shares.get(), on_bank + on_corrected);
+        let tail = Tail { share: self.challenger.share.get(), bold, alarms };
         weightings.play(simd, round, view, self.bank.known(round), &self.tuning);
         let weighed = !(scratch.weights_unwanted && round.loss.is_point());
         weightings.forecast(simd, (round, view), &mut ranked[0], weighed, memo.issued);
+        let led = self.challenger.leader.lead(simd, round, view, leading);
         if weighed {
-            let mut overall = shares.map(|share| share * (on_bank + on_corrected));
+            // What the leader's experts are given is taken from the bank.
+            let mut overall = shares.map(|share| share * bold * (1.0 - tail.share * led));
             overall[AVERAGE] = on_average;
             weightings.weigh(simd, view, (&overall, memo.issued.len()), weights);
+            if tail.share * led > 0.0 && view.counted > 1 {
+                weightings.hand_over(simd, (leading, led), bold * tail.share, weights);
+            }
         }
         for issued in memo.issued.iter_mut() {
             let average = issued.members[AVERAGE];
             let changes = issued.members.iter().zip(shares);
             issued.bank =
                 average + changes.map(|(x, share)| x * share - average * share).sum::<f64>();
+            issued.set_challenge(0.0);
+        }
+        if led > 0.0 {
+            Challenger::follow(simd, leading, view, &mut memo.issued[0]);
         }
 
         self.correct(simd, round, work, &mut memo);
         for issued in memo.issued.iter_mut() {
-            let (average, bold) = (issued.members[AVERAGE], on_bank + on_corrected);
-            let mean = average + (bold * issued.bank - bold * average);
+            let average = issued.members[AVERAGE];
+            let mean = average + (bold * issued.challenged(tail.share) - bold * average);
             issued.guarded = mean + on_corrected * issued.correction;
             if levels.is_some() {
                 scratch.forecast.push(issued.guarded);
@@ -209,24 +232,47 @@ impl Auto {
                 scratch.mean = Some(mean);
             }
         }
-        Some(on_corrected * memo.issued[0].correction)
+        let offset = on_corrected * memo.issued[0].correction;
+        note(&mut scratch.memo, tail);
+        scratch.memo.append(&mut work.notes);
+        Some(offset)
     }
 
-    /// Sets what the bank's forecast is to be corrected by.
+    /// Sets the correction to the bank's forecast, and the challenge to a set of quantiles.
     #[inline(always)]
-    fn correct<S: Simd>(&self, simd: S, round: &Round, work: &Work, memo: &mut Memo) {
-        let (Work { view, weightings, .. }, levels) = (work, self.levels.of(round.loss));
+    fn correct<S: Simd>(&self, simd: S, round: &Round, work: &mut Work, memo: &mut Memo) {
+        let Work { view, weightings, quantiles, notes, .. } = work;
         if let Some(proposal) = &mut memo.proposal {
-            let issued = &mut memo.issued[0];
-            (issued.correction, **proposal) =
-                self.offsets.propose(round, issued.bank, memo.head.outlook.last);
-        } else if let Some(levels) = levels.filter(|_| view.counted >= CROWD) {
-            let variance = self.tuning.widening * weightings.disagreement(simd, view);
-            let middle = levels.middle(|level| memo.issued[level].bank);
-            for (level, issued) in memo.issued.iter_mut().enumerate() {
-                issued.correction = levels.widening(level, issued.bank - middle, variance);
+            let (issued, outlook) = (&mut memo.issued[0], memo.head.outlook);
+            let season = self.offsets.season(round, outlook.unit);
+            let bank = issued.challenged(self.challenger.share.get());
+            let forecast = (bank, season.map_or(0.0, |season| season.taken));
+            (issued.correction, **proposal) = self.offsets.propose(round, forecast, outlook.last);
+            season.into_iter().for_each(|season| note(notes, season));
+        } else if let Some(levels) = self.levels.of(round.loss) {
+            sort_average(memo.issued, quantiles);
+            if view.counted >= CROWD {
+                let variance = self.tuning.widening * weightings.disagreement(simd, view);
+                let middle = levels.middle(|level| memo.issued[level].bank);
+                for (level, issued) in memo.issued.iter_mut().enumerate() {
+                    issued.correction = levels.widening(level, issued.bank - middle, variance);
+                }
             }
+            let [_, on_bank, on_corrected] = self.guard.weights();
+            let issued = (&mut *memo.issued, on_corrected / (on_bank + on_corrected).max(1e-300));
+            self.challenger.calibrate(simd, (round, view, levels), issued, (quantiles, notes));
         }
+    }
+}
+
+/// The guarantee is against the average as it would be issued, with its quantiles in order.
+#[inline(always)]
+fn sort_average(issued: &mut [Issued], sorted: &mut Vec<f64>) {
+    if !issued.is_sorted_by_key(|issued| issued.members[AVERAGE]) {
+        sorted.clear();
+        sorted.extend(issued.iter().map(|issued| issued.members[AVERAGE]));
+        sorted.sort_unstable_by(f64::total_cmp);
+        issued.iter_mut().zip(sorted).for_each(|(issued, value)| issued.members[AVERAGE] = *value);
     }
 }
 
@@ -266,6 +312,7 @@ impl Rule for Auto {
         self.prior.is_finite(experts)
             && self.screen.leeway.is_valid(experts)
             && self.bank.is_valid(experts)
+            && self.challenger.leader.is_valid(experts)
     }
 
     fn regret_bound(&self) -> Option<f64> {

@@ -1,17 +1,20 @@
 //! A correction for the error that all experts share.
 //!
 //! One robust ridge regression, pooled over tasks, predicts the bank's error from the task's own
-//! past, with everything in units of that task's recent mean absolute error.
+//! past, with everything in units of that task's recent mean absolute error. What repeats with the
+//! clock or the week is taken out first.
 
 use serde::{Deserialize, Serialize};
 
-use super::grown;
 use super::lesson::{Lesson, Timing};
 use super::unit::Unit;
 use super::view::WILD;
+use crate::cell::grown;
 use crate::decay::DecayingMean;
 use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
+use crate::seasons::{EVIDENCE, Season, Seasons};
+use crate::share::Share;
 use crate::snapshot::{Count, packed};
 
 /// What each of three means of past errors keeps at every row.
@@ -79,38 +82,68 @@ pub struct Offsets {
     pub ceiling: Ceiling,
     /// The ceiling of minus the outcomes.
     pub floor: Ceiling,
+    /// Of the bank's errors, and how much of the day's effect and the week's is taken.
+    #[serde(default)]
+    pub seasons: Seasons,
+    #[serde(default)]
+    pub shares: [Share; 2],
 }
 
 impl Offsets {
-    /// The offset, and what it was worked out from.
+    /// `usual` is the size of the crowd's errors, which bounds what a broken past can do.
     #[inline(always)]
-    pub fn propose(&self, round: &Round, forecast: f64, last_outcome: f64) -> (f64, Proposal) {
+    pub fn season(&self, round: &Round, usual: f64) -> Option<Season> {
+        let (minute, most) = (round.minute?, WILD * usual);
+        let effects =
+            self.seasons.effects(round.task, minute, |slot, all| (slot - all).min(most).max(-most));
+        let taken = self.shares[0].get() * effects[0] + self.shares[1].get() * effects[1];
+        Some(Season { minute, effects, taken })
+    }
+
+    /// The offset with the `seasonal` part, and what the rest was worked out from.
+    #[inline(always)]
+    pub fn propose(
+        &self,
+        round: &Round,
+        (forecast, seasonal): (f64, f64),
+        last_outcome: f64,
+    ) -> (f64, Proposal) {
         let Some(past) = self.tasks.get(round.task).filter(|past| past.unit.size > 0.0) else {
             return Default::default();
         };
         let unit = past.unit.size;
         let [quick, medium, slow] = past.errors.map(|errors| errors.shrunk(0.0, 1.0));
-        let features = [quick, medium, slow, last_outcome - forecast]
+        let features = [quick, medium, slow, last_outcome - forecast - seasonal]
             .map(|feature| (feature / unit).clamp(-CLIP, CLIP));
         let terms = with_constant(features).into_iter().zip(self.coefficients);
-        let wanted = unit * terms.map(|(feature, weight)| feature * weight).sum::<f64>();
+        let wanted = seasonal + unit * terms.map(|(feature, weight)| feature * weight).sum::<f64>();
         let room_above = self.ceiling.room_above(forecast);
         let room_below = self.floor.room_above(-forecast);
         (wanted.min(room_above).max(-room_below), Proposal { unit, features })
     }
 
     #[inline(always)]
-    pub fn learn(&mut self, lesson: &Lesson, timing: Timing, proposal: &Proposal) {
+    pub fn learn(
+        &mut self,
+        lesson: &Lesson,
+        timing: Timing,
+        proposal: &Proposal,
+        season: Option<Season>,
+    ) {
         let (Lesson { round, outcome, .. }, issued) = (*lesson, &lesson.issued[0]);
         let Timing { pace, lag, .. } = timing;
-        let error = outcome - issued.bank;
+        let error = outcome - issued.challenged(lesson.tail.share);
+        if let Some(season) = season.filter(|_| proposal.unit > 0.0) {
+            self.learn_season(round, season, error, proposal.unit, lesson.view.noise);
+        }
+        let seasonal = season.map_or(0.0, |season| season.taken);
+        let (error, correction) = (error - seasonal, issued.correction - seasonal);
         let error = if error.abs() > lesson.view.noise { error } else { 0.0 };
         if proposal.unit > 0.0 {
             let target = (error / proposal.unit).clamp(-1e100, 1e100);
             // The rows of one turn err together, and so do those whose waits overlap.
-            let weight = robust_weight(round.loss, target - issued.correction / proposal.unit)
-                * pace.sqrt()
-                / lag;
+            let weight =
+                robust_weight(round.loss, target - correction / proposal.unit) * pace.sqrt() / lag;
             let (keep, features) = (1.0 - DRIFT * pace, with_constant(proposal.features));
             let mut example = [target; FEATURES + 1];
             example[..FEATURES].copy_from_slice(&features);
@@ -125,6 +158,7 @@ impl Offsets {
         let past = grown(&mut self.tasks, round.task, Past::default);
         if error != 0.0 && STALE * error.abs().max(past.errors[0].mean().abs()) < past.unit.size {
             *past = Past::default();
+            self.seasons.forget(round.task);
         }
         let settled = !past.unit.is_young() && proposal.unit > 0.0;
         let limit = if settled { CLIP * proposal.unit } else { 1e290 };
@@ -137,6 +171,23 @@ impl Offsets {
         }
     }
 
+    #[inline(always)]
+    fn learn_season(&mut self, round: &Round, season: Season, error: f64, unit: f64, noise: f64) {
+        let most = STALE * unit;
+        let error = season.taken + (error - season.taken).min(most).max(-most);
+        let errors = [error, error - self.shares[0].get() * season.effects[0]];
+        let levels = self.seasons.learn(round.task, season.minute, errors);
+        for (cycle, share) in self.shares.iter_mut().enumerate() {
+            if season.effects[cycle].abs() > noise {
+                let unit = unit.max(season.effects[cycle].abs() / WILD);
+                let (effect, taken) = (season.effects[cycle] / unit, share.get());
+                let left =
+                    ((errors[cycle] - levels[cycle]) / unit - taken * effect).clamp(-WILD, WILD);
+                share.charge(-effect * (left + taken * effect), effect * effect);
+            }
+        }
+    }
+
     /// Takes note of an outcome that is not wild.
     #[inline(always)]
     pub fn see(&mut self, outcome: f64, turn: u64) {
@@ -145,7 +196,8 @@ impl Offsets {
     }
 
     #[inline(always)]
-    pub fn close_turn(&mut self, penalty: f64) {
+    pub fn close_turn(&mut self, penalty: f64, lag: f64) {
+        self.shares.iter_mut().for_each(|share| share.close_turn(EVIDENCE, lag));
         if self.evidence >= WARM_UP {
             self.solve(penalty);
         }

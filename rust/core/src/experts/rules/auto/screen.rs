@@ -2,14 +2,21 @@
 //!
 //! A forecast's distance from the crowd is measured in units of the crowd's spread plus its typical
 //! error. So an expert that is always apart and right is never far: the crowd errs by as much.
+//!
+//! Much that is set aside is merely poor. What is *wild* is also unlike anything of late, and that
+//! one judgement is what results count and alerts report.
 
 use serde::{Deserialize, Serialize};
 
-use super::leeway::Leeway;
+use super::KEEP_LOCAL;
+use super::leeway::{Leeway, has_unit};
 use super::levels::Levels;
+use super::outliers::share_of_jump;
+use super::range::{Range, SHRINKAGE, Usual};
 use super::unit::Unit;
-use super::view::{Mark, View, WILD};
-use super::{KEEP_LOCAL, grown};
+use super::view::{Far, HUGE, Mark, View, WILD};
+use crate::cell::{Turn, grown};
+use crate::decay::DecayingMean;
 use crate::experts::loss::ROUNDING;
 use crate::experts::order::Ranked;
 use crate::experts::rule::Round;
@@ -22,6 +29,8 @@ const WILD_OUTCOME: f64 = 20.0;
 const PATIENCE: u32 = 100;
 /// Of two experts without a past, one is wild only if it is this many times the other.
 const ABSURD: f64 = 1e6;
+/// A task knows what is usual once its typical error has this weight, from six errors.
+const SETTLED: f64 = 5.0;
 
 /// What the screen knew of outcomes when a row was issued.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -33,15 +42,59 @@ pub struct Outlook {
     pub unit: f64,
 }
 
+impl Outlook {
+    /// Those of the trusted forecasts and the last outcome. `min` and `max` pass over a NaN.
+    #[inline(always)]
+    fn ends(&self, view: &View) -> (f64, f64) {
+        (view.range.0.min(self.last), view.range.1.max(self.last))
+    }
+}
+
+/// What it made of the range of the series' outcomes.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Alarms {
+    /// A value of a smaller size has collapsed to 0.
+    pub zero: f64,
+    /// If the crowd was astray, the step to it from the last outcome, and that step's length in
+    /// sizes of the series.
+    jump: f64,
+    length: f64,
+}
+
+/// Where the crowd stands in one row.
+#[derive(Clone, Copy)]
+pub struct Survey {
+    pub outlook: Outlook,
+    pub alarms: Alarms,
+    usual: Option<Usual>,
+    /// Whether half or more of the experts are astray.
+    broken: bool,
+}
+
+/// What a row was issued with.
+pub type Seen = (Mark, Outlook, Alarms);
+
+pub struct Verdict {
+    foreseen: bool,
+    collapsed: bool,
+    set_aside: bool,
+    pub wild: bool,
+    /// From all the trusted forecasts and the last outcome.
+    distance: f64,
+}
+
 /// An outcome, made safe to learn from.
 pub struct Screened {
     /// `None` if the row is not to be learned.
     pub outcome: Option<f64>,
+    pub set_aside: bool,
     pub wild: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Screen {
+    #[serde(flatten)]
     pub leeway: Leeway,
     /// The centre's typical error in each task.
     #[serde(with = "packed")]
@@ -52,12 +105,82 @@ pub struct Screen {
     /// For each series; NaN before its first.
     #[serde(with = "packed")]
     pub last_outcomes: Vec<f64>,
+    #[serde(default, with = "packed")]
+    ranges: Vec<Range>,
+    /// The largest size of an outcome in any series, which shrinks as they do.
+    #[serde(default)]
+    largest: f64,
+    /// The share of the outcomes in all series that are 0.
+    #[serde(default)]
+    zeros: DecayingMean,
+}
+
+/// Sets each mark to the median of `voters` and their median distance from it.
+#[inline(always)]
+fn locate<S: Simd>(
+    simd: S,
+    (view, voters): (&View, &[u32]),
+    last: Option<f64>,
+    [ranked, folded]: &mut [Ranked; 2],
+    marks: &mut [Mark],
+) {
+    for (mark, values) in marks.iter_mut().zip(&view.outline) {
+        // The last outcome breaks the tie in an even crowd, which gives two experts a majority.
+        let voter = match *voters {
+            [one, other] if last.is_none() => {
+                plausible(values[one as usize], values[other as usize])
+            }
+            _ => last.filter(|_| voters.len().is_multiple_of(2)),
+        };
+        ranked.gather(simd, values, voters, voter);
+        mark.centre = ranked.median(simd);
+        folded.fold(simd, ranked, mark.centre);
+        mark.unit = folded.median(simd);
+    }
+}
+
+/// The experts that are not astray, if they are half of all or fewer.
+#[inline(always)]
+fn sound_minority(view: &View, usual: Usual, Mark { centre, unit }: Mark) -> Option<Vec<u32>> {
+    // This spares nearly all rows the look at each expert.
+    if ![centre - unit, centre, centre + unit].into_iter().any(|value| usual.is_astray(value)) {
+        return None;
+    }
+    let sound = |expert: &u32| !usual.is_astray(view.middles()[*expert as usize]);
+    let sound: Vec<u32> = view.present.iter().copied().filter(sound).collect();
+    (2 * sound.len() <= view.present.len()).then_some(sound)
 }
 
 impl Screen {
     pub fn new(experts: usize) -> Self {
-        let (errors, streaks, last_outcomes) = Default::default();
-        Self { leeway: Leeway::new(experts), errors, streaks, last_outcomes }
+        let (errors, streaks, last_outcomes, ranges, largest, zeros) = Default::default();
+        Self {
+            leeway: Leeway::new(experts),
+            errors,
+            streaks,
+            last_outcomes,
+            ranges,
+            largest,
+            zeros,
+        }
+    }
+
+    /// For a model that kept no more of the outcomes than the last, and whether any was 0.
+    pub fn inherit(&mut self, fence: f64, zeros: bool) {
+        self.leeway.inherit(fence);
+        let mut range = Range::EMPTY;
+        if zeros {
+            range.take_in_zero();
+        }
+        self.ranges = vec![range; self.last_outcomes.len()];
+        self.largest = self.last_outcomes.iter().fold(0.0, |largest, last| last.abs().max(largest));
+    }
+
+    #[inline(always)]
+    fn usual(&self, round: &Round, last: f64) -> Option<Usual> {
+        let errors = self.errors.get(round.task).filter(|errors| errors.weight >= SETTLED)?;
+        let range = self.ranges.get(round.series).unwrap_or(&Range::EMPTY);
+        (!last.is_nan()).then(|| range.usual(last, errors.size, self.zeros.mean()))
     }
 
     /// Finds the crowd on as many features as there are `marks`. The last is left ranked.
@@ -68,22 +191,30 @@ impl Screen {
         round: &Round,
         levels: Option<&Levels>,
         view: &View,
-        [ranked, folded]: &mut [Ranked; 2],
+        ranked: &mut [Ranked; 2],
         marks: &mut [Mark],
-    ) -> Outlook {
-        let last = self.last_outcomes.get(round.series).copied().filter(|last| !last.is_nan());
-        for (mark, values) in marks.iter_mut().zip(&view.outline) {
-            // The last outcome breaks the tie in an even crowd, which gives two experts a majority.
-            let voter = match view.present[..] {
-                [one, other] if last.is_none() => {
-                    plausible(values[one as usize], values[other as usize])
+    ) -> Survey {
+        let last = self.last_outcomes.get(round.series).copied().unwrap_or(f64::NAN);
+        let (usual, voter) = (self.usual(round, last), (!last.is_nan()).then_some(last));
+        locate(simd, (view, &view.present), voter, ranked, marks);
+        let (mut alarms, mut broken) = (Alarms::default(), false);
+        if let (Some(usual), Some(&mark)) = (usual, marks.first()) {
+            alarms.zero = usual.zero;
+            if let Some(sound) = sound_minority(view, usual, mark) {
+                broken = true;
+                if usual.is_astray(mark.centre) {
+                    alarms.jump = mark.centre - last;
+                    alarms.length = alarms.jump.abs() / usual.size();
+                    let crowd = &self.leeway.outliers(round.context).crowd;
+                    broken = !crowd[usize::from(alarms.jump > 0.0)].vouches_for(alarms.length);
                 }
-                _ => last.filter(|_| view.present.len().is_multiple_of(2)),
-            };
-            ranked.gather(simd, values, &view.present, voter);
-            mark.centre = ranked.median(simd);
-            folded.fold(simd, ranked, mark.centre);
-            mark.unit = folded.median(simd);
+                if broken && !sound.is_empty() {
+                    locate(simd, (view, &sound), voter, ranked, marks);
+                    ranked[0].gather(simd, view.middles(), &view.present, None);
+                } else {
+                    alarms.zero = 0.0;
+                }
+            }
         }
         let errors = self.errors.get(round.task).copied().unwrap_or_default();
         let width = levels.map_or(0.0, |levels| (marks[2].centre - marks[1].centre) / levels.span);
@@ -92,30 +223,108 @@ impl Screen {
         for mark in marks {
             mark.unit += typical + (mark.centre - middle).abs();
             if errors.is_young() && width <= 0.0 {
-                mark.unit = (WILD * mark.unit).max(mark.centre.abs() / 2.0);
+                // The allowance need not exceed what any series has ever reached.
+                let most = if self.largest > 0.0 { self.largest.max(mark.unit) } else { f64::MAX };
+                mark.unit = (WILD * mark.unit).min(most).max(mark.centre.abs() / 2.0);
             }
             mark.unit = (mark.unit + ROUNDING * mark.centre.abs()).clamp(1e-300, f64::MAX);
         }
-        Outlook { last: last.unwrap_or(f64::NAN), unit: spread + typical }
+        Survey { outlook: Outlook { last, unit: spread + typical }, alarms, usual, broken }
     }
 
-    /// Learns from the outcome of a row that [`Leeway::judge`] has just seen.
+    /// Lists the wild forecasts of a row that [`Leeway::judge`] has just seen. They are all set
+    /// aside, unless every expert is astray.
+    pub fn list_wild(
+        &self,
+        (context, survey): (usize, &Survey),
+        marks: &[Mark],
+        view: &View,
+        wild: &mut Vec<usize>,
+    ) {
+        let (Survey { usual, broken, .. }, outliers) = (*survey, self.leeway.outliers(context));
+        let astray = |expert: usize| {
+            broken && usual.is_some_and(|usual| usual.is_astray(view.middles()[expert]))
+        };
+        let present = view.present.iter().map(|&expert| expert as usize);
+        if present.clone().all(astray) {
+            return wild.extend(present);
+        }
+        let is_wild = |&&Far { expert, alone, .. }: &&Far| {
+            let mut features = marks.iter().zip(&view.outline).map(|(&mark, x)| (x[expert], mark));
+            let unheard_of =
+                || outliers.is_unheard_of(alone, outliers.expert(expert).farthest, WILD);
+            astray(expert)
+                || view.middles()[expert].abs() < survey.alarms.zero
+                || features.any(|(value, mark)| {
+                    let far =
+                        (value - mark.centre).abs() > WILD * mark.unit && has_unit(mark, view);
+                    far && self.is_wild(value, (mark, survey.outlook.last, usual), unheard_of)
+                })
+        };
+        let set_aside = view.far.iter().filter(|far| view.trust[far.expert] == 0.0);
+        wild.extend(set_aside.filter(is_wild).map(|far| far.expert));
+    }
+
+    /// For a value that is set aside.
+    fn is_wild(
+        &self,
+        value: f64,
+        (mark, last, usual): (Mark, f64, Option<Usual>),
+        unheard_of: impl Fn() -> bool,
+    ) -> bool {
+        let opposite = usual.is_some_and(|usual| usual.is_opposite(value));
+        if last == 0.0 {
+            // Intermittent demand has next to no unit, and only other series tell what can come.
+            let times = if opposite { 1.0 } else { WILD };
+            return self.largest > 0.0 && value.abs() > times * self.largest;
+        }
+        let huge = mark.is_dwarfed_by(value)
+            && usual.is_none_or(|usual| value.abs() > HUGE * usual.size());
+        opposite || huge || (!usual.is_some_and(|usual| usual.is_like(value)) && unheard_of())
+    }
+
+    /// Judges the outcome of a row that [`Leeway::judge`] has just seen.
     #[inline(always)]
-    pub fn learn<S: Simd>(
-        &mut self,
-        simd: S,
+    pub fn verdict(
+        &self,
         round: &Round,
-        (mark, outlook): (Mark, Outlook),
-        fence: f64,
+        (mark, outlook, alarms): Seen,
+        view: &View,
+        outcome: f64,
+    ) -> Verdict {
+        let (foreseen, (low, high)) =
+            (Leeway::foresaw(mark.centre, view, outcome), outlook.ends(view));
+        let gap = if has_unit(mark, view) && !foreseen {
+            (outcome - high).max(low - outcome)
+        } else {
+            0.0
+        };
+        let collapsed = !foreseen && outcome.abs() < alarms.zero && low.max(-high) > alarms.zero;
+        let set_aside = collapsed || gap > WILD_OUTCOME * mark.unit;
+        // A trusted expert that expected a jump makes a larger one less of a surprise.
+        let expected =
+            if outcome > high { view.range.1 - mark.centre } else { mark.centre - view.range.0 };
+        let distance = gap / mark.unit.max(expected / 2.0);
+        let is_wild = || {
+            let outliers = self.leeway.outliers(round.context);
+            let unheard_of = || outliers.is_unheard_of(distance, outliers.outcomes, WILD_OUTCOME);
+            self.is_wild(outcome, (mark, outlook.last, self.usual(round, outlook.last)), unheard_of)
+        };
+        let wild = collapsed || (set_aside && is_wild());
+        Verdict { foreseen, collapsed, set_aside, wild, distance }
+    }
+
+    /// Learns from such an outcome.
+    #[inline(always)]
+    pub fn learn(
+        &mut self,
+        (round, turn): (&Round, Turn),
+        seen @ (mark, outlook, alarms): Seen,
         view: &View,
         outcome: f64,
     ) -> Screened {
-        let foreseen = self.leeway.adjust(simd, mark.centre, fence, view, outcome);
-        // `min` and `max` pass over a NaN.
-        let (low, high) = (view.range.0.min(outlook.last), view.range.1.max(outlook.last));
-        let within = |reach: f64| outcome.max(low - reach).min(high + reach);
-        let has_unit = mark.unit > (2.0 * view.noise).max(1e-300);
-        let wild = has_unit && !foreseen && within(WILD_OUTCOME * mark.unit) != outcome;
+        let Verdict { foreseen, collapsed, set_aside, wild, distance } =
+            self.verdict(round, seen, view, outcome);
         // The outcome is as usual, so it was all the forecasts that were wild.
         let errors = grown(&mut self.errors, round.task, Unit::default);
         let astray = !errors.is_young()
@@ -124,19 +333,60 @@ impl Screen {
             && (outcome - outlook.last).abs() <= WILD_OUTCOME * errors.size;
 
         let streak = grown(&mut self.streaks, round.task, || 0);
-        *streak = if wild || astray { streak.saturating_add(1) } else { 0 };
+        *streak = if set_aside || astray { streak.saturating_add(1) } else { 0 };
         let learned = !(1..=PATIENCE).contains(streak);
         let unit = if outlook.unit > view.noise { outlook.unit } else { mark.unit };
-        let pulled_in = if has_unit { within(WILD * unit) } else { outcome };
+        let (low, high) = outlook.ends(view);
+        let within = outcome.max(low - WILD * unit).min(high + WILD * unit);
+        let pulled_in = if has_unit(mark, view) { within } else { outcome };
         let last = grown(&mut self.last_outcomes, round.series, || f64::NAN);
-        if learned || !wild {
+        let range = grown(&mut self.ranges, round.series, || Range::EMPTY);
+        if learned || !set_aside {
             *last = pulled_in;
         }
+        // Nothing screens a task's first outcomes, so they count only if the crowd agrees.
         let error = (outcome - mark.centre).abs();
+        let proven = !errors.is_young() || outcome == 0.0 || error <= outcome.abs() / 2.0;
+        if collapsed {
+            range.take_in_zero();
+        } else if proven && (learned || !wild) {
+            let believed = if wild { pulled_in } else { outcome };
+            range.see(believed, turn.alike[1]);
+            self.zeros.add(f64::from(outcome == 0.0), 1.0 - 0.01 / turn.rows as f64);
+            self.largest = self.largest.max(believed.abs());
+        }
         if learned && error > view.noise {
             errors.see(error, KEEP_LOCAL, WILD);
         }
-        Screened { outcome: learned.then_some(pulled_in), wild }
+
+        let outliers = self.leeway.outliers_mut(round.context);
+        outliers.taught = true;
+        if distance > WILD_OUTCOME / 4.0 && outlook.last != 0.0 {
+            outliers.outcomes.see(distance);
+        }
+        if !set_aside {
+            if alarms.length > 0.0 {
+                let share = share_of_jump(0.0, alarms.jump, outcome - outlook.last);
+                outliers.crowd[usize::from(alarms.jump > 0.0)].see(share, [alarms.length; 2]);
+            }
+            self.leeway.learn(round.context, mark, outlook.last == 0.0, view, outcome);
+        }
+        Screened { outcome: learned.then_some(pulled_in), set_aside, wild }
+    }
+
+    /// The turn had this many rows.
+    #[inline(always)]
+    pub fn close_turn<S: Simd>(&mut self, simd: S, rows: usize) {
+        self.leeway.close_turn(simd, rows, [WILD, WILD_OUTCOME]);
+        self.largest *= 1.0 - SHRINKAGE;
+    }
+}
+
+impl Survey {
+    /// Whether any forecast can be wild.
+    #[inline(always)]
+    pub fn is_eventful(&self, view: &View) -> bool {
+        self.broken || view.counted < view.present.len()
     }
 }
 

@@ -7,8 +7,8 @@ use super::unit::Unit;
 use super::weightings::Members;
 use crate::simd::*;
 
-/// In twelfths. The plain average is no member.
-const PRIOR: Members = [0.0, 1.0, 4.0, 2.0, 2.0, 1.0, 1.0, 1.0];
+/// In tenths. Lanes without a share hold no member.
+const PRIOR: Members = [0.0, 0.0, 4.0, 2.0, 0.0, 2.0, 1.0, 1.0];
 /// What the sums keep at every turn.
 pub const KEEP: f64 = 0.99;
 
@@ -36,6 +36,18 @@ impl Shares {
         let prior = normalised(std::array::from_fn(|member| PRIOR[member] * kept(member)));
         let (behind, charged, variance, unit) = Default::default();
         Self { prior, shares: prior, behind, charged, variance, unit }
+    }
+
+    /// Earlier releases had two more members. The others keep their records.
+    pub fn renew(&mut self, tuning: &Tuning) {
+        let prior = Self::new(tuning).prior;
+        if (0..WIDTH).any(|member| prior[member] == 0.0 && self.prior[member] > 0.0) {
+            let tilt = |member: usize| self.shares[member] / self.prior[member];
+            let mass = |member: usize| {
+                if prior[member] > 0.0 { prior[member] * tilt(member) } else { 0.0 }
+            };
+            (self.shares, self.prior) = (normalised(std::array::from_fn(mass)), prior);
+        }
     }
 
     /// Takes `masses` for shares learned over `turns`. A little of the prior stays, so that every

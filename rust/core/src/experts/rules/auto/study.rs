@@ -1,17 +1,17 @@
 //! What a row teaches, as far as can be told without the rows before it in its turn.
 //!
 //! That is most of the work of learning it, and any thread can do it. A study takes for granted
-//! that those rows change nobody's trust, and that the screen leaves the outcome as it is. Where
-//! either turns out wrong the work is done again, so a study never changes a result.
+//! that the screen leaves the outcome as it is. Where that turns out wrong the work is done again,
+//! so a study never changes a result.
 
 use super::grades::Grades;
 use super::guard::CANDIDATES;
 use super::leeway::Leeway;
 use super::lesson::Lesson;
 use super::levels::Levels;
-use super::memo::{Issued, Recalled};
+use super::memo::{Issued, Recalled, Tail};
 use super::view::View;
-use super::weightings::Members;
+use super::weightings::{CHALLENGE, Members};
 use crate::Result;
 use crate::experts::loss::Loss;
 use crate::experts::order::Ranked;
@@ -30,8 +30,6 @@ pub(crate) struct Examiner {
 
 #[derive(Clone, Default)]
 pub(crate) struct Study {
-    /// [`Leeway::changes`] when the view was judged.
-    pub(super) changes: u64,
     pub(super) view: View,
     pub(super) assessment: Assessment,
 }
@@ -43,6 +41,8 @@ pub(super) struct Assessment {
     /// The members' and the guard's candidates' losses, linearised at the forecast issued.
     pub members: Members,
     pub candidates: [f64; CANDIDATES],
+    /// The loss's slope in the challenger's share, with none of it and with all.
+    pub challenge: [f64; 2],
     /// As [`Self::true_regret`] gives it.
     pub regret: f64,
     ranked: Ranked,
@@ -67,10 +67,9 @@ impl Examiner {
     ) -> Result<()> {
         let view = &mut study.view;
         if view.begin(simd, &self.prior, round, self.levels.as_ref()) {
-            let Recalled { marks, issued, .. } = Recalled::read(round, memo)?;
-            self.leeway.judge(simd, marks, self.fence, view);
-            study.changes = self.leeway.changes;
-            let lesson = Lesson { round, view, issued, outcome };
+            let Recalled { marks, issued, tail, .. } = Recalled::read(round, memo)?;
+            self.leeway.judge(simd, (marks, tail.alarms.zero), round.context, self.fence, view);
+            let lesson = Lesson { round, view, issued, tail, outcome };
             study.assessment.assess(simd, &lesson, outcome, self.on_corrected);
         }
         Ok(())
@@ -82,12 +81,7 @@ impl Assessment {
     #[simd]
     pub fn assess<S: Simd>(&mut self, simd: S, lesson: &Lesson, outcome: f64, on_corrected: f64) {
         let Lesson { round, view, issued, .. } = *lesson;
-        // Experts are judged with the offset added, or a bias that they share would hide the best.
-        // Moving the outcome does that for every loss that depends only on the error.
-        let moves = round.loss.is_point() && !matches!(round.loss, Loss::Percentage);
-        let offset = if moves { on_corrected * issued[0].correction } else { 0.0 };
-        let for_experts = Lesson { outcome: lesson.outcome - offset, ..*lesson };
-        self.experts.grade(simd, &for_experts, &mut self.ranked);
+        self.experts.grade(simd, &lesson.for_experts(on_corrected), &mut self.ranked);
         self.charge(simd, lesson);
         self.regret = self.true_regret(simd, round, view, issued, outcome);
     }
@@ -95,18 +89,28 @@ impl Assessment {
     #[inline(always)]
     fn charge<S: Simd>(&mut self, simd: S, lesson: &Lesson) {
         let (mut members, mut candidates) = (splat(simd, 0.0), [0.0; CANDIDATES]);
+        let (Tail { share, bold, .. }, mut challenge) = (lesson.tail, [0.0; 2]);
         for (component, issued) in lesson.issued.iter().enumerate() {
             let slope = lesson.slope(component, issued.guarded);
             members += (Lanes::load_array(simd, issued.members) - issued.bank) * slope;
-            for (sum, forecast) in candidates.iter_mut().zip(issued.candidates()) {
+            for (sum, forecast) in candidates.iter_mut().zip(issued.candidates(share)) {
                 *sum += (forecast - issued.guarded) * slope;
             }
+            let change = bold * issued.challenge();
+            if change.abs() > lesson.view.noise {
+                for (sum, taken) in challenge.iter_mut().zip([0.0, 1.0]) {
+                    *sum +=
+                        change * lesson.slope(component, issued.guarded + (taken - share) * change);
+                }
+            }
         }
+        self.challenge = challenge;
         let rounding = lesson.rounding(lesson.issued.iter().map(|issued| issued.guarded));
         let apart = candidates.iter().any(|loss| loss.abs() > rounding);
         self.candidates = if apart { candidates } else { [0.0; CANDIDATES] };
         let real = members.abs().simd_gt(rounding);
         real.select(members, splat(simd, 0.0)).store_array(&mut self.members);
+        self.members[CHALLENGE] = 0.0;
     }
 
     /// The loss of the forecast issued, less that of the average of everyone awake.
@@ -122,6 +126,9 @@ impl Assessment {
         let Self { forecast, average, .. } = self;
         average.resize(issued.len(), 0.0);
         round.forecasts.mean(simd, &view.presence, average);
+        if let Loss::Quantiles(_) = round.loss {
+            average.sort_unstable_by(f64::total_cmp);
+        }
         forecast.clear();
         forecast.extend(issued.iter().map(|issued| issued.guarded));
         if outcome < 0.0 && view.range.0 >= 0.0 {

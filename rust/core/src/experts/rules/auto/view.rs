@@ -1,12 +1,15 @@
 //! Who is present in a row, and how far each is trusted.
 
 use super::levels::Levels;
+use super::outliers::Lengths;
 use crate::experts::order::list_positive;
 use crate::experts::rule::Round;
 use crate::simd::*;
 
 /// A forecast this many units away is set aside, and an outcome counts as at most this far out.
 pub const WILD: f64 = 10.0;
+/// A value of this many times the size of its series is in other units.
+pub const HUGE: f64 = 100.0;
 
 /// Where the crowd stood on one feature: the point forecast, or one of a set of quantiles' three.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -14,6 +17,25 @@ pub const WILD: f64 = 10.0;
 pub struct Mark {
     pub centre: f64,
     pub unit: f64,
+}
+
+impl Mark {
+    #[inline(always)]
+    pub fn is_dwarfed_by(self, value: f64) -> bool {
+        value.abs() > HUGE * (self.centre.abs() + self.unit)
+    }
+}
+
+/// An expert outside the fence.
+#[derive(Clone, Copy)]
+pub struct Far {
+    pub expert: usize,
+    /// 1 if its middle is above the centre, and otherwise 0.
+    pub side: usize,
+    /// `None` if it is only a tail that is far, or if no record can speak for the forecast.
+    pub jump: Option<Lengths>,
+    /// The second of those, or else its distance.
+    pub alone: f64,
 }
 
 /// One row, as the screen sees it.
@@ -36,8 +58,8 @@ pub struct View {
     pub counted: usize,
     /// Whether any of those has less than full trust.
     pub doubted: bool,
-    /// Whether all are inside the fence, and none has lost leeway.
-    pub calm: bool,
+    /// The experts outside the fence.
+    pub far: Vec<Far>,
     /// Differences up to this size are rounding.
     pub noise: f64,
     /// The least and the greatest value of those experts.

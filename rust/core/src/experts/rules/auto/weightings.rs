@@ -9,17 +9,18 @@ use crate::experts::order::{Masses, Ranked};
 use crate::experts::rule::Round;
 use crate::simd::*;
 
-/// One number for the plain average and then one for each member: the interquartile means under
-/// weightings 1 to 3, and the means under weightings 3 to 6.
+/// The plain average, a spare lane, the interquartile means under weightings 1 and 2, the challenge,
+/// and the means under weightings 3 to 5. Saved rows fix this order.
 pub type Members = [f64; WIDTH];
 pub const AVERAGE: usize = 0;
+pub const CHALLENGE: usize = 4;
 
-/// The weightings: the average's, then trust times the skill to the powers 0, 1 and 2, the
-/// records' ratio to the power 8, and the switching weights of the horizon and of the series.
-const WEIGHTINGS: usize = 7;
-const TRIMMED: [usize; 3] = [1, 2, 3];
-const WEIGHTING_OF: [usize; WIDTH] = [0, 1, 2, 3, 3, 4, 5, 6];
-/// The members that follow the switching weights of the horizon and of the series.
+/// The weightings: the average's, then trust times the skill and its square, the records' ratio to
+/// the power 8, and the switching weights of the horizon and of the series.
+const WEIGHTINGS: usize = 6;
+const WEIGHTING_OF: [usize; WIDTH] = [0, 0, 1, 2, 0, 3, 4, 5];
+/// The members that trim, and those that follow the switching weights of the horizon and the series.
+const TRIMMED: [usize; 2] = [2, 3];
 pub const SWITCHING: [usize; 2] = [6, 7];
 
 #[derive(Default)]
@@ -73,7 +74,6 @@ impl Weightings {
             let (base, squared) = (presence * view.trust.get(simd, chunk), skill * skill);
             let masses = [
                 base.simd_gt(0.0).select(presence, zero),
-                base,
                 base * skill,
                 base * squared,
                 base * (sharp * sharp),
@@ -92,18 +92,18 @@ impl Weightings {
             }
         }
         if view.doubted {
-            for weights in &mut self.weightings[2..] {
+            for weights in &mut self.weightings[1..] {
                 hold_to_trust(simd, view, weights);
             }
         }
         // Probabilities that were trimmed one by one would not sum to 1.
         self.trims = !round.loss.is_on_probabilities() && view.counted >= CROWD;
         if self.trims {
-            let [even, mild, firm] = TRIMMED.map(|index| self.weightings[index].padded());
+            let [mild, firm] = TRIMMED.map(|member| self.weightings[WEIGHTING_OF[member]].padded());
             self.masses.clear();
             self.masses.extend(view.present.iter().map(|&expert| {
                 let expert = expert as usize;
-                [even[expert], mild[expert], firm[expert], 0.0]
+                [mild[expert], firm[expert], 0.0, 0.0]
             }));
         }
     }
@@ -141,7 +141,8 @@ impl Weightings {
                 if !round.loss.is_point() {
                     ranked.gather(simd, values, &view.present, None);
                 }
-                issued.members[1..4].copy_from_slice(&ranked.trim(simd, &self.masses)[..3]);
+                issued.members[TRIMMED[0]..=TRIMMED[1]]
+                    .copy_from_slice(&ranked.trim(simd, &self.masses)[..2]);
                 ranked.add_factors(simd, &mut self.factors);
             }
         }
@@ -184,10 +185,27 @@ impl Weightings {
         }
     }
 
+    /// Follows [`Self::weigh`], which left with the average what its shares lacked of 1. That goes
+    /// to `share` of the leader's weights, which sum to `total`.
+    #[inline(always)]
+    pub fn hand_over<S: Simd>(
+        &self,
+        simd: S,
+        (leading, total): (&Vector, f64),
+        share: f64,
+        weights: &mut Vector,
+    ) {
+        for chunk in weights.chunks() {
+            let change =
+                leading.get(simd, chunk) - self.weightings[AVERAGE].get(simd, chunk) * total;
+            weights.set(chunk, change.mul_add(share, weights.get(simd, chunk)).max(0.0));
+        }
+    }
+
     /// How far the experts' middles disagree: their variance under the mild weighting.
     #[inline(always)]
     pub fn disagreement<S: Simd>(&self, simd: S, view: &View) -> f64 {
-        let weights = &self.weightings[2];
+        let weights = &self.weightings[1];
         let mean = dot(simd, weights, view.middles());
         let mut variance = splat(simd, 0.0);
         for chunk in weights.chunks() {
