@@ -1,9 +1,9 @@
-//! An `Auto` of format 1 as one of today's. Each thing that it had learned has a successor.
+//! An `Auto` of an earlier release as one of today's. Each thing that it had learned has a successor.
 
 use super::guard::{BOLDNESS, Guard};
 use super::members::{Record, Scope, Switching};
 use super::memo::Memo;
-use super::offset::{Ceiling, FEATURES, Offsets, Past, Proposal};
+use super::offset::{Ceiling, Offsets, Past, Proposal};
 use super::unit::Unit;
 use super::{Auto, Tuning};
 use crate::Result;
@@ -14,13 +14,14 @@ use crate::simd::*;
 use crate::snapshot::{Count, format1};
 
 const OLD_MEMBERS: usize = 7;
+const OLD_FEATURES: usize = 5;
 const OLD_BOLDNESS: f64 = 0.5;
 /// For each of today's members, the old one most like it. Those were the average, the median, the
 /// quick and slow records, pooled switching, and each series' record and switching.
 const FORERUNNERS: [usize; WIDTH] = [0, 1, 0, 3, 2, 5, 4, 6];
 const OLD_SHARPNESS: i32 = 9;
 /// A component's old memo: the members, the bank, the guarded forecast, offset, unit and features.
-const OLD_MEMO: usize = OLD_MEMBERS + 4 + FEATURES;
+const OLD_MEMO: usize = OLD_MEMBERS + 4 + OLD_FEATURES;
 
 fn vector(old: &format1::Vector) -> Vector {
     old.0[..].into()
@@ -108,6 +109,7 @@ fn offsets(old: &format1::Offsets) -> Offsets {
         coefficients: old.coefficients,
         ceiling: ceiling(&old.ceiling),
         floor: ceiling(&old.floor),
+        ..Offsets::default()
     }
 }
 
@@ -135,7 +137,11 @@ impl Auto {
         new.shares.unit.size /= OLD_MEMBERS as f64;
         let turns = bank.slow_record.typical.weight.min(100.0);
         let (shared, own) = (quick + slow + switching, own_record + own_switching);
-        new.shares.inherit([0.0, median, average, 0.0, 0.0, 0.0, shared, own], turns, tuning.haste);
+        new.shares.inherit(
+            [0.0, 0.0, median + average, 0.0, 0.0, 0.0, shared, own],
+            turns,
+            tuning.haste,
+        );
 
         new.offsets = offsets(&old.offsets);
         // The bank's error stands in for the crowd's, which was not kept.
@@ -144,6 +150,7 @@ impl Auto {
             if past.size.weight > 0.0 { past.last_outcome } else { f64::NAN }
         };
         new.screen.last_outcomes = old.offsets.series.iter().map(last).collect();
+        new.inherit_screen();
 
         // The guard keeps its prior and, under today's lower rate, its weights.
         let behind = old.guard.behind.map(|behind| behind * OLD_BOLDNESS / BOLDNESS);
@@ -151,9 +158,22 @@ impl Auto {
         Ok(new)
     }
 
+    /// For one of format 2, which may lack the records of outliers and have more members.
+    pub fn renew(&mut self) {
+        if self.screen.leeway.is_old() {
+            self.inherit_screen();
+        }
+        self.shares.renew(&self.tuning);
+    }
+
+    /// Of the outcomes' ranges, only whether they stopped at 0 was kept, and not by series.
+    fn inherit_screen(&mut self) {
+        self.screen.inherit(self.tuning.fence, self.offsets.floor.value == Some(0.0));
+    }
+
     /// Puts what an old model issued for `round` into the memo that this one has just written.
-    pub fn renew_memo(round: &Round, old: &[f64], new: &mut [f64]) -> Result<()> {
-        let mut memo = Memo::over(round, new);
+    pub fn renew_memo(round: &Round, old: &[f64], new: &mut Vec<f64>) -> Result<()> {
+        let mut memo = Memo::sized(round, new);
         intact(old.len() == OLD_MEMO * memo.issued.len(), "waiting row")?;
         for (issued, old) in memo.issued.iter_mut().zip(old.as_chunks::<OLD_MEMO>().0) {
             let [.., bank, guarded, offset, unit, quick, medium, slow, step, _] = *old;
