@@ -18,10 +18,10 @@ from wakeful import rules
 
 # Half, once and twice what is shipped.
 GRID = {
-    "fence": [1.5, 3.0, 6.0],
-    "doubt": [2.5, 5.0, 10.0],
+    "threshold": [1.5, 3.0, 6.0],
+    "prior_rows": [2.5, 5.0, 10.0],
     "eta": [0.1, 0.2, 0.4],
-    "haste": [0.25, 0.5, 1.0],
+    "share_rate": [0.25, 0.5, 1.0],
     "penalty": [12.5, 25.0, 50.0],
     "widening": [1.0, 2.0, 4.0],
     "caution": [0.05, 0.1, 0.2],

@@ -35,7 +35,7 @@ fn use_combiner(mut model: Combiner) -> Result<()> {
     if model.waiting_extent().iter().any(|&extent| extent > 1000) {
         return Ok(());
     }
-    let (rows, width, blends) = (4, model.width(), model.blends());
+    let (rows, width, ensembles) = (4, model.width(), model.ensembles());
     for columns in [model.experts(), model.experts() + 1] {
         let value = |index: usize| if width == 1 { (index % 7) as f64 } else { 1.0 / width as f64 };
         let forecasts: Vec<_> = (0..rows * columns * width).map(value).collect();
@@ -46,7 +46,7 @@ fn use_combiner(mut model: Combiner) -> Result<()> {
         let output = Output {
             predictions: &mut vec![0.0; rows * width],
             offsets: &mut vec![0.0; rows * model.levels()],
-            weights: &mut vec![0.0; rows * blends * columns],
+            weights: &mut vec![0.0; rows * ensembles * columns],
             calibrated: &mut vec![0.0; rows * model.calibrated()],
         };
         model.run(table, plan, output, &mut Watch::none())?;

@@ -68,8 +68,8 @@ class History:
         first = rows.select(
             pl.col("forecasts", "prediction", "offsets", "weights").first().list.len()
         ).row(0)
-        blends = first[3] * size // first[0]
-        weights = matrix(rows["weights"], experts * blends, 0).reshape(len(rows), experts, blends)
+        ensembles = first[3] * size // first[0]
+        weights = matrix(rows["weights"], experts * ensembles, 0).reshape(len(rows), experts, ensembles)
         issued = Issued(
             matrix(rows["prediction"], first[1]),
             matrix(rows["offsets"], first[2]),

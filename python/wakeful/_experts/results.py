@@ -29,7 +29,7 @@ class Issued(NamedTuple):
         return cls(
             predictions.reshape(steps, core.width),
             offsets.reshape(steps, core.levels),
-            weights.reshape(len(weights) // max(columns * core.blends, 1), columns, core.blends),
+            weights.reshape(len(weights) // max(columns * core.ensembles, 1), columns, core.ensembles),
             calibrated.reshape(steps, core.calibrated),
         )
 
@@ -68,7 +68,7 @@ class Recalled:
         *front, calibrated, weights = np.split(
             reports.reshape(len(found), -1)[standing], sizes, axis=1
         )
-        weights = weights.reshape(*forecasts.shape[:2], core.blends)
+        weights = weights.reshape(*forecasts.shape[:2], core.ensembles)
         return cls(
             found, changed, standing, forecasts, Issued(front[0], front[1], weights, calibrated)
         )

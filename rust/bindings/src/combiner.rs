@@ -203,8 +203,8 @@ impl Combiner {
     }
 
     #[getter]
-    fn blends(&self) -> usize {
-        self.0.blends()
+    fn ensembles(&self) -> usize {
+        self.0.ensembles()
     }
 
     #[getter]
@@ -283,7 +283,7 @@ impl Combiner {
             let (model, steps) = (&mut self.0, plan.steps(&table));
             let mut predictions = output(py, steps * model.width())?;
             let mut offsets = output(py, steps * model.levels())?;
-            let mut weights = output(py, weight_steps * slots.len() * model.blends())?;
+            let mut weights = output(py, weight_steps * slots.len() * model.ensembles())?;
             let mut calibrated = output(py, steps * model.calibrated())?;
             let results = Output {
                 predictions: predictions.as_slice_mut()?,

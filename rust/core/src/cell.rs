@@ -19,24 +19,24 @@ pub(crate) struct Cell {
 
 /// A row's place among those whose outcomes became known together, which are learned in turn.
 #[derive(Clone, Copy)]
-pub(crate) struct Turn {
+pub(crate) struct Minibatch {
     pub rows: usize,
     /// Those of them at this row's horizon, and those in its series.
     pub alike: [usize; 2],
     pub last: bool,
-    pub batch: Batch,
+    pub batch: HorizonBatch,
 }
 
-/// A row's place among those of its turn that share its horizon and context.
+/// A row's place among those of its minibatch that share its horizon and context.
 #[derive(Clone, Copy)]
-pub(crate) struct Batch {
+pub(crate) struct HorizonBatch {
     pub rows: usize,
     pub last: bool,
 }
 
-impl Turn {
+impl Minibatch {
     pub const SINGLE: Self =
-        Self { rows: 1, alike: [1; 2], last: true, batch: Batch { rows: 1, last: true } };
+        Self { rows: 1, alike: [1; 2], last: true, batch: HorizonBatch { rows: 1, last: true } };
 }
 
 /// `items[index]`, after any that are missing have been made.

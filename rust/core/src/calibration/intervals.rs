@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::history::Guesses;
-use crate::cell::Batch;
+use crate::cell::HorizonBatch;
 use crate::snapshot::{format1, packed};
 
 /// The multiplier's step falls as `EARLY_STEP / (times + 10)` until it reaches `LEAST_STEP`.
@@ -120,7 +120,7 @@ impl Intervals {
         }
     }
 
-    pub fn learn(&mut self, issued: &Interval, error: f64, batch: Batch) {
+    pub fn learn(&mut self, issued: &Interval, error: f64, batch: HorizonBatch) {
         // Only a radius that the multiplier could have changed says anything about it.
         if issued.radius.is_finite() && issued.radius > 0.0 {
             self.swell.count(issued, error);

@@ -15,7 +15,7 @@ use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::cell::{Cell, Turn, grown};
+use crate::cell::{Cell, Minibatch, grown};
 use crate::decay::DecayingMean;
 use crate::error::ensure;
 use crate::notes::{note, recall, recall_any};
@@ -210,7 +210,7 @@ impl Calibration {
         mut memo: &[f64],
         forecast: f64,
         outcome: f64,
-        turn: Turn,
+        minibatch: Minibatch,
     ) -> Result<()> {
         if self.outputs() == 0 {
             return Ok(());
@@ -230,7 +230,7 @@ impl Calibration {
             context.quantiles.as_ref().map(|_| recall(&mut memo)).transpose()?;
         let scaled: Option<Scaled> = recall_any(&mut memo)?;
 
-        let paces = [turn.alike[0], turn.batch.rows].map(|rows| 1.0 / rows as f64);
+        let paces = [minibatch.alike[0], minibatch.batch.rows].map(|rows| 1.0 / rows as f64);
         let (error, factor) = (outcome - forecast, scaled.as_ref().map_or(1.0, Scaled::factor));
         let errors = grown(&mut self.errors, cell.task, Errors::default);
         let verdict = errors.learn(pool, forecast, spread, (outcome, factor), paces[0]);
@@ -252,9 +252,9 @@ impl Calibration {
                 context.scaling.learn_season(&mut self.seasons, cell.task, season, found);
             }
         }
-        context.scaling.close(turn.batch);
+        context.scaling.close(minibatch.batch);
         if let (Some(intervals), Some(issued)) = (&mut context.intervals, interval) {
-            intervals.learn(&issued, error.abs(), turn.batch);
+            intervals.learn(&issued, error.abs(), minibatch.batch);
         }
         if let (Some(quantiles), Some(outlook)) = (&mut context.quantiles, outlook) {
             let outcomes = grown(&mut self.outcomes, cell.task, Outcomes::default);

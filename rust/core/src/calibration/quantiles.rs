@@ -2,7 +2,8 @@
 //!
 //! A row's error, in its series' usual errors, has a centre and a scale on either side, each
 //! learned from the row's signs. What remains is pooled over series, and each level's quantile of
-//! it is tracked: up when the outcome is above it, down when not, in steps that balance at the level.
+//! it is tracked: up when the outcome is above it, down when not, in steps that balance at the
+//! level.
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -60,8 +61,9 @@ impl Quantiles {
 
     fn centre_and_scales(&self, signs: &Signs) -> (f64, [f64; 2]) {
         // A usual error that rests on few errors is itself uncertain.
-        let doubt = 1.0 + 1.0 / (self.times + 1.0);
-        let [below, above] = self.scales.each_ref().map(|slopes| doubt * dot(slopes, signs).exp());
+        let prior_rows = 1.0 + 1.0 / (self.times + 1.0);
+        let [below, above] =
+            self.scales.each_ref().map(|slopes| prior_rows * dot(slopes, signs).exp());
         (dot(&self.centre, signs) * (below + above) / 2.0, [below, above])
     }
 

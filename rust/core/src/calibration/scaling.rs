@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cell::Batch;
+use crate::cell::HorizonBatch;
 use crate::decay::DecayingMean;
 use crate::seasons::{EVIDENCE, Season, Seasons};
 use crate::share::Share;
@@ -66,9 +66,9 @@ impl Scaling {
         }
     }
 
-    pub fn close(&mut self, batch: Batch) {
+    pub fn close(&mut self, batch: HorizonBatch) {
         if batch.last {
-            self.shares.iter_mut().for_each(|share| share.close_turn(EVIDENCE, 1.0));
+            self.shares.iter_mut().for_each(|share| share.close_minibatch(EVIDENCE, 1.0));
         }
     }
 }

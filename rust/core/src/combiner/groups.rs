@@ -43,7 +43,7 @@ pub fn run_groups(
     );
     ensure!(
         output.weights.is_empty()
-            || output.weights.len() == order.len() * table.columns() * model.blends(),
+            || output.weights.len() == order.len() * table.columns() * model.ensembles(),
         "groups keep the weights of all steps or none"
     );
     let (mut start, mut issue) = (0, 0);

@@ -1,19 +1,19 @@
-//! From drafts, taken in order, to what is issued and what waits for its outcome.
+//! From raw forecasts, taken in order, to what is issued and what waits for its outcome.
 
 use std::ops::Range;
 
-use super::draft::Draft;
 use super::limits::Limits;
 use super::plan::{Clock, Output, Plan, Wild};
+use super::raw_forecast::RawForecast;
 use super::row::{Row, Shape};
 use super::waiting::{Entry, Waiting};
 use crate::calibration::{Calibration, Experts};
-use crate::experts::Blend;
+use crate::experts::Ensemble;
 use crate::simd::*;
 
 pub(super) struct Issuer<'a, 'b> {
     /// The first, where there are several.
-    pub blend: &'a Blend,
+    pub ensemble: &'a Ensemble,
     pub calibration: &'a Calibration,
     pub limits: &'a mut Limits,
     pub waiting: &'a mut Waiting,
@@ -29,29 +29,34 @@ pub(super) struct Issuer<'a, 'b> {
 
 impl Issuer<'_, '_> {
     #[simd]
-    pub fn issue<S: Simd>(&mut self, simd: S, steps: Range<usize>, drafts: &mut [Draft]) {
-        for (step, draft) in steps.zip(drafts) {
-            self.write(simd, step, draft);
-            self.write_weights(step, &draft.weights);
+    pub fn issue<S: Simd>(
+        &mut self,
+        simd: S,
+        steps: Range<usize>,
+        raw_forecasts: &mut [RawForecast],
+    ) {
+        for (step, raw_forecast) in steps.zip(raw_forecasts) {
+            self.write(simd, step, raw_forecast);
+            self.write_weights(step, &raw_forecast.weights);
             self.wild
                 .forecasts
-                .extend(draft.wild.iter().map(|&expert| [step as i64, expert as i64]));
+                .extend(raw_forecast.wild.iter().map(|&expert| [step as i64, expert as i64]));
             if self.plan.learn {
-                self.keep(step, draft);
+                self.keep(step, raw_forecast);
             }
         }
     }
 
     #[inline(always)]
-    fn write<S: Simd>(&mut self, simd: S, step: usize, draft: &mut Draft) {
-        let (row, loss) = (&mut draft.row, self.blend.loss());
+    fn write<S: Simd>(&mut self, simd: S, step: usize, raw_forecast: &mut RawForecast) {
+        let (row, loss) = (&mut raw_forecast.row, self.ensemble.loss());
         let prediction = &mut self.output.predictions[of_step(step, self.shape.width)];
-        let offsets = &mut self.output.offsets[of_step(step, draft.offsets.len())];
+        let offsets = &mut self.output.offsets[of_step(step, raw_forecast.offsets.len())];
         let calibrated = &mut self.output.calibrated[of_step(step, self.calibration.outputs())];
         copy(&row.prediction, prediction);
-        copy(&draft.offsets, offsets);
-        let meant = prediction[0] < 0.0 && self.blend.rule().abilities().extrapolates;
-        let signed = draft.negative || meant || self.limits.is_signed(row.cell.series);
+        copy(&raw_forecast.offsets, offsets);
+        let meant = prediction[0] < 0.0 && self.ensemble.rule().abilities().extrapolates;
+        let signed = raw_forecast.negative || meant || self.limits.is_signed(row.cell.series);
         if !loss.is_on_probabilities() {
             // Sorting quantiles never raises their summed pinball loss.
             prediction.sort_unstable_by(f64::total_cmp);
@@ -62,10 +67,10 @@ impl Issuer<'_, '_> {
         }
         row.point = prediction[0];
 
-        let memo = &mut row.memos[self.shape.blends];
+        let memo = &mut row.memos[self.shape.ensembles];
         memo.clear();
         if !calibrated.is_empty() {
-            let experts = Experts { values: &row.components[0], weights: &draft.counted };
+            let experts = Experts { values: &row.components[0], weights: &raw_forecast.counted };
             self.calibration.issue(simd, row.cell, row.point, experts, calibrated, memo);
             let (low, high) = loss.bounds().unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
             for value in calibrated {
@@ -75,25 +80,26 @@ impl Issuer<'_, '_> {
     }
 
     #[inline(always)]
-    fn write_weights(&mut self, step: usize, of_blends: &[Vector]) {
+    fn write_weights(&mut self, step: usize, of_ensembles: &[Vector]) {
         let (slots, weights) = (self.plan.slots, &mut *self.output.weights);
-        let size = slots.len() * of_blends.len();
+        let size = slots.len() * of_ensembles.len();
         let Some(place) = step.checked_sub(self.first_weighed) else { return };
         let weights = &mut weights[of_step(place, size)];
-        for (blend, own) in of_blends.iter().enumerate() {
-            let (targets, own) = (weights[blend..].iter_mut().step_by(of_blends.len()), &own[..]);
+        for (ensemble, own) in of_ensembles.iter().enumerate() {
+            let (targets, own) =
+                (weights[ensemble..].iter_mut().step_by(of_ensembles.len()), &own[..]);
             targets.zip(slots).for_each(|(weight, &slot)| *weight = own[slot]);
         }
     }
 
     #[inline(always)]
-    fn keep(&mut self, step: usize, draft: &mut Draft) {
-        let (row, plan, source) = (&draft.row, self.plan, self.plan.row(step));
-        if draft.negative {
+    fn keep(&mut self, step: usize, raw_forecast: &mut RawForecast) {
+        let (row, plan, source) = (&raw_forecast.row, self.plan, self.plan.row(step));
+        if raw_forecast.negative {
             self.limits.note_negative(row.cell.series);
         }
         // With nobody awake, only a Bayesian rule has anything to do: it shares, and time passes.
-        if row.point.is_nan() && !self.blend.rule().is_bayesian() {
+        if row.point.is_nan() && !self.ensemble.rule().is_bayesian() {
             return;
         }
         let entry = Entry {
@@ -114,31 +120,31 @@ impl Issuer<'_, '_> {
             };
             self.waiting.due_at(known).push(entry, |values| row.pack(values));
         } else if plan.keys.is_some() {
-            self.keep_open(step, entry, draft);
+            self.keep_open(step, entry, raw_forecast);
         }
     }
 
     /// Keeps a row that has no outcome. If it is waiting already with the same forecasts, the first
     /// issue stands.
-    fn keep_open(&mut self, step: usize, entry: Entry, draft: &mut Draft) {
+    fn keep_open(&mut self, step: usize, entry: Entry, raw_forecast: &mut RawForecast) {
         let block = self.waiting.open.entry(entry.time).or_default();
         if let Some(&before) = block.find(entry.series, Some(entry.issued)).first() {
             let mut stored = Row::default();
             stored.unpack(block.values(before as usize), self.shape);
-            if draft.row.repeats(&stored) {
+            if raw_forecast.row.repeats(&stored) {
                 return;
             }
             block.remove(before);
         }
         // A copy of the model may have made this forecast.
-        draft.row.learned_before = f64::NAN;
+        raw_forecast.row.learned_before = f64::NAN;
         block.push(entry, |values| {
-            draft.row.pack(values);
+            raw_forecast.row.pack(values);
             values.extend(&self.output.predictions[of_step(step, self.shape.width)]);
-            values.extend(&self.output.offsets[of_step(step, draft.offsets.len())]);
+            values.extend(&self.output.offsets[of_step(step, raw_forecast.offsets.len())]);
             values.extend(&self.output.calibrated[of_step(step, self.calibration.outputs())]);
             for expert in 0..self.shape.experts {
-                values.extend(draft.weights.iter().map(|weights| weights[expert]));
+                values.extend(raw_forecast.weights.iter().map(|weights| weights[expert]));
             }
         });
         self.waiting.tidy(entry.time);

@@ -1,24 +1,24 @@
 //! Combining forecasts that are issued at one time and learned at another, without look-ahead.
 
-mod crew;
-mod draft;
 mod groups;
 mod issue;
 mod limits;
+mod minibatch;
 mod model;
 mod observe;
 mod plan;
+mod raw_forecast;
 mod row;
 mod run;
 mod score;
 mod table;
-mod turn;
 mod upgrade;
 mod waiting;
+mod workers;
 
 pub use groups::run_groups;
 pub use model::{Combiner, Settings};
-pub use observe::{Arrivals, Recalled};
-pub use plan::{Clock, Keys, Output, Plan, Wild};
+pub use observe::Recalled;
+pub use plan::{Arrivals, Clock, Keys, Output, Plan, Wild};
 pub use score::{Scores, expert_losses, score};
 pub use table::Table;

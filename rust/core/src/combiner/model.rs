@@ -9,7 +9,7 @@ use super::waiting::{Block, Waiting};
 use crate::Result;
 use crate::calibration::Calibration;
 use crate::error::{ensure, intact};
-use crate::experts::{Blend, Loss, RuleSpec, Scheme, Scratch, Update};
+use crate::experts::{Ensemble, Loss, RuleSpec, Scheme, Scratch, Update};
 use crate::snapshot::{Count, Saved, packed};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -30,7 +30,8 @@ pub struct Combiner {
     pub(super) experts: usize,
     pub(super) width: usize,
     pub(super) delay: u64,
-    pub(super) blends: Vec<Blend>,
+    #[serde(alias = "blends")]
+    pub(super) ensembles: Vec<Ensemble>,
     pub(super) calibration: Calibration,
     pub(super) limits: Limits,
     /// Whether the clock shows moments. Otherwise it counts times.
@@ -69,9 +70,9 @@ impl Combiner {
             experts: prior.len(),
             width,
             delay,
-            blends: losses
+            ensembles: losses
                 .into_iter()
-                .map(|loss| Blend::new(rule.clone(), loss, update, prior))
+                .map(|loss| Ensemble::new(rule.clone(), loss, update, prior))
                 .collect::<Result<_>>()?,
             calibration,
             limits,
@@ -93,8 +94,8 @@ impl Combiner {
     }
 
     /// The number of weight vectors: one, or one for each quantile level.
-    pub fn blends(&self) -> usize {
-        self.blends.len()
+    pub fn ensembles(&self) -> usize {
+        self.ensembles.len()
     }
 
     /// The number of offsets: one for each quantile level, or else one.
@@ -137,7 +138,7 @@ impl Combiner {
         let ends = [f64::NEG_INFINITY, f64::INFINITY];
         let unlimited = ends.iter().all(|&end| self.limits.apply(end, true) == end);
         let holds = self.delay == 0 && !self.dated && unlimited;
-        self.blends.iter().map(Blend::regret_bound).sum::<Option<f64>>().filter(|_| holds)
+        self.ensembles.iter().map(Ensemble::regret_bound).sum::<Option<f64>>().filter(|_| holds)
     }
 
     pub fn set_scheme(&mut self, scheme: Scheme) {
@@ -145,23 +146,23 @@ impl Combiner {
     }
 
     pub(super) fn losses(&self) -> Vec<Loss> {
-        self.blends.iter().map(|blend| blend.loss().clone()).collect()
+        self.ensembles.iter().map(|ensemble| ensemble.loss().clone()).collect()
     }
 
     /// The first level's, where there are several.
     #[inline(always)]
     pub(super) fn loss(&self) -> &Loss {
-        self.blends[0].loss()
+        self.ensembles[0].loss()
     }
 
     #[inline(always)]
     pub(super) fn rule(&self) -> &RuleSpec {
-        self.blends[0].rule()
+        self.ensembles[0].rule()
     }
 
     #[inline(always)]
     pub(super) fn shape(&self) -> Shape {
-        Shape { experts: self.experts, width: self.width, blends: self.blends.len() }
+        Shape { experts: self.experts, width: self.width, ensembles: self.ensembles.len() }
     }
 
     pub(super) fn check_outcome(&self, outcome: f64) -> std::result::Result<(), String> {
@@ -170,7 +171,7 @@ impl Combiner {
 
     pub(super) fn grow(&mut self, experts: usize) {
         while self.experts < experts {
-            self.blends.iter_mut().for_each(Blend::add_expert);
+            self.ensembles.iter_mut().for_each(Ensemble::add_expert);
             self.experts += 1;
         }
         self.scratch.fit(self.experts);
@@ -179,7 +180,7 @@ impl Combiner {
 
 impl Saved for Combiner {
     fn renew(&mut self) {
-        self.blends.iter_mut().for_each(Blend::renew);
+        self.ensembles.iter_mut().for_each(Ensemble::renew);
     }
 
     fn check(&self) -> Result<()> {
@@ -187,7 +188,7 @@ impl Saved for Combiner {
             fits(&self.losses(), self.width) && (self.calibrated() == 0 || self.width == 1),
             "loss",
         )?;
-        intact(self.blends.iter().all(|blend| blend.is_valid(self.experts)), "weights")?;
+        intact(self.ensembles.iter().all(|ensemble| ensemble.is_valid(self.experts)), "weights")?;
         intact(self.limits.is_valid(), "limits")?;
         let mut row = Row::default();
         let mut whole = |block: &Block, due: bool| {

@@ -1,24 +1,13 @@
 //! What happens to a forecast after its issue: it is looked up, gets its outcome, or expires.
 
 use super::model::Combiner;
-use super::plan::Plan;
+use super::plan::{Arrivals, Plan};
 use super::row::Row;
 use super::table::{Table, largest_for};
 use super::waiting::{Block, Entry};
 use crate::error::ensure;
 use crate::simd::*;
 use crate::{Error, Result};
-
-/// Outcomes, with one entry in each slice.
-#[derive(Clone, Copy, Default)]
-pub struct Arrivals<'a> {
-    pub series: &'a [u32],
-    pub times: &'a [i64],
-    /// Without it, an outcome goes to every forecast of its series and time.
-    pub issued: Option<&'a [i64]>,
-    pub outcomes: &'a [f64],
-    pub known: &'a [i64],
-}
 
 /// The rows of a table that are waiting for their outcome, as they were issued.
 #[derive(Default)]
@@ -28,14 +17,14 @@ pub struct Recalled {
     pub changed: Vec<bool>,
     /// For every expert of the pool; NaN for sleepers.
     pub forecasts: Vec<f64>,
-    /// The prediction, offsets, calibrated values, and the weights by expert and blend.
+    /// The prediction, offsets, calibrated values, and the weights by expert and ensemble.
     pub reports: Vec<f64>,
 }
 
 impl Combiner {
     /// The length of one of [`Recalled::reports`] for a pool of this size.
     pub fn report_size(&self, experts: usize) -> usize {
-        self.width + self.levels() + self.calibrated() + experts * self.blends()
+        self.width + self.levels() + self.calibrated() + experts * self.ensembles()
     }
 
     /// The series, time and issue of every row that waits for its outcome.

@@ -1,10 +1,20 @@
 //! What a run is asked to do, and where it writes.
 
-use super::observe::Arrivals;
 use super::table::Table;
 use crate::cell::Cell;
 
 const MICROSECONDS_A_MINUTE: i64 = 60_000_000;
+
+/// Outcomes, with one entry in each slice.
+#[derive(Clone, Copy, Default)]
+pub struct Arrivals<'a> {
+    pub series: &'a [u32],
+    pub times: &'a [i64],
+    /// Without it, an outcome goes to every forecast of its series and time.
+    pub issued: Option<&'a [i64]>,
+    pub outcomes: &'a [f64],
+    pub known: &'a [i64],
+}
 
 /// Which rows are issued, and as what.
 #[derive(Clone, Copy, Default)]
@@ -41,8 +51,8 @@ pub enum Clock<'a> {
     /// Ticks that the caller has counted: a cutoff for each issue, and `known` for each row. The
     /// model is left at the tick `settle`, and later issues are made by a copy of it.
     Counted { cutoffs: &'a [i64], known: &'a [i64], settle: i64 },
-    /// The same in moments. What became known between two issues is learned as one turn, in order
-    /// of issue, the series' rank, and time.
+    /// The same in moments. What became known between two issues is learned as one minibatch, in
+    /// order of issue, the series' rank, and time.
     Dated { cutoffs: &'a [i64], known: &'a [i64], ranks: &'a [u32] },
 }
 
@@ -118,7 +128,7 @@ pub struct Output<'a> {
     pub predictions: &'a mut [f64],
     /// One value for each quantile level, or else one.
     pub offsets: &'a mut [f64],
-    /// One value for each column and blend, for as many of the last steps as fit.
+    /// One value for each column and ensemble, for as many of the last steps as fit.
     pub weights: &'a mut [f64],
     /// The interval's ends and then the quantiles, where the model has them.
     pub calibrated: &'a mut [f64],

@@ -18,14 +18,18 @@ pub(super) struct Row {
     pub prediction: Vec<f64>,
     /// The first value as it was issued.
     pub point: f64,
-    /// One for each blend, and then the calibration's.
+    /// One for each ensemble, and then the calibration's.
     pub memos: Vec<Vec<f64>>,
 }
 
-/// The components that one of `blends` blends combines: its own quantile level, or else all.
+/// The components that one of `ensembles` ensembles combines: its own quantile level, or else all.
 #[inline(always)]
-pub(super) fn components_of(blend: usize, blends: usize, width: usize) -> std::ops::Range<usize> {
-    if blends > 1 { blend..blend + 1 } else { 0..width }
+pub(super) fn components_of(
+    ensemble: usize,
+    ensembles: usize,
+    width: usize,
+) -> std::ops::Range<usize> {
+    if ensembles > 1 { ensemble..ensemble + 1 } else { 0..width }
 }
 
 impl Row {
@@ -133,7 +137,7 @@ impl Row {
             known.copy_from_slice(stored);
             joined.fill(0.0);
         }
-        self.memos.resize_with(shape.blends + 1, Vec::new);
+        self.memos.resize_with(shape.ensembles + 1, Vec::new);
         for list in std::iter::once(&mut self.prediction).chain(&mut self.memos) {
             list.clear();
             list.extend_from_slice(take(&mut rest)?);
@@ -163,7 +167,7 @@ impl Row {
 pub(super) struct Shape {
     pub experts: usize,
     pub width: usize,
-    pub blends: usize,
+    pub ensembles: usize,
 }
 
 #[inline(always)]

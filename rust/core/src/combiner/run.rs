@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::crew::Crew;
-use super::draft::{Drafter, Drafts};
 use super::issue::Issuer;
+use super::minibatch::Minibatches;
 use super::model::Combiner;
 use super::plan::{Clock, Output, Plan, Wild};
+use super::raw_forecast::{RawForecaster, RawForecasts};
 use super::row::Shape;
 use super::table::Table;
-use super::turn::Turns;
+use super::workers::Workers;
 use crate::error::ensure;
 use crate::experts::RuleSpec;
 use crate::relay::Relay;
@@ -55,7 +55,7 @@ impl Combiner {
         ensure!(
             output.predictions.len() == steps * self.width
                 && output.offsets.len() == steps * self.levels()
-                && output.weights.len() <= steps * table.columns() * self.blends()
+                && output.weights.len() <= steps * table.columns() * self.ensembles()
                 && output.calibrated.len() == steps * self.calibrated(),
             "the results do not fit the table"
         );
@@ -84,10 +84,10 @@ impl Combiner {
         outcome
     }
 
-    /// Only `Auto` has rows that can be studied ahead. Other rules learn on one core, and moving
+    /// Only `Auto` has rows that can be prepared ahead. Other rules learn on one core, and moving
     /// their state to another for a forecast costs more than the forecast.
     fn takes_threads(&self) -> bool {
-        self.blends.len() == 1 && matches!(self.rule(), RuleSpec::Auto(_))
+        self.ensembles.len() == 1 && matches!(self.rule(), RuleSpec::Auto(_))
     }
 
     /// In the pool, if it is free and an issue has rows enough to share.
@@ -103,7 +103,7 @@ impl Combiner {
         let this = Loop::start();
         if steps * numbers < FEW_NUMBERS
             || !self.takes_threads()
-            || Crew::new(2, shape).share(0..plan.largest_issue()).threads == 1
+            || Workers::new(2, shape).share(0..plan.largest_issue()).threads == 1
             || !this.has_the_pool()
         {
             return self.play_checked(table, plan, output, 1, watch);
@@ -139,8 +139,12 @@ impl Combiner {
         let mut game = TableGame {
             first_serial: self.issued.0,
             first_weighed: plan.steps(&table)
-                - output.weights.len().checked_div(plan.slots.len() * self.blends()).unwrap_or(0),
-            crew: Crew::new(threads, self.shape()),
+                - output
+                    .weights
+                    .len()
+                    .checked_div(plan.slots.len() * self.ensembles())
+                    .unwrap_or(0),
+            workers: Workers::new(threads, self.shape()),
             model: self,
             table,
             plan,
@@ -150,7 +154,7 @@ impl Combiner {
             closed_steps: 0,
             settled: None,
             relay: Relay::default(),
-            turns: Turns::default(),
+            minibatches: Minibatches::default(),
             wild: Wild::default(),
         };
         let outcome = game.play(watch);
@@ -191,9 +195,9 @@ struct TableGame<'a, 'b> {
     closed_steps: usize,
     /// The model as it is to be left, once the issues have passed [`Clock::Counted::settle`].
     settled: Option<Combiner>,
-    crew: Crew,
-    relay: Relay<Drafts>,
-    turns: Turns,
+    workers: Workers,
+    relay: Relay<RawForecasts>,
+    minibatches: Minibatches,
     wild: Wild,
 }
 
@@ -204,7 +208,7 @@ impl TableGame<'_, '_> {
             let (mut start, end) = (self.closed_steps, self.plan.issue_end(self.closed_steps));
             while start < end {
                 watch.reached(start)?;
-                let stop = end.min(start + self.crew.stint());
+                let stop = end.min(start + self.workers.stint());
                 self.issue(start..stop)?;
                 start = stop;
             }
@@ -217,10 +221,10 @@ impl TableGame<'_, '_> {
     /// Forecasts steps of one issue.
     #[inline(always)]
     fn issue(&mut self, steps: Range<usize>) -> Result<()> {
-        let (table, plan, shares) = (&self.table, &self.plan, self.crew.share(steps));
+        let (table, plan, shares) = (&self.table, &self.plan, self.workers.share(steps));
         let (shape, levels, model) = (self.model.shape(), self.model.levels(), &mut *self.model);
-        let drafter = Drafter {
-            blends: &model.blends,
+        let raw_forecaster = RawForecaster {
+            ensembles: &model.ensembles,
             scheme: &model.scratch.scheme,
             shape,
             levels,
@@ -231,7 +235,7 @@ impl TableGame<'_, '_> {
             slots: self.slots,
         };
         let mut issuer = Issuer {
-            blend: &model.blends[0],
+            ensemble: &model.ensembles[0],
             calibration: &model.calibration,
             limits: &mut model.limits,
             waiting: &mut model.waiting,
@@ -246,9 +250,9 @@ impl TableGame<'_, '_> {
         self.relay.run(
             shares.threads,
             shares.blocks,
-            |desk, block| dispatch!(simd => drafter.draft(simd, shares.block(block), desk)),
+            |desk, block| dispatch!(simd => raw_forecaster.forecast_block(simd, shares.block(block), desk)),
             |desk, block| {
-                dispatch!(simd => issuer.issue(simd, shares.block(block), &mut desk.drafts));
+                dispatch!(simd => issuer.issue(simd, shares.block(block), &mut desk.raw_forecasts));
                 Ok(())
             },
         )
@@ -277,7 +281,7 @@ impl TableGame<'_, '_> {
             self.model.release(
                 stop,
                 ranks,
-                (&mut self.turns, self.crew),
+                (&mut self.minibatches, self.workers),
                 (&mut self.wild, self.first_serial),
             )?;
             if settling && cutoff.is_some() {

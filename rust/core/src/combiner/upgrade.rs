@@ -7,7 +7,7 @@ use super::waiting::{Entry, Waiting};
 use crate::Result;
 use crate::calibration::Calibration;
 use crate::error::intact;
-use crate::experts::{Blend, Scratch};
+use crate::experts::{Ensemble, Scratch};
 use crate::snapshot::{Count, Saved, format1};
 
 impl Combiner {
@@ -18,7 +18,7 @@ impl Combiner {
             experts: old.experts,
             width: old.width,
             delay: old.delay,
-            blends: old.blends.iter().map(Blend::from_format1).collect::<Result<_>>()?,
+            ensembles: old.ensembles.iter().map(Ensemble::from_format1).collect::<Result<_>>()?,
             calibration: Calibration::from_format1(old.intervals.as_ref())?,
             // The file does not say which series have had negative values.
             limits: Limits::none(),
@@ -48,14 +48,14 @@ impl Combiner {
 
     fn with_todays_memos(&self, mut row: Row) -> Result<Row> {
         // Unpacking makes room for the experts that have joined since.
-        let (mut values, blends) = (Vec::new(), self.blends.len());
+        let (mut values, ensembles) = (Vec::new(), self.ensembles.len());
         row.pack(&mut values);
         let rest = row.unpack(&values, self.shape());
         intact(rest.is_some_and(<[f64]>::is_empty) && row.is_finite(), "waiting row")?;
         let mut memos = std::mem::take(&mut row.memos);
-        for (index, (blend, memo)) in self.blends.iter().zip(&mut memos).enumerate() {
-            let forecasts = row.forecasts(components_of(index, blends, self.width));
-            blend.renew_memo(row.cell, forecasts, memo)?;
+        for (index, (ensemble, memo)) in self.ensembles.iter().zip(&mut memos).enumerate() {
+            let forecasts = row.forecasts(components_of(index, ensembles, self.width));
+            ensemble.renew_memo(row.cell, forecasts, memo)?;
         }
         Ok(Row { memos, ..row })
     }

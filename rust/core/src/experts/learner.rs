@@ -5,9 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::bayes::Losses;
+use super::expert_pool::ExpertPool;
 use super::foresight::{self, Foresight};
 use super::game::{Game, play};
-use super::roster::Roster;
 use super::rule::{Feedback, Round, Rule, Scheme, Scratch};
 use super::rules::{AnyRule, RuleSpec};
 use crate::error::{ensure, intact};
@@ -17,7 +17,8 @@ use crate::{Error, Matrix, Result, Watch, threads};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Learner {
-    roster: Roster,
+    #[serde(alias = "roster")]
+    expert_pool: ExpertPool,
     experts: usize,
     eta: f64,
     rounds: Count,
@@ -35,7 +36,7 @@ impl Learner {
         ensure!(eta > 0.0 && eta.is_finite(), "eta must be positive and finite, not {eta}");
         let (scratch, awake, played) = Default::default();
         Ok(Self {
-            roster: Roster::new(rule, prior)?,
+            expert_pool: ExpertPool::new(rule, prior)?,
             experts: prior.len(),
             eta,
             rounds: Count(0),
@@ -84,7 +85,7 @@ impl Learner {
     pub(super) fn play<S: Simd>(&mut self, simd: S, task: usize) -> Result<&Vector> {
         let round = Round::of(task, &self.awake);
         if self
-            .roster
+            .expert_pool
             .for_weights(task)
             .weights(simd, &round, &mut self.scratch, &mut self.played)?
             .is_none()
@@ -100,7 +101,7 @@ impl Learner {
 
     /// The state of task 0, which is that of all tasks if the rule shares them.
     pub(super) fn rule(&mut self) -> &mut AnyRule {
-        self.roster.for_learning(0)
+        self.expert_pool.for_learning(0)
     }
 
     /// Counts rounds that [`Self::rule`] has learned directly.
@@ -120,8 +121,12 @@ impl Learner {
         let feedback =
             Feedback::of(Losses { values, len: self.experts, eta: self.eta, likelihoods });
         let round = Round::of(task, &self.awake);
-        let mix_loss =
-            self.roster.for_learning(task).learn(simd, &round, &feedback, &mut self.scratch)?;
+        let mix_loss = self.expert_pool.for_learning(task).learn(
+            simd,
+            &round,
+            &feedback,
+            &mut self.scratch,
+        )?;
         self.rounds.advance();
         Ok(mix_loss / self.eta)
     }
@@ -153,10 +158,10 @@ impl Learner {
     /// the input twice. A run that is stopped keeps the rounds that it finished.
     pub(super) fn or_undo(&mut self, game: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.prepare();
-        let before = (self.roster.clone(), self.rounds);
+        let before = (self.expert_pool.clone(), self.rounds);
         let outcome = game(self);
         if !matches!(outcome, Ok(()) | Err(Error::Stopped { .. })) {
-            (self.roster, self.rounds) = before;
+            (self.expert_pool, self.rounds) = before;
         }
         outcome
     }
@@ -182,9 +187,10 @@ impl Learner {
                 && weights.as_ref().is_none_or(|weights| weights.len() == rows * columns),
             "tasks and results must have one entry for each of the {rows} rounds"
         );
-        // A round of Mixing Past Posteriors can be slow, or call the user, so it is watched closely.
+        // A round of Mixing Past Posteriors can be slow, or call the user, so it is watched
+        // closely.
         let in_blocks = rows * columns > 2 * foresight::BLOCK
-            && !matches!(self.roster.spec(), RuleSpec::PastPosteriors(_));
+            && !matches!(self.expert_pool.spec(), RuleSpec::PastPosteriors(_));
         let mut record = Record { losses, tasks, mix_losses, weights };
         self.or_undo(|learner| {
             if !in_blocks {
@@ -217,7 +223,7 @@ impl Learner {
         if let (Some((likelihoods, ratios)), None, None) =
             (known.calm(rounds.len()), record.tasks, &record.weights)
         {
-            let rule = self.roster.for_learning(0);
+            let rule = self.expert_pool.for_learning(0);
             done = dispatch!(simd => rule.learn_calm(simd, likelihoods, ratios));
             self.count_rounds(done);
         }
@@ -231,7 +237,10 @@ impl Learner {
 
 impl Saved for Learner {
     fn check(&self) -> Result<()> {
-        intact(self.roster.spec().is_bayesian() && self.roster.is_valid(self.experts), "weights")?;
+        intact(
+            self.expert_pool.spec().is_bayesian() && self.expert_pool.is_valid(self.experts),
+            "weights",
+        )?;
         intact(self.eta > 0.0 && self.eta.is_finite(), "eta")
     }
 }

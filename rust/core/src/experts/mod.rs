@@ -1,7 +1,8 @@
 //! Prediction with expert advice: chapter 3 and appendix A of the thesis.
 
 mod bayes;
-mod blend;
+mod ensemble;
+mod expert_pool;
 mod foresight;
 mod game;
 pub mod hindsight;
@@ -11,14 +12,13 @@ mod loss;
 mod number;
 mod order;
 mod rates;
-mod roster;
 mod rule;
 mod rules;
 mod schedule;
 mod substitution;
 
-pub(crate) use blend::Blend;
-pub use blend::Update;
+pub(crate) use ensemble::Ensemble;
+pub use ensemble::Update;
 pub(crate) use game::{Game, play};
 pub use learner::Learner;
 pub use loss::Loss;
@@ -28,5 +28,5 @@ pub use rates::{bernoulli_rates, current_rate, estimate_rates};
 pub use rule::Scheme;
 pub(crate) use rule::{Round, Scratch};
 pub use rules::{Abilities, Chain, Inclusion, MIXTURE_COPIES, Mixing, RuleSpec, Tuning};
-pub(crate) use rules::{Examiner, Study};
+pub(crate) use rules::{FrozenRule, PendingUpdate};
 pub use schedule::{Schedule, summable_rate};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::bayes::Losses;
 use super::loss::{Forecasts, Loss};
 use super::number::Masses;
-use crate::cell::{Cell, Turn};
+use crate::cell::{Cell, Minibatch};
 use crate::simd::*;
 use crate::{Foreign, Result};
 
@@ -99,7 +99,7 @@ pub(crate) struct Feedback<'a> {
     pub slopes: &'a [f64],
     /// What the rule left in [`Scratch::memo`] when it gave its weights for this row.
     pub memo: &'a [f64],
-    pub turn: Turn,
+    pub minibatch: Minibatch,
 }
 
 impl<'a> Feedback<'a> {
@@ -112,7 +112,7 @@ impl<'a> Feedback<'a> {
             outcome: f64::NAN,
             slopes: &[],
             memo: &[],
-            turn: Turn::SINGLE,
+            minibatch: Minibatch::SINGLE,
         }
     }
 

@@ -41,9 +41,9 @@ macro_rules! enums {
 }
 
 structs! {
-    Learner { roster: Roster, experts: usize, eta: f64, rounds: Count }
+    Learner { expert_pool: ExpertPool, experts: usize, eta: f64, rounds: Count }
     Combiner {
-        experts: usize, width: usize, delay: u64, blends: Vec<Blend>, intervals: Option<Intervals>,
+        experts: usize, width: usize, delay: u64, ensembles: Vec<Ensemble>, intervals: Option<Intervals>,
         clock: Count, learned: Count, waiting: Vec<Row>
     }
     Row {
@@ -51,8 +51,8 @@ structs! {
         components: Vec<Vector>, noise: f64, prediction: Vec<f64>, memos: Vec<Vec<f64>>,
         interval: Interval
     }
-    Blend { loss: Loss, update: Update, roster: Roster, squared_regrets: Vec<f64> }
-    Roster { spec: RuleSpec, common: AnyRule, own: Vec<AnyRule> }
+    Ensemble { loss: Loss, update: Update, expert_pool: ExpertPool, squared_regrets: Vec<f64> }
+    ExpertPool { spec: RuleSpec, common: AnyRule, own: Vec<AnyRule> }
     Masses { mantissas: Vector, exponents: Vector, wide: bool }
     DecayingMean { sum: f64, weight: f64 }
 

@@ -33,7 +33,7 @@ fn combined(settings: &Settings, width: usize, gaps: bool) -> Result<Vec<f64>> {
 
     let mut model = Combiner::new(settings.clone(), &[1.0; EXPERTS], width)?;
     let calibrated = 2 * usize::from(settings.interval.is_some()) + settings.quantiles.len();
-    let mut results = [width, model.levels(), EXPERTS * model.blends(), calibrated]
+    let mut results = [width, model.levels(), EXPERTS * model.ensembles(), calibrated]
         .map(|each| vec![0.0; ROWS * each]);
     let [predictions, offsets, weights, calibrated] = &mut results;
     let output = Output { predictions, offsets, weights, calibrated };

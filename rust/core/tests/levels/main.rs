@@ -21,8 +21,8 @@ fn uniform(seed: u64, count: usize) -> Vec<f64> {
 /// Calls `work` with each level in force, and last with the scalar one.
 fn on_each_level<T>(mut work: impl FnMut(&str) -> Result<T>) -> Vec<T> {
     // The level belongs to the whole process.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    static MINIBATCH: Mutex<()> = Mutex::new(());
+    let _minibatch = MINIBATCH.lock().unwrap_or_else(PoisonError::into_inner);
     let run = |level| simd::choose_level(level).and_then(|()| work(level)).expect("input is valid");
     simd::level_names().into_iter().map(run).collect()
 }

@@ -16,7 +16,7 @@ use crate::experts::rule::Round;
 use crate::simd::*;
 use crate::snapshot::packed;
 
-/// What the pooled record and each horizon's record keep at every turn.
+/// What the pooled record and each horizon's record keep at every minibatch.
 const KEEP_QUICK: f64 = 0.9;
 const KEEP_SLOW: f64 = 0.99;
 /// An expert's loss counts as at most this many times the sum of the median's and the typical one.
@@ -133,9 +133,9 @@ impl Bank {
         );
         let horizon = grown(&mut self.horizons, round.horizon, || self.newcomer.clone());
         let series = grown(&mut self.series, round.series, || self.newcomer.clone());
-        horizon.enter(simd, timing.turn, KEEP_SLOW);
-        series.enter(simd, timing.turn, KEEP_LOCAL);
-        // The rows of one turn err together, and so do those whose waits overlap.
+        horizon.enter(simd, timing.minibatch, KEEP_SLOW);
+        series.enter(simd, timing.minibatch, KEEP_LOCAL);
+        // The rows of one minibatch err together, and so do those whose waits overlap.
         let own = timing.lag.sqrt().recip();
         let pooled = own * timing.pace.sqrt().sqrt();
         self.quick.learn(simd, awake, losses, median, pooled);
@@ -172,7 +172,7 @@ impl Bank {
     }
 
     #[inline(always)]
-    pub fn open_turn<S: Simd>(&mut self, simd: S) {
+    pub fn open_minibatch<S: Simd>(&mut self, simd: S) {
         self.quick.forget(simd, KEEP_QUICK);
     }
 

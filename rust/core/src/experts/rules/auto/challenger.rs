@@ -14,14 +14,14 @@ use super::memo::Issued;
 use super::view::View;
 use crate::Result;
 use crate::calibration::{Calibration, Experts};
-use crate::cell::Turn;
+use crate::cell::Minibatch;
 use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
 use crate::share::{Evidence, Share};
 use crate::simd::*;
 
-/// The leader is held near the bank, and so is a small risk. Calibrated quantiles are not: they look
-/// best while an epidemic rises, and are worst once it has turned.
+/// The leader is held near the bank, and so is a small risk. Calibrated quantiles are not: they
+/// look best while an epidemic rises, and are worst once it has turned.
 const FOR_LEADER: Evidence = Evidence { keep: 0.99, margin: 0.25, early: 0.0 };
 const FOR_QUANTILES: Evidence = Evidence { keep: 0.99, margin: 1.0, early: 0.0 };
 
@@ -81,7 +81,7 @@ impl Challenger {
         lesson: &Lesson,
         levels: &Levels,
         memo: &[f64],
-        turn: Turn,
+        minibatch: Minibatch,
     ) -> Result<()> {
         if self.calibration.is_none() {
             self.calibration = untaught(lesson.round.loss);
@@ -90,13 +90,13 @@ impl Challenger {
             return Ok(());
         };
         let middle = levels.middle(|level| lesson.issued[level].bank);
-        calibration.learn(lesson.round.cell(), memo, middle, lesson.outcome, turn)
+        calibration.learn(lesson.round.cell(), memo, middle, lesson.outcome, minibatch)
     }
 
     #[inline(always)]
-    pub fn close_turn(&mut self, lag: f64) {
+    pub fn close_minibatch(&mut self, lag: f64) {
         let evidence = if self.calibration.is_some() { FOR_QUANTILES } else { FOR_LEADER };
-        self.share.close_turn(evidence, lag);
-        self.leader.close_turn();
+        self.share.close_minibatch(evidence, lag);
+        self.leader.close_minibatch();
     }
 }

@@ -1,7 +1,7 @@
 //! AdaHedge (de Rooij, van Erven, Grünwald and Koolen) over three forecasts, on linearised losses.
 //!
 //! It is the Aggregating Algorithm with eta = `BOLDNESS / gap`, where the gap sums how much more
-//! the mean lost than the mix loss. All the rows of one turn are one round, so its bound holds
+//! the mean lost than the mix loss. All the rows of one minibatch are one round, so its bound holds
 //! although they are forecast together.
 
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ pub struct Guard {
     total: f64,
     /// Total losses, less the least of them.
     behind: Each,
-    /// This turn's losses, less those of the forecasts issued.
+    /// This minibatch's losses, less those of the forecasts issued.
     charged: Each,
     gap: f64,
     /// The regret that the charges do not account for.
@@ -80,7 +80,7 @@ impl Guard {
 
     /// Late outcomes are old news, so the gap grows by `lag` squared and the rate falls sooner.
     #[inline(always)]
-    pub fn close_turn<S: Simd>(&mut self, simd: S, lag: f64) {
+    pub fn close_minibatch<S: Simd>(&mut self, simd: S, lag: f64) {
         let charged = std::mem::take(&mut self.charged);
         // Not 0 where the rows were issued under earlier weights.
         let mean: f64 = charged.iter().zip(self.weights).map(|(loss, weight)| loss * weight).sum();

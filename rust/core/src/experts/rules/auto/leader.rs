@@ -117,7 +117,7 @@ impl Leader {
     }
 
     #[inline(always)]
-    pub fn close_turn(&mut self) {
+    pub fn close_minibatch(&mut self) {
         if self.rows.0 >= ROWS_EACH * self.products.len().max(1) as u64 {
             self.fit();
         }

@@ -3,33 +3,34 @@
 use super::Auto;
 use super::guard::CANDIDATES;
 use super::lesson::{Lesson, Timing};
+use super::memo::AVERAGE;
 use super::memo::Recalled;
+use super::pending_update::PendingUpdate;
 use super::screen::Screened;
-use super::study::Study;
-use super::weightings::AVERAGE;
 use crate::Result;
 use crate::experts::loss::Loss;
 use crate::experts::rule::{Feedback, Round, Scratch};
 use crate::notes::recall_any;
 use crate::simd::*;
 
-/// A longer wait than this counts as this many turns.
+/// A longer wait than this counts as this many minibatches.
 const LONGEST_LAG: f64 = 8.0;
 
 impl Auto {
-    /// [`Rule::learn`](crate::experts::rule::Rule::learn), with a study of the row if one was made.
+    /// [`Rule::learn`](crate::experts::rule::Rule::learn), with a pending update of the row if one
+    /// was made.
     #[simd]
     pub fn learn_studied<S: Simd>(
         &mut self,
         simd: S,
         round: &Round,
         feedback: &Feedback,
-        study: Option<&Study>,
+        pending_update: Option<&PendingUpdate>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.learn_row(simd, round, feedback, study, scratch)?;
-        if feedback.turn.last {
-            self.close_turn(simd, feedback.turn.rows);
+        self.learn_row(simd, round, feedback, pending_update, scratch)?;
+        if feedback.minibatch.last {
+            self.close_minibatch(simd, feedback.minibatch.rows);
         }
         Ok(())
     }
@@ -42,17 +43,17 @@ impl Auto {
         round: &Round,
         memo: &[f64],
         outcome: f64,
-        study: &mut Study,
+        pending_update: &mut PendingUpdate,
     ) -> bool {
-        let view = &mut study.view;
+        let view = &mut pending_update.view;
         let Ok(Recalled { head, marks: marks @ &[mark, ..], tail, .. }) =
             Recalled::read(round, memo)
         else {
             return false;
         };
         view.begin(simd, &self.prior, round, self.levels.of(round.loss)) && {
-            let (leeway, fence) = (&self.screen.leeway, self.tuning.fence);
-            leeway.judge(simd, (marks, tail.alarms.zero), round.context, fence, view);
+            let (leeway, threshold) = (&self.screen.leeway, self.tuning.threshold);
+            leeway.judge(simd, (marks, tail.alarms.zero), round.context, threshold, view);
             self.screen.verdict(round, (mark, head.outlook, tail.alarms), view, outcome).wild
         }
     }
@@ -63,12 +64,12 @@ impl Auto {
         simd: S,
         round: &Round,
         feedback: &Feedback,
-        study: Option<&Study>,
+        pending_update: Option<&PendingUpdate>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let (own, levels) = (&mut self.study, self.levels.of(round.loss));
-        let anyone = match study {
-            Some(study) => study.view.anyone,
+        let (own, levels) = (&mut self.pending_update, self.levels.of(round.loss));
+        let anyone = match pending_update {
+            Some(pending_update) => pending_update.view.anyone,
             None => own.view.begin(simd, &self.prior, round, levels),
         };
         if !anyone {
@@ -76,14 +77,14 @@ impl Auto {
         }
         let Recalled { head, marks, proposal, issued, tail, mut rest } =
             Recalled::read(round, feedback.memo)?;
-        if study.is_none() {
-            let (leeway, fence) = (&self.screen.leeway, self.tuning.fence);
-            leeway.judge(simd, (marks, tail.alarms.zero), round.context, fence, &mut own.view);
+        if pending_update.is_none() {
+            let (leeway, threshold) = (&self.screen.leeway, self.tuning.threshold);
+            leeway.judge(simd, (marks, tail.alarms.zero), round.context, threshold, &mut own.view);
         }
-        let view = study.map_or(&own.view, |study| &study.view);
+        let view = pending_update.map_or(&own.view, |pending_update| &pending_update.view);
         let Screened { outcome, set_aside, wild } = match marks.first() {
             Some(&mark) => {
-                let (row, seen) = ((round, feedback.turn), (mark, head.outlook, tail.alarms));
+                let (row, seen) = ((round, feedback.minibatch), (mark, head.outlook, tail.alarms));
                 self.screen.learn(row, seen, view, feedback.outcome)
             }
             None => Screened { outcome: Some(feedback.outcome), set_aside: false, wild: false },
@@ -92,11 +93,11 @@ impl Auto {
         scratch.wild_outcome |= wild;
 
         if self.lag == 0.0 {
-            self.bank.open_turn(simd);
+            self.bank.open_minibatch(simd);
         }
-        let (turn, pace) = (self.turns.plus(1), 1.0 / feedback.turn.rows as f64);
-        let lag = (turn as f64 - head.turn).clamp(1.0, LONGEST_LAG);
-        let timing = Timing { turn, pace, lag, alike: feedback.turn.alike };
+        let (minibatch, pace) = (self.minibatches.plus(1), 1.0 / feedback.minibatch.rows as f64);
+        let lag = (minibatch as f64 - head.minibatch).clamp(1.0, LONGEST_LAG);
+        let timing = Timing { minibatch, pace, lag, alike: feedback.minibatch.alike };
         self.lag += lag * pace;
         let Some(outcome) = outcome else {
             let regret = own.assessment.true_regret(simd, round, view, issued, feedback.outcome);
@@ -105,11 +106,11 @@ impl Auto {
         };
         let (lesson, on_corrected) =
             (Lesson { round, view, issued, tail, outcome }, self.guard.weights()[2]);
-        let sound = study.filter(|_| outcome.to_bits() == feedback.outcome.to_bits());
+        let sound = pending_update.filter(|_| outcome.to_bits() == feedback.outcome.to_bits());
         if sound.is_none() {
             own.assessment.assess(simd, &lesson, feedback.outcome, on_corrected);
         }
-        let assessment = sound.map_or(&own.assessment, |study| &study.assessment);
+        let assessment = sound.map_or(&own.assessment, |pending_update| &pending_update.assessment);
 
         let scales = self.bank.learn(simd, &lesson, timing, &assessment.experts, &self.tuning);
         if view.present.len() > 1 {
@@ -119,7 +120,7 @@ impl Auto {
         if let Some(proposal) = proposal {
             self.offsets.learn(&lesson, timing, proposal, recall_any(&mut rest)?);
             if !set_aside {
-                self.offsets.see(feedback.outcome, turn);
+                self.offsets.see(feedback.outcome, minibatch);
             }
         }
 
@@ -128,7 +129,7 @@ impl Auto {
         let [without, with] = assessment.challenge.map(|slope| slope * scales.damping);
         self.challenger.share.charge(without, with - without);
         if let Some(levels) = levels {
-            self.challenger.learn_quantiles(&lesson, levels, rest, feedback.turn)?;
+            self.challenger.learn_quantiles(&lesson, levels, rest, feedback.minibatch)?;
         } else if let Loss::Square { .. } = round.loss {
             self.challenger.leader.learn(simd, &lesson.for_experts(on_corrected), proven);
         }
@@ -143,13 +144,13 @@ impl Auto {
     }
 
     #[inline(always)]
-    fn close_turn<S: Simd>(&mut self, simd: S, rows: usize) {
-        self.screen.close_turn(simd, rows);
+    fn close_minibatch<S: Simd>(&mut self, simd: S, rows: usize) {
+        self.screen.close_minibatch(simd, rows);
         let lag = std::mem::take(&mut self.lag).max(1.0);
-        self.shares.close_turn(simd, lag, self.tuning.haste);
-        self.offsets.close_turn(self.tuning.penalty, lag);
-        self.challenger.close_turn(lag);
-        self.guard.close_turn(simd, lag);
-        self.turns.advance();
+        self.shares.close_minibatch(simd, lag, self.tuning.share_rate);
+        self.offsets.close_minibatch(self.tuning.penalty, lag);
+        self.challenger.close_minibatch(lag);
+        self.guard.close_minibatch(simd, lag);
+        self.minibatches.advance();
     }
 }

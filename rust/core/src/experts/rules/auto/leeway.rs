@@ -23,8 +23,8 @@ pub struct Leeway {
     /// For each context. Each starts as a copy of the first, which is that of rows without one.
     #[serde(default)]
     outliers: Vec<Outliers>,
-    /// For each expert, this turn's rows on which it was far, and its faults: those that were also
-    /// set aside and wrong. Empty while nobody's standing is in question.
+    /// For each expert, this minibatch's rows on which it was far, and its faults: those that were
+    /// also set aside and wrong. Empty while nobody's standing is in question.
     #[serde(skip)]
     faults: Vec<[usize; 2]>,
 }
@@ -46,8 +46,8 @@ impl Leeway {
         self.outliers.is_empty()
     }
 
-    pub fn inherit(&mut self, fence: f64) {
-        self.outliers = vec![Outliers::inheriting(&self.standing, fence)];
+    pub fn inherit(&mut self, threshold: f64) {
+        self.outliers = vec![Outliers::inheriting(&self.standing, threshold)];
         self.standing.iter_mut().for_each(|standing| *standing = standing.min(1.0));
     }
 
@@ -64,7 +64,7 @@ impl Leeway {
         &mut self.outliers[context]
     }
 
-    /// Sets each expert's trust, which falls as the square of its distance beyond `fence`. A
+    /// Sets each expert's trust, which falls as the square of its distance beyond `threshold`. A
     /// forecast of a smaller size than `collapsed` counts as far out.
     #[inline(always)]
     pub fn judge<S: Simd>(
@@ -72,7 +72,7 @@ impl Leeway {
         simd: S,
         (marks, collapsed): (&[Mark], f64),
         context: usize,
-        fence: f64,
+        threshold: f64,
         view: &mut View,
     ) {
         let (zero, infinity) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
@@ -88,11 +88,11 @@ impl Leeway {
             view.distance.set(chunk, distance);
             view.trust
                 .set(chunk, present.select(distance / self.standing.get(simd, chunk), infinity));
-            far |= distance.simd_gt(fence);
+            far |= distance.simd_gt(threshold);
         }
         view.far.clear();
         if far.any_true() && !marks.is_empty() {
-            self.excuse(simd, (marks, collapsed), self.outliers(context), fence, view);
+            self.excuse(simd, (marks, collapsed), self.outliers(context), threshold, view);
         }
         let mut nearest = infinity;
         for chunk in view.trust.chunks() {
@@ -106,8 +106,8 @@ impl Leeway {
         for chunk in view.trust.chunks() {
             let distance = view.trust.get(simd, chunk);
             let counts = distance.simd_le((WILD * stretch).min(1e305));
-            let nearness = if (counts & distance.simd_gt(fence * stretch)).any_true() {
-                splat(simd, fence * stretch) / distance.max(fence * stretch)
+            let nearness = if (counts & distance.simd_gt(threshold * stretch)).any_true() {
+                splat(simd, threshold * stretch) / distance.max(threshold * stretch)
             } else {
                 splat(simd, 1.0)
             };
@@ -142,7 +142,7 @@ impl Leeway {
         simd: S,
         (marks, collapsed): (&[Mark], f64),
         outliers: &Outliers,
-        fence: f64,
+        threshold: f64,
         view: &mut View,
     ) {
         let (View { distance, trust, outline, far, .. }, first) = (view, marks[0]);
@@ -163,7 +163,7 @@ impl Leeway {
                         std::mem::swap(best, second);
                     }
                 }
-                if distance > fence {
+                if distance > threshold {
                     far.push(Far { expert, side, jump: None, alone: distance });
                 }
             }
@@ -171,7 +171,7 @@ impl Leeway {
         for Far { expert, side, jump, alone } in far {
             let (expert, middle, [best, second]) = (*expert, outline[0][*expert], supports[*side]);
             let jumps =
-                (middle - first.centre).abs() / first.unit > fence || middle.abs() < collapsed;
+                (middle - first.centre).abs() / first.unit > threshold || middle.abs() < collapsed;
             let mut features = marks.iter().zip(outline.iter());
             let dwarfs = features.any(|(mark, values)| mark.is_dwarfed_by(values[expert]));
             if jumps && !dwarfs {
@@ -181,7 +181,7 @@ impl Leeway {
                     &outliers.expert(expert).jumps[*side],
                 );
                 if record.has_credit() {
-                    trust[expert] = record.excused(*lengths, fence) / self.standing[expert];
+                    trust[expert] = record.excused(*lengths, threshold) / self.standing[expert];
                 }
             }
         }
@@ -220,10 +220,10 @@ impl Leeway {
         }
     }
 
-    /// `least` is as for [`Outliers::close_turn`].
+    /// `least` is as for [`Outliers::close_minibatch`].
     #[inline(always)]
-    pub fn close_turn<S: Simd>(&mut self, simd: S, rows: usize, least: [f64; 2]) {
-        self.outliers.iter_mut().for_each(|outliers| outliers.close_turn(least));
+    pub fn close_minibatch<S: Simd>(&mut self, simd: S, rows: usize, least: [f64; 2]) {
+        self.outliers.iter_mut().for_each(|outliers| outliers.close_minibatch(least));
         let mut short = Mask::splat(simd, false);
         for chunk in self.standing.chunks() {
             let standing = self.standing.get(simd, chunk);

@@ -19,13 +19,13 @@ pub struct Lesson<'a> {
 /// When a row is learned.
 #[derive(Clone, Copy)]
 pub struct Timing {
-    /// This turn's number, counted from 1.
-    pub turn: u64,
-    /// One over the rows in this turn.
+    /// This minibatch's number, counted from 1.
+    pub minibatch: u64,
+    /// One over the rows in this minibatch.
     pub pace: f64,
-    /// The turns from the row's issue to this one: 1 if the outcome came at once.
+    /// The minibatches from the row's issue to this one: 1 if the outcome came at once.
     pub lag: f64,
-    /// The rows in this turn at the row's horizon, and those in its series.
+    /// The rows in this minibatch at the row's horizon, and those in its series.
     pub alike: [usize; 2],
 }
 

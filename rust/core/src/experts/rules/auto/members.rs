@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::simd::*;
 use crate::snapshot::Count;
 
-/// What the switching weights take from their memory at each turn, and it from them.
+/// What the switching weights take from their memory at each minibatch, and it from them.
 const SHARE: f64 = 0.02;
 /// How much of that memory stays uniform.
 const UNIFORM_MEMORY: f64 = 0.01;
@@ -128,13 +128,18 @@ impl Switching {
 pub struct Scope {
     pub record: Record,
     pub switching: Switching,
-    /// The last turn in which it learned, counted from 1.
-    pub turn: Count,
+    /// The last minibatch in which it learned, counted from 1.
+    #[serde(alias = "turn")]
+    pub minibatch: Count,
 }
 
 impl Scope {
     pub fn new(experts: usize) -> Self {
-        Self { record: Record::new(experts), switching: Switching::new(experts), turn: Count(0) }
+        Self {
+            record: Record::new(experts),
+            switching: Switching::new(experts),
+            minibatch: Count(0),
+        }
     }
 
     #[inline(always)]
@@ -144,11 +149,11 @@ impl Scope {
         prefetch(simd, &self.switching.memory);
     }
 
-    /// Forgets a little, once in each turn that teaches it anything.
+    /// Forgets a little, once in each minibatch that teaches it anything.
     #[inline(always)]
-    pub fn enter<S: Simd>(&mut self, simd: S, turn: u64, keep: f64) {
-        if self.turn.0 != turn {
-            self.turn.0 = turn;
+    pub fn enter<S: Simd>(&mut self, simd: S, minibatch: u64, keep: f64) {
+        if self.minibatch.0 != minibatch {
+            self.minibatch.0 = minibatch;
             self.record.forget(simd, keep);
             self.switching.share(simd);
         }

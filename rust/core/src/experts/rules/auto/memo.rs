@@ -7,21 +7,38 @@
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::guard::CANDIDATES;
-use super::offset::Proposal;
 use super::screen::{Alarms, Outlook};
 use super::view::Mark;
-use super::weightings::{AVERAGE, CHALLENGE, Members};
 use crate::Result;
 use crate::error::intact;
 use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
 use crate::notes::recall_any;
+use crate::simd::WIDTH;
+
+/// The plain average, a spare lane, the interquartile means under weightings 1 and 2, the
+/// challenge, and the means under weightings 3 to 5. Saved rows fix this order.
+pub type Members = [f64; WIDTH];
+pub const AVERAGE: usize = 0;
+pub const CHALLENGE: usize = 4;
+
+/// The offset's features: three means of past errors, the step to the last outcome, and a constant.
+pub const FEATURES: usize = 5;
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Proposal {
+    /// 0 if the task has had no error yet.
+    pub unit: f64,
+    /// All but the constant.
+    pub features: [f64; FEATURES - 1],
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Head {
-    /// The turns that had been learned.
-    pub turn: f64,
+    /// The minibatches that had been learned.
+    pub minibatch: f64,
     pub outlook: Outlook,
 }
 

@@ -1,9 +1,11 @@
-//! An `Auto` of an earlier release as one of today's. Each thing that it had learned has a successor.
+//! An `Auto` of an earlier release as one of today's. Each thing that it had learned has a
+//! successor.
 
 use super::guard::{BOLDNESS, Guard};
 use super::members::{Record, Scope, Switching};
 use super::memo::Memo;
-use super::offset::{Ceiling, Offsets, Past, Proposal};
+use super::memo::Proposal;
+use super::offset::{Ceiling, Offsets, Past};
 use super::unit::Unit;
 use super::{Auto, Tuning};
 use crate::Result;
@@ -69,7 +71,7 @@ fn scope(
     };
     let switching =
         Switching { active: mixed(&switching.active), memory: mixed(&switching.memory) };
-    Scope { record: record(kept), switching, turn: Count(0) }
+    Scope { record: record(kept), switching, minibatch: Count(0) }
 }
 
 /// The series' mean squares of one quantity, pooled in units of their typical losses.
@@ -100,7 +102,7 @@ fn offsets(old: &format1::Offsets) -> Offsets {
     let ceiling = |old: &format1::Ceiling| Ceiling {
         value: old.value,
         repeated: old.repeated,
-        turn: Count(0),
+        minibatch: Count(0),
     };
     Offsets {
         tasks: old.series.iter().map(past).collect(),
@@ -135,12 +137,12 @@ impl Auto {
 
         new.shares.unit = pooled(bank, |series| &series.member_unit);
         new.shares.unit.size /= OLD_MEMBERS as f64;
-        let turns = bank.slow_record.typical.weight.min(100.0);
+        let minibatches = bank.slow_record.typical.weight.min(100.0);
         let (shared, own) = (quick + slow + switching, own_record + own_switching);
         new.shares.inherit(
             [0.0, 0.0, median + average, 0.0, 0.0, 0.0, shared, own],
-            turns,
-            tuning.haste,
+            minibatches,
+            tuning.share_rate,
         );
 
         new.offsets = offsets(&old.offsets);
@@ -168,7 +170,7 @@ impl Auto {
 
     /// Of the outcomes' ranges, only whether they stopped at 0 was kept, and not by series.
     fn inherit_screen(&mut self) {
-        self.screen.inherit(self.tuning.fence, self.offsets.floor.value == Some(0.0));
+        self.screen.inherit(self.tuning.threshold, self.offsets.floor.value == Some(0.0));
     }
 
     /// Puts what an old model issued for `round` into the memo that this one has just written.

@@ -21,11 +21,11 @@ mod memo;
 mod migration;
 mod offset;
 mod outliers;
+mod pending_update;
 mod range;
 mod screen;
 mod shares;
 mod simplex;
-mod study;
 mod unit;
 mod view;
 mod weightings;
@@ -44,13 +44,14 @@ use bank::Bank;
 use challenger::Challenger;
 use guard::Guard;
 use levels::KnownLevels;
+use memo::AVERAGE;
 use memo::{Issued, Memo, Tail};
 use offset::Offsets;
+pub(crate) use pending_update::{FrozenRule, PendingUpdate};
 use screen::Screen;
 use shares::Shares;
-pub(crate) use study::{Examiner, Study};
 use view::View;
-use weightings::{AVERAGE, Weightings};
+use weightings::Weightings;
 
 /// It takes this many experts to have a middle to trim to, or a disagreement to widen by.
 const CROWD: usize = 3;
@@ -63,13 +64,16 @@ const KEEP_LOCAL: f64 = 0.95;
 #[serde(default, deny_unknown_fields)]
 pub struct Tuning {
     /// The distance from the crowd at which trust starts to fall.
-    fence: f64,
+    #[serde(alias = "fence")]
+    threshold: f64,
     /// Every record starts with this many rows at the median's typical loss.
-    doubt: f64,
+    #[serde(alias = "doubt")]
+    prior_rows: f64,
     /// The switching members' rate.
     eta: f64,
     /// The shares' rate.
-    haste: f64,
+    #[serde(alias = "haste")]
+    share_rate: f64,
     /// The ridge penalty on the offset's coefficients.
     penalty: f64,
     /// The variance that widening adds, over that of the experts' middles.
@@ -83,10 +87,10 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            fence: 3.0,
-            doubt: 5.0,
+            threshold: 3.0,
+            prior_rows: 5.0,
             eta: 0.2,
-            haste: 0.5,
+            share_rate: 0.5,
             penalty: 25.0,
             widening: 2.0,
             caution: 0.1,
@@ -106,16 +110,17 @@ pub(crate) struct Auto {
     #[serde(default)]
     challenger: Challenger,
     guard: Guard,
-    /// The turns that have been learned.
-    turns: Count,
-    /// The mean lag of this turn's rows, as far as it is summed; 0 between turns.
+    /// The minibatches that have been learned.
+    #[serde(alias = "turns")]
+    minibatches: Count,
+    /// The mean lag of this minibatch's rows, as far as it is summed; 0 between minibatches.
     #[serde(with = "packed::one")]
     lag: f64,
     #[serde(skip)]
     levels: KnownLevels,
     /// Working space for learning.
     #[serde(skip)]
-    study: Study,
+    pending_update: PendingUpdate,
 }
 
 /// Working space for forecasting.
@@ -142,20 +147,20 @@ impl Auto {
             offsets: Offsets::default(),
             challenger: Challenger::default(),
             guard: Guard::new(tuning.caution),
-            turns: Count(0),
+            minibatches: Count(0),
             lag: 0.0,
             levels: KnownLevels::default(),
-            study: Study::default(),
+            pending_update: PendingUpdate::default(),
         }
     }
 
-    pub fn examiner(&self, loss: &Loss) -> Examiner {
-        Examiner {
+    pub fn frozen_rule(&self, loss: &Loss) -> FrozenRule {
+        FrozenRule {
             loss: loss.clone(),
             levels: self.levels.of(loss).cloned(),
             prior: self.prior.clone(),
             leeway: self.screen.leeway.clone(),
-            fence: self.tuning.fence,
+            threshold: self.tuning.threshold,
             on_corrected: self.guard.weights()[2],
         }
     }
@@ -182,11 +187,11 @@ impl Auto {
             return None;
         }
         let mut memo = Memo::blank(round, &mut scratch.memo);
-        memo.head.turn = self.turns.0 as f64;
+        memo.head.minibatch = self.minibatches.0 as f64;
         let survey = self.screen.survey(simd, round, levels, view, ranked, memo.marks);
-        let (fence, alarms) = (self.tuning.fence, survey.alarms);
+        let (threshold, alarms) = (self.tuning.threshold, survey.alarms);
         memo.head.outlook = survey.outlook;
-        self.screen.leeway.judge(simd, (memo.marks, alarms.zero), round.context, fence, view);
+        self.screen.leeway.judge(simd, (memo.marks, alarms.zero), round.context, threshold, view);
         if survey.is_eventful(view) {
             let present = view.present.iter().map(|&expert| expert as usize);
             scratch.set_aside.extend(present.filter(|&expert| view.trust[expert] == 0.0));

@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::lesson::{Lesson, Timing};
+use super::memo::{FEATURES, Proposal};
 use super::unit::Unit;
 use super::view::WILD;
 use crate::cell::grown;
@@ -18,26 +19,15 @@ use crate::share::Share;
 use crate::snapshot::{Count, packed};
 
 /// What each of three means of past errors keeps at every row.
-const MEMORIES: [f64; 3] = [0.3, 0.85, 0.98];
-/// Those means, the step from the forecast to the last outcome, and a constant.
-pub const FEATURES: usize = MEMORIES.len() + 2;
+const MEMORIES: [f64; FEATURES - 2] = [0.3, 0.85, 0.98];
 /// Features and errors count as at most this many units.
 const CLIP: f64 = 3.0;
-/// What the regression forgets at each turn.
+/// What the regression forgets at each minibatch.
 const DRIFT: f64 = 0.004;
-/// The regression proposes nothing until it has seen four turns, however many rows they had.
+/// The regression proposes nothing until it has seen four minibatches, however many rows they had.
 const WARM_UP: f64 = 4.0 - 1e-6;
 /// A past this many times larger than the present is left over from a wild row or other units.
 const STALE: f64 = 100.0;
-
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Proposal {
-    /// 0 if the task has had no error yet.
-    pub unit: f64,
-    /// All but the constant.
-    pub features: [f64; FEATURES - 1],
-}
 
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -51,16 +41,17 @@ pub struct Past {
 pub struct Ceiling {
     pub value: Option<f64>,
     pub repeated: bool,
-    /// When it was first hit. Within one turn, each horizon brings the same outcome again.
-    pub turn: Count,
+    /// When it was first hit. Within one minibatch, each horizon brings the same outcome again.
+    #[serde(alias = "turn")]
+    pub minibatch: Count,
 }
 
 impl Ceiling {
-    fn see(&mut self, outcome: f64, turn: u64) {
+    fn see(&mut self, outcome: f64, minibatch: u64) {
         if self.value.is_none_or(|value| outcome > value) {
-            *self = Self { value: Some(outcome), repeated: false, turn: Count(turn) };
+            *self = Self { value: Some(outcome), repeated: false, minibatch: Count(minibatch) };
         }
-        self.repeated |= self.value == Some(outcome) && self.turn.0 != turn;
+        self.repeated |= self.value == Some(outcome) && self.minibatch.0 != minibatch;
     }
 
     /// The largest offset that does not carry `forecast` past the limit.
@@ -141,7 +132,7 @@ impl Offsets {
         let error = if error.abs() > lesson.view.noise { error } else { 0.0 };
         if proposal.unit > 0.0 {
             let target = (error / proposal.unit).clamp(-1e100, 1e100);
-            // The rows of one turn err together, and so do those whose waits overlap.
+            // The rows of one minibatch err together, and so do those whose waits overlap.
             let weight =
                 robust_weight(round.loss, target - correction / proposal.unit) * pace.sqrt() / lag;
             let (keep, features) = (1.0 - DRIFT * pace, with_constant(proposal.features));
@@ -190,14 +181,14 @@ impl Offsets {
 
     /// Takes note of an outcome that is not wild.
     #[inline(always)]
-    pub fn see(&mut self, outcome: f64, turn: u64) {
-        self.ceiling.see(outcome, turn);
-        self.floor.see(-outcome, turn);
+    pub fn see(&mut self, outcome: f64, minibatch: u64) {
+        self.ceiling.see(outcome, minibatch);
+        self.floor.see(-outcome, minibatch);
     }
 
     #[inline(always)]
-    pub fn close_turn(&mut self, penalty: f64, lag: f64) {
-        self.shares.iter_mut().for_each(|share| share.close_turn(EVIDENCE, lag));
+    pub fn close_minibatch(&mut self, penalty: f64, lag: f64) {
+        self.shares.iter_mut().for_each(|share| share.close_minibatch(EVIDENCE, lag));
         if self.evidence >= WARM_UP {
             self.solve(penalty);
         }

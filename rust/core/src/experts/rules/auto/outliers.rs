@@ -1,6 +1,6 @@
 //! What has come of values that were far from the crowd, over all the series of one context.
 //!
-//! Nothing that is read here changes within a turn, so its rows are all judged alike.
+//! Nothing that is read here changes within a minibatch, so its rows are all judged alike.
 
 use std::mem::take;
 
@@ -11,16 +11,16 @@ use crate::snapshot::packed;
 
 /// A far forecast earns credit if more than this share of its jump came true.
 pub const BREAK_EVEN: f64 = 0.4;
-/// What the credit and the reach keep at each turn that adds to them.
+/// What the credit and the reach keep at each minibatch that adds to them.
 const KEEP_CREDIT: f64 = 0.8;
 const KEEP_REACH: f64 = 0.995;
 const MOST_LEEWAY: f64 = 100.0;
 /// A value is unheard of at this many times the farthest distance of late.
 const UNHEARD_OF: f64 = 4.0;
-/// That distance grows by this much after such a value, and keeps this much at every turn.
+/// That distance grows by this much after such a value, and keeps this much at every minibatch.
 const CREEP: f64 = 1.25;
 const KEEP_FARTHEST: f64 = 0.98;
-/// In a context's first turns every distance counts in full, up to a limit.
+/// In a context's first minibatches every distance counts in full, up to a limit.
 const WARM_UP: f64 = 6.0;
 const FIRST_FARTHEST: f64 = 100.0;
 
@@ -35,7 +35,7 @@ pub struct Jumps {
     credit: f64,
     /// The longest that came true.
     reach: Lengths,
-    /// The same for this turn.
+    /// The same for this minibatch.
     new_credit: f64,
     new_reach: Lengths,
 }
@@ -51,7 +51,7 @@ impl Jumps {
     }
 
     #[inline(always)]
-    fn close_turn(&mut self) {
+    fn close_minibatch(&mut self) {
         let (credit, reach) = (take(&mut self.new_credit), take(&mut self.new_reach));
         if credit != 0.0 {
             self.credit = self.credit * KEEP_CREDIT + credit;
@@ -72,10 +72,10 @@ impl Jumps {
 
     /// The distance that a jump of these lengths counts as.
     #[inline(always)]
-    pub fn excused(&self, lengths: Lengths, fence: f64) -> f64 {
+    pub fn excused(&self, lengths: Lengths, threshold: f64) -> f64 {
         let earned = self.credit.exp2().min(MOST_LEEWAY);
         let leeway = |reach: f64| earned.min(reach).max(1.0);
-        (lengths[0] / leeway(self.reach[0])).max(lengths[1] / leeway(self.reach[1] / fence))
+        (lengths[0] / leeway(self.reach[0])).max(lengths[1] / leeway(self.reach[1] / threshold))
     }
 
     /// Whether the crowd has foreseen two jumps or more, not much shorter than this one.
@@ -89,34 +89,34 @@ impl Jumps {
 #[repr(C)]
 pub struct Farthest {
     distance: f64,
-    /// The turns that had been learned when it was set.
+    /// The minibatches that had been learned when it was set.
     since: f64,
-    turn: f64,
+    minibatch: f64,
 }
 
 impl Farthest {
     #[inline(always)]
     pub fn see(&mut self, distance: f64) {
-        self.turn = self.turn.max(distance);
+        self.minibatch = self.minibatch.max(distance);
     }
 
     /// `least` is the shortest distance that can be unheard of.
-    fn after(&self, turns: f64, least: f64) -> f64 {
-        (self.distance * KEEP_FARTHEST.powf(turns - self.since)).max(least / UNHEARD_OF)
+    fn after(&self, minibatches: f64, least: f64) -> f64 {
+        (self.distance * KEEP_FARTHEST.powf(minibatches - self.since)).max(least / UNHEARD_OF)
     }
 
-    fn close_turn(&mut self, turns: f64, least: f64) {
-        let found = take(&mut self.turn);
+    fn close_minibatch(&mut self, minibatches: f64, least: f64) {
+        let found = take(&mut self.minibatch);
         if found > 0.0 {
-            let known = self.after(turns, least);
-            let counted = if turns < WARM_UP {
+            let known = self.after(minibatches, least);
+            let counted = if minibatches < WARM_UP {
                 found.min(FIRST_FARTHEST)
             } else if found > UNHEARD_OF * known {
                 CREEP * known
             } else {
                 found
             };
-            (self.distance, self.since) = (counted.max(known), turns);
+            (self.distance, self.since) = (counted.max(known), minibatches);
         }
     }
 }
@@ -139,10 +139,11 @@ pub struct Outliers {
     #[serde(with = "packed::one")]
     pub outcomes: Farthest,
     /// Those that have had a row in this context.
-    turns: f64,
+    #[serde(alias = "turns")]
+    minibatches: f64,
     /// Whether the model is older than these records, and so needs no warm-up.
     inherited: bool,
-    /// Whether this turn has had a row in this context, and its far experts, with repeats.
+    /// Whether this minibatch has had a row in this context, and its far experts, with repeats.
     #[serde(skip)]
     pub taught: bool,
     #[serde(skip)]
@@ -155,9 +156,9 @@ impl Outliers {
     }
 
     /// For a model that kept only each expert's leeway.
-    pub fn inheriting(leeway: &[f64], fence: f64) -> Self {
+    pub fn inheriting(leeway: &[f64], threshold: f64) -> Self {
         let expert = |&leeway: &f64| {
-            let (credit, reach) = (leeway.max(1.0).log2(), [leeway, leeway * fence]);
+            let (credit, reach) = (leeway.max(1.0).log2(), [leeway, leeway * threshold]);
             let jumps = Jumps { credit, reach, ..Jumps::default() };
             Expert { jumps: [jumps; 2], farthest: Farthest::default() }
         };
@@ -184,24 +185,24 @@ impl Outliers {
     }
 
     pub fn is_unheard_of(&self, distance: f64, farthest: Farthest, least: f64) -> bool {
-        (self.inherited || self.turns >= WARM_UP)
-            && distance > UNHEARD_OF * farthest.after(self.turns, least)
+        (self.inherited || self.minibatches >= WARM_UP)
+            && distance > UNHEARD_OF * farthest.after(self.minibatches, least)
     }
 
     /// `least` holds the shortest distances at which a forecast and an outcome are set aside.
     #[inline(always)]
-    pub fn close_turn(&mut self, least: [f64; 2]) {
+    pub fn close_minibatch(&mut self, least: [f64; 2]) {
         if !take(&mut self.taught) {
             return;
         }
         for expert in self.far.drain(..) {
             let Expert { jumps, farthest } = &mut self.experts[expert];
-            jumps.iter_mut().for_each(Jumps::close_turn);
-            farthest.close_turn(self.turns, least[0]);
+            jumps.iter_mut().for_each(Jumps::close_minibatch);
+            farthest.close_minibatch(self.minibatches, least[0]);
         }
-        self.crowd.iter_mut().for_each(Jumps::close_turn);
-        self.outcomes.close_turn(self.turns, least[1]);
-        self.turns += 1.0;
+        self.crowd.iter_mut().for_each(Jumps::close_minibatch);
+        self.outcomes.close_minibatch(self.minibatches, least[1]);
+        self.minibatches += 1.0;
     }
 }
 

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::view::WILD;
 
-/// How far each end moves towards the outcomes at every turn.
+/// How far each end moves towards the outcomes at every minibatch.
 pub const SHRINKAGE: f64 = 0.001;
 /// A value up to this share of the last outcome is about 0.
 const ABOUT_ZERO: f64 = 0.005;
@@ -22,7 +22,7 @@ pub struct Range {
 impl Range {
     pub const EMPTY: Self = Self { low: f64::NAN, high: f64::NAN };
 
-    /// `rows` are the series' in this turn.
+    /// `rows` are the series' in this minibatch.
     #[inline(always)]
     pub fn see(&mut self, outcome: f64, rows: usize) {
         let step = SHRINKAGE / rows as f64;

@@ -15,7 +15,7 @@ use super::outliers::share_of_jump;
 use super::range::{Range, SHRINKAGE, Usual};
 use super::unit::Unit;
 use super::view::{Far, HUGE, Mark, View, WILD};
-use crate::cell::{Turn, grown};
+use crate::cell::{Minibatch, grown};
 use crate::decay::DecayingMean;
 use crate::experts::loss::ROUNDING;
 use crate::experts::order::Ranked;
@@ -166,8 +166,8 @@ impl Screen {
     }
 
     /// For a model that kept no more of the outcomes than the last, and whether any was 0.
-    pub fn inherit(&mut self, fence: f64, zeros: bool) {
-        self.leeway.inherit(fence);
+    pub fn inherit(&mut self, threshold: f64, zeros: bool) {
+        self.leeway.inherit(threshold);
         let mut range = Range::EMPTY;
         if zeros {
             range.take_in_zero();
@@ -318,7 +318,7 @@ impl Screen {
     #[inline(always)]
     pub fn learn(
         &mut self,
-        (round, turn): (&Round, Turn),
+        (round, minibatch): (&Round, Minibatch),
         seen @ (mark, outlook, alarms): Seen,
         view: &View,
         outcome: f64,
@@ -351,8 +351,8 @@ impl Screen {
             range.take_in_zero();
         } else if proven && (learned || !wild) {
             let believed = if wild { pulled_in } else { outcome };
-            range.see(believed, turn.alike[1]);
-            self.zeros.add(f64::from(outcome == 0.0), 1.0 - 0.01 / turn.rows as f64);
+            range.see(believed, minibatch.alike[1]);
+            self.zeros.add(f64::from(outcome == 0.0), 1.0 - 0.01 / minibatch.rows as f64);
             self.largest = self.largest.max(believed.abs());
         }
         if learned && error > view.noise {
@@ -374,10 +374,10 @@ impl Screen {
         Screened { outcome: learned.then_some(pulled_in), set_aside, wild }
     }
 
-    /// The turn had this many rows.
+    /// The minibatch had this many rows.
     #[inline(always)]
-    pub fn close_turn<S: Simd>(&mut self, simd: S, rows: usize) {
-        self.leeway.close_turn(simd, rows, [WILD, WILD_OUTCOME]);
+    pub fn close_minibatch<S: Simd>(&mut self, simd: S, rows: usize) {
+        self.leeway.close_minibatch(simd, rows, [WILD, WILD_OUTCOME]);
         self.largest *= 1.0 - SHRINKAGE;
     }
 }

@@ -3,23 +3,23 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tuning;
+use super::memo::Members;
 use super::unit::Unit;
-use super::weightings::Members;
 use crate::simd::*;
 
 /// In tenths. Lanes without a share hold no member.
 const PRIOR: Members = [0.0, 0.0, 4.0, 2.0, 0.0, 2.0, 1.0, 1.0];
-/// What the sums keep at every turn.
+/// What the sums keep at every minibatch.
 pub const KEEP: f64 = 0.99;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Shares {
     prior: Members,
     shares: Members,
-    /// The losses of past turns and of this one, less the bank's.
+    /// The losses of past minibatches and of this one, less the bank's.
     behind: Members,
     charged: Members,
-    /// The sum of the turns' mean square losses.
+    /// The sum of the minibatches' mean square losses.
     variance: f64,
     /// The mean square loss on one row.
     pub unit: Unit,
@@ -50,17 +50,18 @@ impl Shares {
         }
     }
 
-    /// Takes `masses` for shares learned over `turns`. A little of the prior stays, so that every
-    /// member can come back.
-    pub fn inherit(&mut self, masses: Members, turns: f64, haste: f64) {
+    /// Takes `masses` for shares learned over `minibatches`. A little of the prior stays, so that
+    /// every member can come back.
+    pub fn inherit(&mut self, masses: Members, minibatches: f64, share_rate: f64) {
         let masses = normalised(masses);
         if masses.iter().all(|mass| mass.is_finite()) {
             self.shares =
                 std::array::from_fn(|member| 0.95 * masses[member] + 0.05 * self.prior[member]);
-            self.variance = turns;
+            self.variance = minibatches;
             for member in (0..WIDTH).filter(|&member| self.prior[member] > 0.0) {
-                self.behind[member] =
-                    (self.prior[member] / self.shares[member]).ln() * turns.sqrt() / haste;
+                self.behind[member] = (self.prior[member] / self.shares[member]).ln()
+                    * minibatches.sqrt()
+                    / share_rate;
             }
         }
     }
@@ -81,7 +82,7 @@ impl Shares {
     }
 
     #[inline(always)]
-    pub fn close_turn<S: Simd>(&mut self, simd: S, lag: f64, haste: f64) {
+    pub fn close_minibatch<S: Simd>(&mut self, simd: S, lag: f64, share_rate: f64) {
         let prior = Lanes::load_array(simd, self.prior);
         let charged = Lanes::load_array(simd, std::mem::take(&mut self.charged));
         let square = (prior * charged * charged).reduce_sum();
@@ -89,7 +90,7 @@ impl Shares {
             self.variance = self.variance * KEEP + square * lag * lag;
             let behind = Lanes::load_array(simd, self.behind).mul_add(KEEP, charged);
             behind.store_array(&mut self.behind);
-            let tilts = exp((behind * (-haste / self.variance.sqrt())).max(-300.0).min(300.0));
+            let tilts = exp((behind * (-share_rate / self.variance.sqrt())).max(-300.0).min(300.0));
             (prior * tilts / (prior * tilts).reduce_sum()).store_array(&mut self.shares);
         }
     }

@@ -26,7 +26,7 @@ impl Mark {
     }
 }
 
-/// An expert outside the fence.
+/// An expert past the threshold of trust.
 #[derive(Clone, Copy)]
 pub struct Far {
     pub expert: usize,
@@ -58,7 +58,7 @@ pub struct View {
     pub counted: usize,
     /// Whether any of those has less than full trust.
     pub doubted: bool,
-    /// The experts outside the fence.
+    /// The experts past the threshold of trust.
     pub far: Vec<Far>,
     /// Differences up to this size are rounding.
     pub noise: f64,

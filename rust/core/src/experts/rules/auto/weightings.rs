@@ -1,7 +1,7 @@
 //! The bank's weightings of the experts in one row, and the members' forecasts under them.
 
 use super::members::{Record, Scope};
-use super::memo::Issued;
+use super::memo::{AVERAGE, Issued, Members};
 use super::view::View;
 use super::{CROWD, Tuning};
 use crate::experts::loss::Loss;
@@ -9,17 +9,12 @@ use crate::experts::order::{Masses, Ranked};
 use crate::experts::rule::Round;
 use crate::simd::*;
 
-/// The plain average, a spare lane, the interquartile means under weightings 1 and 2, the challenge,
-/// and the means under weightings 3 to 5. Saved rows fix this order.
-pub type Members = [f64; WIDTH];
-pub const AVERAGE: usize = 0;
-pub const CHALLENGE: usize = 4;
-
 /// The weightings: the average's, then trust times the skill and its square, the records' ratio to
 /// the power 8, and the switching weights of the horizon and of the series.
 const WEIGHTINGS: usize = 6;
 const WEIGHTING_OF: [usize; WIDTH] = [0, 0, 1, 2, 0, 3, 4, 5];
-/// The members that trim, and those that follow the switching weights of the horizon and the series.
+/// The members that trim, and those that follow the switching weights of the horizon and the
+/// series.
 const TRIMMED: [usize; 2] = [2, 3];
 pub const SWITCHING: [usize; 2] = [6, 7];
 
@@ -64,8 +59,8 @@ impl Weightings {
         for chunk in view.base.chunks() {
             let (mut peers, mut own) = (splat(simd, 1.0), splat(simd, 1.0));
             for record in [quick, &horizon.record, &series.record] {
-                peers *= record.peers.get(simd, chunk) + tuning.doubt;
-                own *= record.own.get(simd, chunk) + tuning.doubt;
+                peers *= record.peers.get(simd, chunk) + tuning.prior_rows;
+                own *= record.own.get(simd, chunk) + tuning.prior_rows;
             }
             let ratio = (peers / own).min(1e30).max(1e-30);
             let skill = if let Loss::Square { .. } = round.loss { ratio.sqrt() } else { ratio };
@@ -108,8 +103,8 @@ impl Weightings {
         }
     }
 
-    /// Writes the members' forecasts. For a point forecast, `ranked` comes with the experts' values.
-    /// With `weighed`, [`Self::weigh`] may follow.
+    /// Writes the members' forecasts. For a point forecast, `ranked` comes with the experts'
+    /// values. With `weighed`, [`Self::weigh`] may follow.
     #[inline(always)]
     pub fn forecast<S: Simd>(
         &mut self,

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::crew::Crew;
 use super::model::Combiner;
 use super::plan::Wild;
 use super::row::{Row, Shape, components_of};
 use super::waiting::{Block, Entry};
+use super::workers::Workers;
 use crate::Result;
-use crate::cell::{Batch, Turn, grown};
+use crate::cell::{HorizonBatch, Minibatch, grown};
 use crate::error::intact;
-use crate::experts::{Examiner, Round, Study};
+use crate::experts::{FrozenRule, PendingUpdate, Round};
 use crate::relay::Relay;
 use crate::simd::*;
 
@@ -19,52 +19,58 @@ const MOST_THREADS: usize = 4;
 
 /// Working space for [`Combiner::release`].
 #[derive(Default)]
-pub(super) struct Turns {
-    rows: TurnRows,
-    /// For each horizon, the turn's rows.
+pub(super) struct Minibatches {
+    rows: MinibatchRows,
+    /// For each horizon, the minibatch's rows.
     by_horizon: Vec<usize>,
     /// For each context and horizon, those and how many of them have been learned.
     batches: Vec<Vec<(usize, usize)>>,
-    /// For each series that has any, the turn's rows.
+    /// For each series that has any, the minibatch's rows.
     by_series: Vec<u32>,
-    relay: Relay<Vec<(Row, Study)>>,
+    relay: Relay<Vec<(Row, PendingUpdate)>>,
 }
 
 #[derive(Default)]
-struct TurnRows {
+struct MinibatchRows {
     blocks: Vec<Block>,
     /// A block and a row in it.
     order: Vec<(u32, u32)>,
 }
 
-impl TurnRows {
+impl MinibatchRows {
     #[inline(always)]
     fn entry(&self, index: usize) -> &Entry {
         let (block, at) = self.order[index];
         &self.blocks[block as usize].entries[at as usize]
     }
 
-    /// Unpacks rows and, with an examiner, studies them.
+    /// Unpacks rows and, with a frozen rule, prepares their updates.
     #[simd]
     fn prepare<S: Simd>(
         &self,
         simd: S,
         rows: Range<usize>,
         shape: Shape,
-        examiner: Option<&Examiner>,
-        desk: &mut Vec<(Row, Study)>,
+        frozen_rule: Option<&FrozenRule>,
+        desk: &mut Vec<(Row, PendingUpdate)>,
     ) -> Result<()> {
         if desk.len() < rows.len() {
             desk.resize_with(rows.len(), Default::default);
         }
-        for (index, (row, study)) in rows.zip(desk) {
+        for (index, (row, pending_update)) in rows.zip(desk) {
             let ((block, at), entry) = (self.order[index], self.entry(index));
             let values = self.blocks[block as usize].values(at as usize);
             intact(row.unpack(values, shape).is_some(), "waiting row")?;
             (row.cell, row.outcome) = (entry.cell(), entry.outcome);
-            if let Some(examiner) = examiner {
-                let round = Round::at(row.cell, row.forecasts(0..shape.width), examiner.loss());
-                examiner.study(simd, &round, &row.memos[0], row.outcome, study)?;
+            if let Some(frozen_rule) = frozen_rule {
+                let round = Round::at(row.cell, row.forecasts(0..shape.width), frozen_rule.loss());
+                frozen_rule.pending_update(
+                    simd,
+                    &round,
+                    &row.memos[0],
+                    row.outcome,
+                    pending_update,
+                )?;
             }
         }
         Ok(())
@@ -72,38 +78,40 @@ impl TurnRows {
 }
 
 impl Combiner {
-    /// Learns the outcomes that are known by `cutoff`. `first` is the serial of the run's first row.
+    /// Learns the outcomes that are known by `cutoff`. `first` is the serial of the run's first
+    /// row.
     pub(super) fn release(
         &mut self,
         cutoff: i64,
         ranks: &[u32],
-        (turns, crew): (&mut Turns, Crew),
+        (minibatches, workers): (&mut Minibatches, Workers),
         (wild, first): (&mut Wild, u64),
     ) -> Result<()> {
-        while self.next_turn(cutoff, ranks, turns) {
-            let (Turns { rows, by_horizon, batches, by_series, relay }, shape) =
-                (&mut *turns, self.shape());
+        while self.next_minibatch(cutoff, ranks, minibatches) {
+            let (Minibatches { rows, by_horizon, batches, by_series, relay }, shape) =
+                (&mut *minibatches, self.shape());
             let count = rows.order.len();
-            let mut shares = crew.share(0..count);
+            let mut shares = workers.share(0..count);
             shares.threads = shares.threads.min(MOST_THREADS * shape.width);
-            let examiner = if shares.threads > 1 { self.blends[0].examiner() } else { None };
-            let examiner = examiner.as_ref();
-            let prepare = |desk: &mut _, block| dispatch!(simd => rows.prepare(simd, shares.block(block), shape, examiner, desk));
-            let learn = |desk: &mut Vec<(Row, Study)>, block| {
+            let frozen_rule =
+                if shares.threads > 1 { self.ensembles[0].frozen_rule() } else { None };
+            let frozen_rule = frozen_rule.as_ref();
+            let prepare = |desk: &mut _, block| dispatch!(simd => rows.prepare(simd, shares.block(block), shape, frozen_rule, desk));
+            let learn = |desk: &mut Vec<(Row, PendingUpdate)>, block| {
                 if count > 1 {
                     let cells = shares.block(block).map(|index| rows.entry(index).cell());
-                    dispatch!(simd => self.blends[0].prefetch(simd, cells));
+                    dispatch!(simd => self.ensembles[0].prefetch(simd, cells));
                 }
-                for (index, (row, study)) in shares.block(block).zip(desk) {
+                for (index, (row, pending_update)) in shares.block(block).zip(desk) {
                     let (in_batch, done) = &mut batches[row.cell.context][row.cell.horizon];
                     *done += 1;
-                    let turn = Turn {
+                    let minibatch = Minibatch {
                         rows: count,
                         alike: [by_horizon[row.cell.horizon], by_series[row.cell.series] as usize],
                         last: index + 1 == count,
-                        batch: Batch { rows: *in_batch, last: done == in_batch },
+                        batch: HorizonBatch { rows: *in_batch, last: done == in_batch },
                     };
-                    self.learn(row, examiner.map(|_| &*study), turn)?;
+                    self.learn(row, frozen_rule.map(|_| &*pending_update), minibatch)?;
                     if self.scratch.wild_outcome {
                         wild.outcomes.push(rows.entry(index).place(first));
                     }
@@ -121,16 +129,17 @@ impl Combiner {
     /// Judges the outcomes that have been given and may not be learned yet, so that a wild one is
     /// reported by the run that brings it. Rows issued before the serial `oldest` are passed over.
     pub(super) fn list_wild_due(&self, oldest: u64, (wild, first): (&mut Wild, u64)) {
-        let (blend, mut row, mut study) = (&self.blends[0], Row::default(), Study::default());
-        let Some(auto) = blend.auto() else { return };
-        let part = components_of(0, self.blends.len(), self.width);
+        let (ensemble, mut row, mut pending_update) =
+            (&self.ensembles[0], Row::default(), PendingUpdate::default());
+        let Some(auto) = ensemble.auto() else { return };
+        let part = components_of(0, self.ensembles.len(), self.width);
         for block in self.waiting.due.values() {
             for (at, entry) in block.live().filter(|(_, entry)| entry.serial >= oldest) {
                 if row.unpack(block.values(at), self.shape()).is_none() {
                     continue;
                 }
-                let round = Round::at(entry.cell(), row.forecasts(part.clone()), blend.loss());
-                if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, &mut study))
+                let round = Round::at(entry.cell(), row.forecasts(part.clone()), ensemble.loss());
+                if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, &mut pending_update))
                 {
                     wild.outcomes.push(entry.place(first));
                 }
@@ -140,8 +149,19 @@ impl Combiner {
 
     /// Takes the rows that are to be learned together, and says whether there were any.
     #[inline(always)]
-    fn next_turn(&mut self, cutoff: i64, ranks: &[u32], turns: &mut Turns) -> bool {
-        let Turns { rows: TurnRows { blocks, order }, by_horizon, batches, by_series, .. } = turns;
+    fn next_minibatch(
+        &mut self,
+        cutoff: i64,
+        ranks: &[u32],
+        minibatches: &mut Minibatches,
+    ) -> bool {
+        let Minibatches {
+            rows: MinibatchRows { blocks, order },
+            by_horizon,
+            batches,
+            by_series,
+            ..
+        } = minibatches;
         blocks.clear();
         while let Some(due) = self.waiting.due.first_entry().filter(|due| *due.key() <= cutoff) {
             blocks.push(due.remove());
@@ -175,26 +195,37 @@ impl Combiner {
     }
 
     #[inline(always)]
-    fn learn(&mut self, row: &Row, study: Option<&Study>, turn: Turn) -> Result<()> {
-        let blends = self.blends.len();
+    fn learn(
+        &mut self,
+        row: &Row,
+        pending_update: Option<&PendingUpdate>,
+        minibatch: Minibatch,
+    ) -> Result<()> {
+        let ensembles = self.ensembles.len();
         (self.scratch.outcome_set_aside, self.scratch.wild_outcome) = (false, false);
-        for (index, blend) in self.blends.iter_mut().enumerate() {
-            let part = components_of(index, blends, self.width);
+        for (index, ensemble) in self.ensembles.iter_mut().enumerate() {
+            let part = components_of(index, ensembles, self.width);
             let current = (row.learned_before == self.learned.0 as f64)
                 .then(|| &row.prediction[part.clone()]);
-            dispatch!(simd => blend.learn(
+            dispatch!(simd => ensemble.learn(
                 simd,
                 row.cell,
                 row.forecasts(part),
                 row.outcome,
                 current,
-                (&row.memos[index], study),
-                turn,
+                (&row.memos[index], pending_update),
+                minibatch,
                 &mut self.scratch,
             ))?;
         }
         if !row.point.is_nan() {
-            self.calibration.learn(row.cell, &row.memos[blends], row.point, row.outcome, turn)?;
+            self.calibration.learn(
+                row.cell,
+                &row.memos[ensembles],
+                row.point,
+                row.outcome,
+                minibatch,
+            )?;
         }
         if row.outcome < 0.0 && !self.scratch.outcome_set_aside {
             self.limits.note_negative(row.cell.series);

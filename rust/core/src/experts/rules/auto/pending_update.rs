@@ -1,35 +1,35 @@
-//! What a row teaches, as far as can be told without the rows before it in its turn.
+//! What a row teaches, as far as can be told without the rows before it in its minibatch.
 //!
-//! That is most of the work of learning it, and any thread can do it. A study takes for granted
-//! that the screen leaves the outcome as it is. Where that turns out wrong the work is done again,
-//! so a study never changes a result.
+//! That is most of the work of learning it, and any thread can do it. A pending update takes for
+//! granted that the screen leaves the outcome as it is. Where that turns out wrong the work is done
+//! again, so a pending update never changes a result.
 
 use super::grades::Grades;
 use super::guard::CANDIDATES;
 use super::leeway::Leeway;
 use super::lesson::Lesson;
 use super::levels::Levels;
+use super::memo::{CHALLENGE, Members};
 use super::memo::{Issued, Recalled, Tail};
 use super::view::View;
-use super::weightings::{CHALLENGE, Members};
 use crate::Result;
 use crate::experts::loss::Loss;
 use crate::experts::order::Ranked;
 use crate::experts::rule::Round;
 use crate::simd::*;
 
-/// What studies need of the rule, as it was when the turn began.
-pub(crate) struct Examiner {
+/// What pending updates need of the rule, as it was when the minibatch began.
+pub(crate) struct FrozenRule {
     pub(super) loss: Loss,
     pub(super) levels: Option<Levels>,
     pub(super) prior: Vector,
     pub(super) leeway: Leeway,
-    pub(super) fence: f64,
+    pub(super) threshold: f64,
     pub(super) on_corrected: f64,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Study {
+pub(crate) struct PendingUpdate {
     pub(super) view: View,
     pub(super) assessment: Assessment,
 }
@@ -50,27 +50,27 @@ pub(super) struct Assessment {
     average: Vec<f64>,
 }
 
-impl Examiner {
+impl FrozenRule {
     #[inline(always)]
     pub fn loss(&self) -> &Loss {
         &self.loss
     }
 
     #[inline(always)]
-    pub fn study<S: Simd>(
+    pub fn pending_update<S: Simd>(
         &self,
         simd: S,
         round: &Round,
         memo: &[f64],
         outcome: f64,
-        study: &mut Study,
+        pending_update: &mut PendingUpdate,
     ) -> Result<()> {
-        let view = &mut study.view;
+        let view = &mut pending_update.view;
         if view.begin(simd, &self.prior, round, self.levels.as_ref()) {
             let Recalled { marks, issued, tail, .. } = Recalled::read(round, memo)?;
-            self.leeway.judge(simd, (marks, tail.alarms.zero), round.context, self.fence, view);
+            self.leeway.judge(simd, (marks, tail.alarms.zero), round.context, self.threshold, view);
             let lesson = Lesson { round, view, issued, tail, outcome };
-            study.assessment.assess(simd, &lesson, outcome, self.on_corrected);
+            pending_update.assessment.assess(simd, &lesson, outcome, self.on_corrected);
         }
         Ok(())
     }

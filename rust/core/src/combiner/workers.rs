@@ -1,4 +1,4 @@
-//! How the rows of an issue or a turn are shared among threads.
+//! How the rows of an issue or a minibatch are shared among threads.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ const OVERHEAD: usize = 12;
 const BLOCKS_EACH: (usize, usize) = (2, 3);
 
 #[derive(Clone, Copy)]
-pub(super) struct Crew {
+pub(super) struct Workers {
     threads: usize,
     /// In rows.
     least: usize,
@@ -30,7 +30,7 @@ pub(super) struct Shares {
     size: usize,
 }
 
-impl Crew {
+impl Workers {
     /// More than one thread may be asked for only within [`crate::threads::watched`].
     pub fn new(threads: usize, shape: Shape) -> Self {
         let row = shape.experts * shape.width + OVERHEAD;

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::bayes::Losses;
+use super::expert_pool::ExpertPool;
 use super::loss::{Forecasts, Loss};
-use super::roster::Roster;
 use super::rule::{Feedback, Round, Rule, Scratch};
-use super::rules::{AnyRule, Auto, Examiner, RuleSpec, Study};
+use super::rules::{AnyRule, Auto, FrozenRule, PendingUpdate, RuleSpec};
 use super::substitution::substitute;
 use crate::Result;
-use crate::cell::{Cell, Turn};
+use crate::cell::{Cell, Minibatch};
 use crate::error::ensure;
 use crate::simd::*;
 use crate::snapshot::{format1, renewed};
@@ -25,10 +25,11 @@ pub enum Update {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Blend {
+pub(crate) struct Ensemble {
     loss: Loss,
     update: Update,
-    roster: Roster,
+    #[serde(alias = "roster")]
+    expert_pool: ExpertPool,
     /// For each task, when the rate is scaled to the data.
     squared_regrets: Vec<f64>,
     #[serde(skip)]
@@ -41,31 +42,37 @@ pub(crate) struct Blend {
     slopes: Vec<f64>,
 }
 
-impl Blend {
+impl Ensemble {
     pub fn new(rule: RuleSpec, loss: Loss, update: Update, prior: &[f64]) -> Result<Self> {
-        let blend = Self::of(loss, update, Roster::new(rule, prior)?, Vec::new());
-        ensure!(blend.parts_agree(), "this rule cannot play this loss in this way");
-        Ok(blend)
+        let ensemble = Self::of(loss, update, ExpertPool::new(rule, prior)?, Vec::new());
+        ensure!(ensemble.parts_agree(), "this rule cannot play this loss in this way");
+        Ok(ensemble)
     }
 
-    fn of(loss: Loss, update: Update, roster: Roster, squared_regrets: Vec<f64>) -> Self {
+    fn of(loss: Loss, update: Update, expert_pool: ExpertPool, squared_regrets: Vec<f64>) -> Self {
         let (weights, losses, prediction, slopes) = Default::default();
-        Self { loss, update, roster, squared_regrets, weights, losses, prediction, slopes }
+        Self { loss, update, expert_pool, squared_regrets, weights, losses, prediction, slopes }
     }
 
-    pub fn from_format1(old: &format1::Blend) -> Result<Self> {
+    pub fn from_format1(old: &format1::Ensemble) -> Result<Self> {
         let (loss, update) = (renewed(&old.loss)?, renewed(&old.update)?);
-        Ok(Self::of(loss, update, Roster::from_format1(&old.roster)?, old.squared_regrets.clone()))
+        Ok(Self::of(
+            loss,
+            update,
+            ExpertPool::from_format1(&old.expert_pool)?,
+            old.squared_regrets.clone(),
+        ))
     }
 
-    /// Brings up to date the memo of a row that waited in a file of format 1. Only `Auto` wrote any.
+    /// Brings up to date the memo of a row that waited in a file of format 1. Only `Auto` wrote
+    /// any.
     pub fn renew_memo(&self, cell: Cell, forecasts: Forecasts, memo: &mut Vec<f64>) -> Result<()> {
         if memo.is_empty() {
             return Ok(());
         }
         let (mut scratch, round) = (Scratch::default(), Round::at(cell, forecasts, &self.loss));
         scratch.fit(forecasts.awake.len());
-        let rule = self.roster.for_weights(cell.task);
+        let rule = self.expert_pool.for_weights(cell.task);
         let weights = &mut Vector::zeros(forecasts.awake.len());
         dispatch!(simd => rule.weights(simd, &round, &mut scratch, weights))?;
         if !scratch.memo.is_empty() {
@@ -77,7 +84,7 @@ impl Blend {
 
     /// Gives an `Auto` of an earlier release the parts that it lacks.
     pub fn renew(&mut self) {
-        self.roster.renew();
+        self.expert_pool.renew();
     }
 
     fn parts_agree(&self) -> bool {
@@ -88,7 +95,7 @@ impl Blend {
     }
 
     pub fn is_valid(&self, experts: usize) -> bool {
-        self.parts_agree() && self.roster.is_valid(experts)
+        self.parts_agree() && self.expert_pool.is_valid(experts)
     }
 
     #[inline(always)]
@@ -98,18 +105,18 @@ impl Blend {
 
     #[inline(always)]
     pub fn rule(&self) -> &RuleSpec {
-        self.roster.spec()
+        self.expert_pool.spec()
     }
 
-    /// For a rule whose rows can be studied before their turn to be learned.
-    pub fn examiner(&self) -> Option<Examiner> {
-        self.auto().map(|auto| auto.examiner(&self.loss))
+    /// For a rule whose rows can be prepared before they are learned.
+    pub fn frozen_rule(&self) -> Option<FrozenRule> {
+        self.auto().map(|auto| auto.frozen_rule(&self.loss))
     }
 
     /// The rule, if it is `Auto`.
     #[inline(always)]
     pub fn auto(&self) -> Option<&Auto> {
-        if let AnyRule::Auto(auto) = self.roster.for_weights(0) { Some(auto) } else { None }
+        if let AnyRule::Auto(auto) = self.expert_pool.for_weights(0) { Some(auto) } else { None }
     }
 
     /// Starts loading what `Auto` knows of rows that are to come. Another core may have it.
@@ -121,11 +128,11 @@ impl Blend {
     }
 
     pub fn regret_bound(&self) -> Option<f64> {
-        self.roster.regret_bound()
+        self.expert_pool.regret_bound()
     }
 
     pub fn add_expert(&mut self) {
-        self.roster.add_expert();
+        self.expert_pool.add_expert();
     }
 
     /// Writes the weights, the forecast, or NaN if nobody with weight is awake, and its offsets
@@ -146,7 +153,8 @@ impl Blend {
         scratch.mean = None;
         weights.fit(forecasts.awake.len());
         let round = Round::at(cell, forecasts, &self.loss);
-        let offset = self.roster.for_weights(cell.task).weights(simd, &round, scratch, weights)?;
+        let offset =
+            self.expert_pool.for_weights(cell.task).weights(simd, &round, scratch, weights)?;
         let Some(offset) = offset.filter(|_| dot(simd, forecasts.awake, forecasts.awake) > 0.0)
         else {
             weights.fill(f64::NAN);
@@ -200,8 +208,8 @@ impl Blend {
         forecasts: Forecasts,
         outcome: f64,
         current: Option<&[f64]>,
-        (memo, study): (&[f64], Option<&Study>),
-        turn: Turn,
+        (memo, pending_update): (&[f64], Option<&PendingUpdate>),
+        minibatch: Minibatch,
         scratch: &mut Scratch,
     ) -> Result<()> {
         self.losses.fit(forecasts.awake.len());
@@ -227,11 +235,13 @@ impl Blend {
             outcome,
             slopes: &self.slopes,
             memo,
-            turn,
+            minibatch,
         };
         let round = Round::at(cell, forecasts, &self.loss);
-        match self.roster.for_learning(cell.task) {
-            AnyRule::Auto(auto) => auto.learn_studied(simd, &round, &feedback, study, scratch),
+        match self.expert_pool.for_learning(cell.task) {
+            AnyRule::Auto(auto) => {
+                auto.learn_studied(simd, &round, &feedback, pending_update, scratch)
+            }
             rule => rule.learn(simd, &round, &feedback, scratch).map(drop),
         }
     }
@@ -268,7 +278,7 @@ impl Blend {
                 }
                 match eta {
                     Some(eta) => eta,
-                    None if self.roster.spec().is_bayesian() => {
+                    None if self.expert_pool.spec().is_bayesian() => {
                         self.scaled_rate(simd, task, forecasts.awake)
                     }
                     None => 1.0,

@@ -9,14 +9,14 @@ use crate::error::ensure;
 use crate::snapshot::{format1, renewed};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Roster {
+pub(crate) struct ExpertPool {
     spec: RuleSpec,
     /// The state of a task that has not been learned yet, or of all tasks if the rule shares them.
     common: AnyRule,
     own: Vec<AnyRule>,
 }
 
-impl Roster {
+impl ExpertPool {
     /// `prior` need not sum to 1.
     pub fn new(spec: RuleSpec, prior: &[f64]) -> Result<Self> {
         let total: f64 = prior.iter().sum();
@@ -29,7 +29,7 @@ impl Roster {
         Ok(Self { spec, common, own: Vec::new() })
     }
 
-    pub fn from_format1(old: &format1::Roster) -> Result<Self> {
+    pub fn from_format1(old: &format1::ExpertPool) -> Result<Self> {
         let format1::AnyRule::Auto(auto) = &old.common else { return renewed(old) };
         let common = AnyRule::Auto(Auto::from_format1(auto)?.into());
         Ok(Self { spec: RuleSpec::Auto(Tuning::default()), common, own: Vec::new() })

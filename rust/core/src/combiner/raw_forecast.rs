@@ -1,4 +1,5 @@
-//! The rule's forecasts for the rows of one issue. None depends on another, so any thread can make them.
+//! The rule's forecasts for the rows of one issue. None depends on another, so any thread can make
+//! them.
 
 use std::ops::Range;
 
@@ -6,15 +7,15 @@ use super::plan::Plan;
 use super::row::{Row, Shape, components_of};
 use super::table::{Table, largest_for};
 use crate::Result;
-use crate::experts::{Blend, Scheme, Scratch};
+use crate::experts::{Ensemble, Scheme, Scratch};
 use crate::simd::*;
 
 /// A row as the rule forecast it, before limits and calibration.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct RawForecast {
     pub row: Row,
     pub offsets: Vec<f64>,
-    /// For each blend, if they are wanted.
+    /// For each ensemble, if they are wanted.
     pub weights: Vec<Vector>,
     /// The experts whose forecasts were wild.
     pub wild: Vec<usize>,
@@ -24,15 +25,15 @@ pub(super) struct Draft {
     pub negative: bool,
 }
 
-/// One thread's drafts. There may be more than its block has rows.
+/// One thread's raw forecasts. There may be more than its block has rows.
 #[derive(Default)]
-pub(super) struct Drafts {
-    pub drafts: Vec<Draft>,
+pub(super) struct RawForecasts {
+    pub raw_forecasts: Vec<RawForecast>,
     scratch: Scratch,
 }
 
-pub(super) struct Drafter<'a> {
-    pub blends: &'a [Blend],
+pub(super) struct RawForecaster<'a> {
+    pub ensembles: &'a [Ensemble],
     pub scheme: &'a Option<Scheme>,
     pub shape: Shape,
     pub levels: usize,
@@ -45,58 +46,70 @@ pub(super) struct Drafter<'a> {
     pub slots: Option<&'a [usize]>,
 }
 
-impl Drafter<'_> {
+impl RawForecaster<'_> {
     #[simd]
-    pub fn draft<S: Simd>(&self, simd: S, steps: Range<usize>, desk: &mut Drafts) -> Result<()> {
-        let (Drafts { drafts, scratch }, experts) = (desk, self.shape.experts);
-        if drafts.len() < steps.len() {
-            drafts.resize_with(steps.len(), Draft::default);
+    pub fn forecast_block<S: Simd>(
+        &self,
+        simd: S,
+        steps: Range<usize>,
+        desk: &mut RawForecasts,
+    ) -> Result<()> {
+        let (RawForecasts { raw_forecasts, scratch }, experts) = (desk, self.shape.experts);
+        if raw_forecasts.len() < steps.len() {
+            raw_forecasts.resize_with(steps.len(), RawForecast::default);
             scratch.fit(experts);
             scratch.scheme.clone_from(self.scheme);
         }
-        let (loss, largest) = (self.blends[0].loss(), largest_for(self.blends[0].rule()));
+        let (loss, largest) = (self.ensembles[0].loss(), largest_for(self.ensembles[0].rule()));
         if steps.len() > 1 {
-            self.blends[0].prefetch(simd, steps.clone().map(|step| self.plan.cell(step)));
+            self.ensembles[0].prefetch(simd, steps.clone().map(|step| self.plan.cell(step)));
         }
         // All are loaded first, so that their cache misses overlap.
-        for (step, Draft { row, .. }) in steps.clone().zip(&mut *drafts) {
+        for (step, RawForecast { row, .. }) in steps.clone().zip(&mut *raw_forecasts) {
             row.cell = self.plan.cell(step);
             row.load(simd, self.table, self.plan.row(step), self.slots, experts, loss, largest);
         }
-        for (step, draft) in steps.zip(drafts) {
-            scratch.weights_unwanted = step < self.first_weighed && !draft.row.outcome.is_nan();
-            self.forecast(simd, draft, scratch)?;
+        for (step, raw_forecast) in steps.zip(raw_forecasts) {
+            scratch.weights_unwanted =
+                step < self.first_weighed && !raw_forecast.row.outcome.is_nan();
+            self.forecast(simd, raw_forecast, scratch)?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn forecast<S: Simd>(&self, simd: S, draft: &mut Draft, scratch: &mut Scratch) -> Result<()> {
-        let (Draft { row, offsets, weights, wild, counted, .. }, shape) = (&mut *draft, self.shape);
+    fn forecast<S: Simd>(
+        &self,
+        simd: S,
+        raw_forecast: &mut RawForecast,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (RawForecast { row, offsets, weights, wild, counted, .. }, shape) =
+            (&mut *raw_forecast, self.shape);
         let mut prediction = std::mem::take(&mut row.prediction);
         prediction.resize(shape.width, 0.0);
         offsets.resize(self.levels, 0.0);
-        weights.resize_with(shape.blends, Vector::default);
-        row.memos.resize_with(shape.blends + 1, Vec::new);
+        weights.resize_with(shape.ensembles, Vector::default);
+        row.memos.resize_with(shape.ensembles + 1, Vec::new);
         scratch.set_aside.clear();
         scratch.wild_experts.clear();
-        for (index, blend) in self.blends.iter().enumerate() {
-            let part = components_of(index, shape.blends, shape.width);
+        for (index, ensemble) in self.ensembles.iter().enumerate() {
+            let part = components_of(index, shape.ensembles, shape.width);
             scratch.memo.clear();
-            blend.predict(
+            ensemble.predict(
                 simd,
                 row.cell,
                 row.forecasts(part.clone()),
                 scratch,
                 &mut weights[index],
                 &mut prediction[part],
-                &mut offsets[components_of(index, shape.blends, self.levels)],
+                &mut offsets[components_of(index, shape.ensembles, self.levels)],
             )?;
             std::mem::swap(&mut row.memos[index], &mut scratch.memo);
         }
         (row.prediction, row.learned_before) = (prediction, self.learned as f64);
         std::mem::swap(wild, &mut scratch.wild_experts);
-        if shape.blends > 1 {
+        if shape.ensembles > 1 {
             wild.sort_unstable();
             wild.dedup();
         }
@@ -106,7 +119,7 @@ impl Drafter<'_> {
             |chunk| row.awake.get(simd, chunk),
         );
         scratch.set_aside.iter().for_each(|&expert| counted[expert] = 0.0);
-        draft.negative = row.has_negative(simd, counted);
+        raw_forecast.negative = row.has_negative(simd, counted);
         Ok(())
     }
 }
