@@ -4,6 +4,7 @@ import json
 import pickle
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -109,7 +110,7 @@ def test_each_fault_raises_its_own_alert_on_the_day(tmp_path, shape, rule):
     before = files_in(tmp_path)
     for fault, expected in FAULTS.items():
         with pytest.raises(ValueError, match="nothing was saved. Alert") as caught:
-            desk.run(broken(desk, fault), strict=True)
+            desk.run(broken(desk, fault), strict=True, revise=fault != "revised")
         also = {("frozen", "a")} if fault == "zeros" and desk.per_day > 1 else set()
         assert kinds(caught.value.result) == expected | also, fault
         assert caught.value.result.alerts()["time"].notna().all()
@@ -210,8 +211,8 @@ def test_the_memory_stops_growing(tmp_path):
     table, sizes = prices(1, 400).assign(y=lambda x: x.y.where(x.index % 3 > 0)), []
     for rows in [table[:200], table[200:]]:
         wakeful.combine(rows, time="time", issued="issued", interval=0.9, state=tmp_path / "s")
-        memory = wakeful._daily.state.State(tmp_path / "s")._memory
-        sizes.append(len(json.dumps(memory.encoded())))
+        with duckdb.connect(tmp_path / "s", read_only=True) as state:
+            sizes += state.sql("SELECT len(value) FROM settings WHERE name = 'alerts'").fetchall()
     assert sizes[0] == sizes[1]
 
 
