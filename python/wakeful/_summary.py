@@ -61,7 +61,7 @@ class Table:
 
 
 @dataclass
-class Draft:
+class SummaryParts:
     """A summary while it is written, or read by a report."""
 
     sentences: list[str] = field(default_factory=list)
@@ -71,7 +71,7 @@ class Draft:
     opening: list[str] = field(default_factory=list)
 
     @staticmethod
-    def of(summary: "Summary") -> "Draft":
+    def of(summary: "Summary") -> "SummaryParts":
         return summary._draft
 
     def finished(self) -> "Summary":
@@ -81,7 +81,7 @@ class Draft:
 class Summary:
     """Prints as text and shows as tables in a notebook. `to_dict` gives its figures."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: SummaryParts) -> None:
         self._draft = draft
 
     def to_dict(self) -> dict[str, Any]:

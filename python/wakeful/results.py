@@ -6,9 +6,9 @@ from wakeful._conformal.online import Confidence, OnlineRecord, ScreeningRecord
 from wakeful._conformal.regression_record import RegressionRecord
 from wakeful._experts.combination import Combination
 from wakeful._experts.rates import RateResult
-from wakeful._experts.scorecard.accuracy import Comparison
 from wakeful._experts.trace import Trace
 from wakeful._hubs.result import HubEnsemble
+from wakeful._report.scorecard.accuracy import Comparison
 from wakeful._summary import Summary
 
 __all__ = [

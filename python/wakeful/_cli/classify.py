@@ -17,7 +17,7 @@ from wakeful._cli.shared import Job, add_columns, split_names, warn, with_job
 from wakeful._conformal.unlabelled import minus_one_is_a_mark
 from wakeful._inputs.arrays import BadValue, Floats, first
 from wakeful._io.numbers import gap_words
-from wakeful._summary import Draft, Table, counted, figure
+from wakeful._summary import SummaryParts, Table, counted, figure
 from wakeful._tables.labels import code
 from wakeful._tables.parts import Parts
 from wakeful._tables.roles import number_columns
@@ -124,7 +124,7 @@ def classify(job: Job, label: str, epsilon: float, protect: str | None, **option
     # Asked about no rows, for its warning when there are too few labels.
     (model.predict_set if protect is None else model.flag)(objects[:0], epsilon)
 
-    summary = Draft.of(online.summary(epsilon))
+    summary = SummaryParts.of(online.summary(epsilon))
     if protect is None:
         results = _sets(summary, p_values, model.classes_, model.predict(objects[unknown]), epsilon)
         kinds = "errors", "confidence"
@@ -298,7 +298,7 @@ def _labels(cells: pl.Series, gaps: list[str]) -> Any:
     return np.array(labels)[coded.codes]
 
 
-def _lead_with(summary: Draft, sentence: str, **facts: int) -> None:
+def _lead_with(summary: SummaryParts, sentence: str, **facts: int) -> None:
     summary.sentences.insert(0, sentence)
     check = "As a check, the labelled rows were predicted in a random order, so from fewer labels."
     summary.sentences.insert(1, check)
@@ -306,7 +306,7 @@ def _lead_with(summary: Draft, sentence: str, **facts: int) -> None:
 
 
 def _sets(
-    summary: Draft, p_values: Floats, classes: Any, likeliest: Any, epsilon: float
+    summary: SummaryParts, p_values: Floats, classes: Any, likeliest: Any, epsilon: float
 ) -> list[pl.Series]:
     sets, (confidence, credibility) = p_values > epsilon, Confidence.of(p_values)
     single, empty = (int((sets.sum(axis=1) == size).sum()) for size in (1, 0))
@@ -327,7 +327,7 @@ def _sets(
     ]
 
 
-def _flags(summary: Draft, p_values: Floats, epsilon: float) -> list[pl.Series]:
+def _flags(summary: SummaryParts, p_values: Floats, epsilon: float) -> list[pl.Series]:
     flagged = int((flags := p_values <= epsilon).sum())
     verdict = counted(flagged, "was", "were")
     sentence = f"Of {counted(len(flags), 'row')} without a label, {verdict} flagged."

@@ -10,7 +10,7 @@ import click
 import wakeful
 from wakeful._cli import results, spelling
 from wakeful._cli.shared import OUTPUTS, READING, Job, with_options
-from wakeful._summary import Draft
+from wakeful._summary import SummaryParts
 from wakeful._wording import Refusal, flag_words
 
 _names = partial(click.option, metavar="A,B", multiple=True)
@@ -148,6 +148,6 @@ def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: An
             error.corrected = f"Run: {shlex.join(['wakeful', 'combine', *files, *words])}"
         raise
     if "scheduler" in given:
-        job.say(Draft.of(result.summary()))
+        job.say(SummaryParts.of(result.summary()))
     else:
         results.show(job, result, views)

@@ -8,7 +8,7 @@ import click
 import wakeful
 from wakeful._cli.shared import Job, split_names, warn
 from wakeful._io import writing
-from wakeful._summary import Draft
+from wakeful._summary import SummaryParts
 
 
 @click.command()
@@ -65,7 +65,7 @@ def hub(
     result = wakeful.hub(
         folder, models=members if models else None, exclude=others, progress=job.progress, **options
     )
-    summary = Draft.of(result.summary())
+    summary = SummaryParts.of(result.summary())
     tables = {
         path: result.weights() if name == "weights" else getattr(result, name)(keys)
         for name, path in paths.items()

@@ -10,7 +10,7 @@ from wakeful._cli import spelling
 from wakeful._cli.shared import Job, with_job
 from wakeful._experts.rates import RateEstimator
 from wakeful._inputs.labels import Coded, together
-from wakeful._summary import Draft
+from wakeful._summary import SummaryParts
 from wakeful._tables import labels
 from wakeful._tables.roles import require_one_role
 from wakeful._time.stamps import Spelling
@@ -62,7 +62,7 @@ def rates(job: Job, target: str, bucket: Sequence[str], time: str | None, rule: 
         ordered = np.array(sorted(range(len(keys)), key=keys.__getitem__))
         return [c.gather(ordered) for c in [*buckets, *result.to_frame().drop("task")]]
 
-    summary = Draft.of(result.summary())
+    summary = SummaryParts.of(result.summary())
     if isinstance(chosen or Multitask(), Multitask) and names:
         summary.sentences.append(
             "Buckets are drawn to a few shared rates, so an extreme one needs many rows to stand "

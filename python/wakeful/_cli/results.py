@@ -10,9 +10,9 @@ import click
 from wakeful._cli.shared import Decorator, Job, split_names
 from wakeful._experts import measures
 from wakeful._experts.combination import Combination, record_of, sections_of
-from wakeful._experts.scorecard.latest import add_open_rows
 from wakeful._io.writing import write_frame
-from wakeful._summary import Draft, Table, figure
+from wakeful._report.scorecard.latest import add_open_rows
+from wakeful._summary import SummaryParts, Table, figure
 
 OPTIONS: list[Decorator] = [
     click.option(
@@ -52,7 +52,7 @@ class Views:
 
 
 def show(job: Job, result: Combination, views: Views) -> None:
-    summary = Draft.of(result.summary())
+    summary = SummaryParts.of(result.summary())
     if views.names:
         _add_measures(
             summary, result.scores(measures=views.names, train=views.train, weight=views.weight)
@@ -64,7 +64,7 @@ def show(job: Job, result: Combination, views: Views) -> None:
     job.say(summary)
 
 
-def _add_measures(summary: Draft, scores: Any) -> None:
+def _add_measures(summary: SummaryParts, scores: Any) -> None:
     scores = scores.drop("loss", "relative")
     summary.facts["measures"] = scores.to_dicts()
     lines = [

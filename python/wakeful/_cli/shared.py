@@ -18,7 +18,7 @@ from wakeful._io import reading, writing
 from wakeful._io.dialect import Dialect
 from wakeful._io.grid import Wanted
 from wakeful._saving.atomic import descriptor_of
-from wakeful._summary import Draft, printable
+from wakeful._summary import SummaryParts, printable
 from wakeful._tables import account
 from wakeful._tables.parts import Parts
 from wakeful._time.stamps import ORDERS
@@ -91,7 +91,9 @@ class Job:
             _report.check_name(self.report, "--report")
 
     def write_report(
-        self, summary: Draft, page: _report.Pictures | Callable[[], Sequence[_report.Section]]
+        self,
+        summary: SummaryParts,
+        page: _report.Pictures | Callable[[], Sequence[_report.Section]],
     ) -> None:
         """`page` is the pictures that follow the summary in a report, or makes all its sections."""
         if self.report is not None:
@@ -100,13 +102,16 @@ class Job:
             _report.write(self.report, source, summary.sentences[0], sections)
 
     def write(
-        self, summary: Draft, table: Callable[[], list[pl.Series]], pictures: _report.Pictures
+        self,
+        summary: SummaryParts,
+        table: Callable[[], list[pl.Series]],
+        pictures: _report.Pictures,
     ) -> None:
         self.write_report(summary, pictures)
         if self.out is not None:
             writing.write_table(table(), self.out)
 
-    def say(self, summary: Draft) -> None:
+    def say(self, summary: SummaryParts) -> None:
         text = (
             json.dumps(_jsonable(summary.facts), indent=2) if self.as_json else summary.finished()
         )
@@ -132,7 +137,11 @@ def split_names(lists: Sequence[str]) -> list[str]:
 
 
 def add_columns(
-    summary: Draft, parts: Parts, role: str, used: Sequence[Hashable], left_out: dict[Hashable, str]
+    summary: SummaryParts,
+    parts: Parts,
+    role: str,
+    used: Sequence[Hashable],
+    left_out: dict[Hashable, str],
 ) -> None:
     notes = (note for sheet in parts.sheets for note in sheet.notes)
     summary.sentences.append(" ".join([account.taken_as(role, used, left_out), *notes]))

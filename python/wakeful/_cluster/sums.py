@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd  # type: ignore[import-untyped,unused-ignore]
 
 from wakeful._experts.combination import Combination, alerts_of, record_of
-from wakeful._experts.scorecard import accuracy
+from wakeful._report.scorecard import accuracy
 from wakeful._scores import coverage, significance, skill
 from wakeful._scores.grouping import By, Grouping, sums_by
 from wakeful._scores.measure import Measure
 from wakeful._scores.record import ExpertSums
 from wakeful._settings import Loss
-from wakeful._summary import Draft, counted, percent
+from wakeful._summary import SummaryParts, counted, percent
 from wakeful._tables import labels
 
 
@@ -95,7 +95,7 @@ class Tally:
     """The sums behind the summary."""
 
     loss: Loss
-    account: Draft
+    account: SummaryParts
     rows: int
     groups: int
     experts: Any
@@ -135,14 +135,14 @@ class Tally:
         )
 
 
-def summary(parts: Sequence[Tally]) -> Draft:
+def summary(parts: Sequence[Tally]) -> SummaryParts:
     def added(name: str, sort: bool = True) -> Any:
         frames = pd.concat([x for part in parts if (x := getattr(part, name)) is not None])
         how = dict.fromkeys(frames.columns, "sum") | {"first": "min", "last": "max"}
         return frames.groupby(level=0, sort=sort).agg({name: how[name] for name in frames.columns})
 
     first, issues, experts = parts[0], added("issues"), added("experts", sort=False)
-    draft = Draft(facts=dict(first.account.facts), opening=list(first.account.opening))
+    draft = SummaryParts(facts=dict(first.account.facts), opening=list(first.account.opening))
     overlap = 1.0
     if "first" in issues.columns:
         overlap = significance.overlap(

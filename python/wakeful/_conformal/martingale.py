@@ -12,7 +12,7 @@ from wakeful import _checks, _core
 from wakeful._inputs import values
 from wakeful._inputs.arrays import Floats, as_vector, first
 from wakeful._saving.model import Description, Model
-from wakeful._summary import Draft, Summarised, Summary, counted, figure
+from wakeful._summary import Summarised, Summary, SummaryParts, counted, figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,10 +66,10 @@ def alarm_of(record: MartingaleRecord) -> int | None:
     return None if index is None else index + 1
 
 
-def verdict(record: MartingaleRecord, noun: str = "example") -> Draft:
+def verdict(record: MartingaleRecord, noun: str = "example") -> SummaryParts:
     """The martingale's figures for a summary, with a sentence if they are alarming."""
     peak = float(record.log_values.max(initial=0))
-    draft = Draft(facts={"log_martingale_peak": peak})
+    draft = SummaryParts(facts={"log_martingale_peak": peak})
     if (alarm := alarm_of(record)) is not None:
         draft.facts["alarm_after"] = alarm
         draft.sentences.append(

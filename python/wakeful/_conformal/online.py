@@ -11,7 +11,7 @@ from wakeful import _checks
 from wakeful._conformal.martingale import MartingaleRecord, SimpleJumper, alarm_of, verdict
 from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.labels import Coded, Registry
-from wakeful._summary import Draft, Summarised, Summary, Table, counted, percent
+from wakeful._summary import Summarised, Summary, SummaryParts, Table, counted, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,7 +100,7 @@ class OnlineRecord(Summarised):
         ]
         columns = ["label", "examples", "errors", "uncertain", "empty"]
         table = Table("By true label", columns, lines)
-        return Draft(sentences, [table], facts | evidence.facts).finished()
+        return SummaryParts(sentences, [table], facts | evidence.facts).finished()
 
     def plot(
         self, kind: str = "errors", *, epsilon: float = 0.05, ax: "Axes | None" = None
@@ -173,7 +173,7 @@ class ScreeningRecord(Summarised):
             "Flagged cases by level", ["epsilon", "flagged", "protected", "others"], lines
         )
         facts = {"examples": len(protected), "protected": int(protected.sum()), "levels": levels}
-        return Draft(sentences, [table], facts | evidence.facts).finished()
+        return SummaryParts(sentences, [table], facts | evidence.facts).finished()
 
     def plot(self, kind: str = "flags", *, ax: "Axes | None" = None) -> "Axes":
         """Draw the share of protected and other examples that each level "flags", or the

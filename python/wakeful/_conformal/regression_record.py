@@ -15,7 +15,7 @@ from wakeful._conformal.martingale import (
     verdict,
 )
 from wakeful._inputs.arrays import Flags, Floats, Indices
-from wakeful._summary import Draft, Summarised, Summary, counted, figure, percent
+from wakeful._summary import Summarised, Summary, SummaryParts, counted, figure, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ class RegressionRecord(Summarised):
                 if facts["unbounded"]
                 else f"The median width was {figure(facts['median_width'])}."
             )
-        return Draft(sentences, [], facts | evidence.facts).finished()
+        return SummaryParts(sentences, [], facts | evidence.facts).finished()
 
     def plot(self, kind: str = "intervals", *, ax: "Axes | None" = None) -> "Axes":
         """Draw the "intervals" around the predictions, the running count of "errors", or the

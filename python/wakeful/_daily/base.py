@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wakeful._daily.migration.book import Book
+from wakeful._daily.migration.finished import FinishedRows
 from wakeful._daily.migration.ledger import packed, unpacked
 from wakeful._experts.engine import Engine
 from wakeful._experts.replay import NEVER
@@ -18,7 +18,7 @@ from wakeful._time.stamps import Keys, keys_of
 
 @dataclass(frozen=True)
 class Base:
-    book: Book
+    book: FinishedRows
     # The model's series, and the series, time and issue of each row that waits in it.
     series: SeriesNumbers
     waiting: Keys
@@ -26,7 +26,7 @@ class Base:
     latest: int
 
     @classmethod
-    def of(cls, book: Book, engine: Engine) -> "Base":
+    def of(cls, book: FinishedRows, engine: Engine) -> "Base":
         series, times, issued = engine.open_rows()
         latest = int(book.closed.times.max(initial=NEVER))
         if engine.timeline is not None and engine.timeline.latest_issue is not None:
@@ -39,7 +39,10 @@ class Base:
     def decoded(cls, saved: dict[str, Any]) -> "Base":
         waiting = unpacked(saved["waiting"]).reshape(3, -1)
         return cls(
-            Book.decoded(saved["book"]), SeriesNumbers(saved["series"]), waiting, saved["latest"]
+            FinishedRows.decoded(saved["book"]),
+            SeriesNumbers(saved["series"]),
+            waiting,
+            saved["latest"],
         )
 
     def encoded(self) -> dict[str, Any]:

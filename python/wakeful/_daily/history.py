@@ -69,7 +69,9 @@ class History:
             pl.col("forecasts", "prediction", "offsets", "weights").first().list.len()
         ).row(0)
         ensembles = first[3] * size // first[0]
-        weights = matrix(rows["weights"], experts * ensembles, 0).reshape(len(rows), experts, ensembles)
+        weights = matrix(rows["weights"], experts * ensembles, 0).reshape(
+            len(rows), experts, ensembles
+        )
         issued = Issued(
             matrix(rows["prediction"], first[1]),
             matrix(rows["offsets"], first[2]),

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wakeful import _checks, _report
-from wakeful._experts.scorecard import scorecard
-from wakeful._experts.scorecard.accuracy import Comparison
-from wakeful._experts.scorecard.alerts import newest_sentences
 from wakeful._inputs.arrays import Floats
+from wakeful._report.scorecard import scorecard
+from wakeful._report.scorecard.accuracy import Comparison
+from wakeful._report.scorecard.alerts import newest_sentences
 from wakeful._scores import contributions, coverage, nixtla, significance, skill, value_added
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.watch import watch
 from wakeful._scores.grouping import By
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, Summarised, Summary
+from wakeful._summary import Summarised, Summary, SummaryParts
 from wakeful._wording import option
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ class Combination(Summarised):
         if not isinstance(path, str | os.PathLike):
             raise ValueError(f"report needs the name of an HTML file, not {path!r}")
         _report.check_name(name := os.fspath(path), "report")
-        summary = Draft.of(self.summary())
+        summary = SummaryParts.of(self.summary())
         _report.write(name, None, summary.sentences[0], sections_of(self, summary))
 
     def plot(
@@ -239,18 +239,18 @@ def alerts_of(result: Combination) -> Alerts:
     return result._alerts
 
 
-def sections_of(result: Combination, summary: Draft) -> list[_report.Section]:
-    from wakeful._experts.scorecard import page
+def sections_of(result: Combination, summary: SummaryParts) -> list[_report.Section]:
+    from wakeful._report.scorecard import page
 
     return page.sections(record_of(result), alerts_of(result), summary)
 
 
 def sections_of_several(
-    results: Mapping[str, Combination], summary: Draft
+    results: Mapping[str, Combination], summary: SummaryParts
 ) -> list[_report.Section]:
     """For named combinations that one summary sums up, with its main table first."""
-    from wakeful._experts.scorecard import page
+    from wakeful._report.scorecard import page
 
-    drafts = {name: Draft.of(result.summary()) for name, result in results.items()}
+    drafts = {name: SummaryParts.of(result.summary()) for name, result in results.items()}
     pages = {name: (x.sentences[0], sections_of(results[name], x)) for name, x in drafts.items()}
     return page.side_by_side(pages, summary)

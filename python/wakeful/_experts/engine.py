@@ -10,7 +10,14 @@ import numpy as np
 
 from wakeful import _core, _limits, _progress, rules
 from wakeful._experts import guarantee
-from wakeful._experts.plan import Absent, Arrivals, Plan, Ticks, dated_clock, numbered_horizons
+from wakeful._experts.plan import (
+    Arrivals,
+    EarlierOutcomes,
+    Plan,
+    Ticks,
+    dated_clock,
+    numbered_horizons,
+)
 from wakeful._experts.pool import Pool
 from wakeful._experts.results import Issued, Recalled
 from wakeful._experts.scheme import attach_scheme
@@ -55,7 +62,7 @@ class Engine:
         all_weights: bool = True,
         lasting: bool = True,
         ticks: Ticks | None = None,
-        absent: Absent | None = None,
+        absent: EarlierOutcomes | None = None,
     ) -> Record:
         """Issues the table's rows and hands over its outcomes. Groups leave the model as it is.
 
@@ -94,7 +101,7 @@ class Engine:
         return guarantee.with_bounds(record, self.pool, tasks, average_bound) if bounded else record
 
     def advance(
-        self, table: ForecastTable, ticks: Ticks | None, absent: Absent | None
+        self, table: ForecastTable, ticks: Ticks | None, absent: EarlierOutcomes | None
     ) -> tuple[Issued, Events]:
         """Plays one stretch of a longer course. What is issued is in the order of the rows."""
         steps = table.arrange()
@@ -132,7 +139,7 @@ class Engine:
             table.forecasts.values, table.outcomes, table.awake, self.settings.loss
         )
         alone, recalled, played = table.groups is None, None, None
-        with self.pool.seated(table.forecasts, keep=alone) as (core, slots):
+        with self.pool.with_experts(table.forecasts, keep=alone) as (core, slots):
             if plan.arrivals is not None and (
                 recalled := Recalled.find(core, given, table, steps, plan, slots)
             ):
@@ -189,13 +196,13 @@ class Engine:
         table: ForecastTable,
         steps: Steps,
         ticks: Ticks | None,
-        absent: Absent | None,
+        absent: EarlierOutcomes | None,
     ) -> Plan:
         if table.issued is not None:
             self._timeline_for(table)
         elif self.timeline is not None:
             raise ValueError(WITH_ISSUES)
-        series = self.tasks.series.enrol(
+        series = self.tasks.series.register(
             None if table.series is None else steps.of(table.series), len(table)
         )
         order = None if steps.order is None else steps.order.view(np.uintp)
@@ -214,7 +221,7 @@ class Engine:
             self.timeline.stated = table.known is not None
             plan = replace(
                 plan,
-                tasks=self.tasks.enrol(series, horizons),
+                tasks=self.tasks.register(series, horizons),
                 clock=dated_clock(table, steps, lags),
             )
             keys = keys_of(table.time.instants), keys_of(table.issued.instants)

@@ -13,7 +13,6 @@ from wakeful._experts.pool import Pool
 from wakeful._inputs.arrays import Floats
 from wakeful._scores.record import Record
 from wakeful._settings import Bayesian, abilities
-from wakeful._summary import Draft, figure
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,3 @@ def _one_row_at_a_time(record: Record, tasks: Any, shared: bool) -> bool:
     if closes is None or closes.all():
         return True
     return not shared and not (~closes[:-1] & (tasks[1:] == tasks[:-1])).any()
-
-
-def add_regret(summary: Draft, name: object, regret: float, bound: float | None) -> None:
-    """Says the regret against the hardest expert, beside its bound if one holds."""
-    sentence = f"Regret against the best expert, {name}, is {figure(regret)}"
-    summary.facts["regret"] = regret
-    if bound is not None and math.isfinite(bound):
-        sentence += f"; its bound is {figure(bound)}"
-        summary.facts["regret_bound"] = bound
-    summary.sentences.append(sentence + ".")

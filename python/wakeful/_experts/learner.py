@@ -131,7 +131,7 @@ class Learner(MixLossModel):
         keep = _checks.flag("keep_weights", keep_weights)
         with self._lock, self._tasks.undone_on_error():
             start = Start(self._rule, self._prior) if self._core.rounds == 0 else None
-            numbers = self._tasks.enrol(column, len(table), "task")
+            numbers = self._tasks.register(column, len(table), "task")
             with located(None, "expert"), _progress.tracked(progress, len(table), "rounds") as bar:
                 mixed, weights = self._core.run(table, numbers, keep, bar)
         return Trace(mixed, weights.reshape(table.shape) if keep else None, table, numbers, start)

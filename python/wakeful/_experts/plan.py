@@ -28,7 +28,7 @@ class Arrivals(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Absent:
+class EarlierOutcomes:
     """Outcomes for rows that wait and are not in the table."""
 
     series: Coded

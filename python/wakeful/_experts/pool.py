@@ -42,7 +42,7 @@ class Pool:
         return names, np.array([prior[name] for name in names])
 
     @contextmanager
-    def seated(
+    def with_experts(
         self, forecasts: Forecasts, *, keep: bool
     ) -> Iterator[tuple[_core.Combiner, list[int]]]:
         """The core to play on, and each column's expert. With `keep`, newcomers join for good."""

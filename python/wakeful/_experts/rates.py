@@ -11,8 +11,9 @@ from wakeful._experts.learner import MixLossModel
 from wakeful._inputs.arrays import BadValue, Floats, as_vector, located, require_length, unmasked
 from wakeful._inputs.frames import is_frame, new_frame
 from wakeful._inputs.labels import Coded, Registry, cell_of, encode, plain
+from wakeful._report import experts as words
 from wakeful._settings import Rule
-from wakeful._summary import Draft, Summarised, Summary, Table, counted, figure
+from wakeful._summary import Summarised, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,37 +40,13 @@ class RateResult(Summarised):
 
     def summary(self) -> Summary:
         """The log loss beside that of the best single rate, and the highest rates."""
-        rows, events, loss = int(self._rows.sum()), int(self._events.sum()), np.nansum(self.losses)
-        constant = -sum(n * np.log(n / rows) for n in (events, rows - events) if n)
-        sentences = [
-            f"{counted(events, 'event')} in {counted(rows, 'row')}, "
-            f"in {counted(len(self.rates), 'bucket')}.",
-            f"Total log loss {loss:,.1f} nats; the best single rate in hindsight "
-            f"loses {constant:,.1f}.",
-        ]
-        entries = sorted(
-            zip(self.rates.items(), self._rows, self._events, strict=True),
-            key=lambda entry: -entry[0][1],
-        )
-        lines = [
-            [_task_text(task), f"{n:,.0f}", f"{k:,.0f}", figure(rate)]
-            for (task, rate), n, k in entries[:10]
-        ]
-        table = Table("The highest current rates", ["bucket", "rows", "events", "rate"], lines)
-        facts = {"rows": rows, "events": events, "buckets": len(self.rates)}
-        return Draft(
-            sentences, [table], facts | {"loss": float(loss), "constant_loss": float(constant)}
-        ).finished()
+        return words.rates(self.rates, self._rows, self._events, self.losses).finished()
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each task's current rate beside its raw frequency."""
         from wakeful._plots import experts
 
         return experts.rates(np.array(list(self.rates.values())), self._rows, self._events, ax)
-
-
-def _task_text(task: Hashable) -> str:
-    return "all" if task is None else str(cell_of(task))
 
 
 class RateEstimator(MixLossModel):
@@ -167,5 +144,5 @@ def _numbered(registry: Registry, tasks: Any, part: slice, rows: int) -> Any:
     column = None
     if tasks is not None:
         column = tasks.take(part) if isinstance(tasks, Coded) else encode(tasks[part], "tasks")
-    numbers = registry.enrol(column, rows, "task")
+    numbers = registry.register(column, rows, "task")
     return np.zeros(rows, np.uint32) if numbers is None else numbers

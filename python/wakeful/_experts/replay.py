@@ -15,7 +15,7 @@ import polars as pl
 
 from wakeful import _progress
 from wakeful._experts.engine import Engine
-from wakeful._experts.plan import Absent, Ticks
+from wakeful._experts.plan import EarlierOutcomes, Ticks
 from wakeful._experts.results import Issued
 from wakeful._experts.settings import Settings
 from wakeful._inputs.arrays import Floats, Indices
@@ -217,7 +217,7 @@ class Replay:
             self._course.founders,
         )
         if self._settings.prior is not None and 0 < founders < len(form.experts):
-            with engine.pool.seated(
+            with engine.pool.with_experts(
                 Forecasts(np.empty((0, founders, *form.parts)), form.experts[:founders]), keep=True
             ):
                 pass
@@ -315,7 +315,7 @@ class Replay:
         )
         return replace(table, groups=None)
 
-    def _absent(self, engine: Engine, group: Label, known: pl.DataFrame) -> Absent | None:
+    def _absent(self, engine: Engine, group: Label, known: pl.DataFrame) -> EarlierOutcomes | None:
         """The outcomes of rows that wait from earlier issues."""
         series, times, issued = engine.open_rows()
         if not len(times) or not len(known):
@@ -330,7 +330,7 @@ class Replay:
         key = ["series", "key", *["tie"] * ("tie" in known.columns)]
         found = waiting.join(given.cast(dict.fromkeys(key, pl.Int64)), key, maintain_order="left")
         rows = found["index"].to_numpy()
-        return Absent(
+        return EarlierOutcomes(
             series.take(rows),
             times[rows],
             issued[rows],
@@ -344,8 +344,13 @@ class Replay:
         return self._numbers.get(label_text((*own, *group)), -1)
 
     def _ticks(
-        self, table: ForecastTable, absent: Absent | None, start: int, done: int, settle: bool
-    ) -> tuple[Ticks, Absent | None, int]:
+        self,
+        table: ForecastTable,
+        absent: EarlierOutcomes | None,
+        start: int,
+        done: int,
+        settle: bool,
+    ) -> tuple[Ticks, EarlierOutcomes | None, int]:
         """Each period that is new gets a tick. Also gives the tick of the next one."""
         assert table.issues is not None
         course, delay, periods = self._course, self._settings.delay, keys_of(table.issues)

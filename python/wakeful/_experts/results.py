@@ -29,7 +29,9 @@ class Issued(NamedTuple):
         return cls(
             predictions.reshape(steps, core.width),
             offsets.reshape(steps, core.levels),
-            weights.reshape(len(weights) // max(columns * core.ensembles, 1), columns, core.ensembles),
+            weights.reshape(
+                len(weights) // max(columns * core.ensembles, 1), columns, core.ensembles
+            ),
             calibrated.reshape(steps, core.calibrated),
         )
 

@@ -42,7 +42,7 @@ def play(
         plan = replace(plan, cells=cells, clock=(_NOW, _NOW), ranks=tasks.series.ranks())
     with located(forecasts.names, "expert", rows=False):
         table, _ = loss_table(forecasts.values, np.array([outcome]), None, engine.settings.loss)
-        with engine.pool.seated(forecasts, keep=learn) as (core, slots):
+        with engine.pool.with_experts(forecasts, keep=learn) as (core, slots):
             (prediction, _, _, calibrated), _ = core.run(table, plan, slots, 0, None)
     if learn:
         tasks.series.registry.setdefault(plain(label), number)

@@ -43,8 +43,8 @@ class SeriesNumbers:
         twins = ((label, self.known_as(label)) for label in column.labels)
         return Coded(column.codes, [label if twin in present else twin for label, twin in twins])
 
-    def enrol(self, column: Coded | None, rows: int) -> Numbers:
-        numbers = self.registry.enrol(
+    def register(self, column: Coded | None, rows: int) -> Numbers:
+        numbers = self.registry.register(
             None if column is None else self._as_known(column), rows, "series"
         )
         return np.zeros(rows, np.uint32) if numbers is None else numbers
@@ -115,9 +115,9 @@ class Tasks:
     def begin_horizons(self) -> None:
         """What was learned without issue times goes to the first horizon."""
         series = np.arange(len(self.series.registry), dtype=np.uint32)
-        self.enrol(series, np.zeros_like(series))
+        self.register(series, np.zeros_like(series))
 
-    def enrol(self, series: Numbers, horizons: Numbers) -> Numbers:
+    def register(self, series: Numbers, horizons: Numbers) -> Numbers:
         firsts, codes = distinct([series, horizons])
         given, known = np.c_[series[firsts], horizons[firsts]].astype(np.uint32), self.cells
         numbers = positions_in(list(known.reshape(-1, 2).T), list(given.T))
@@ -128,7 +128,7 @@ class Tasks:
 
     def enrol_contexts(self, column: Coded) -> NDArray[np.uint8]:
         """Each row's number, from 1 on, or 0 if it has none."""
-        numbers = self.contexts.enrol(column, len(column), "context")
+        numbers = self.contexts.register(column, len(column), "context")
         if len(self.contexts) > _MOST_CONTEXTS:
             raise Refusal(
                 f"{option('context')} gives {len(self.contexts):,} kinds of row, and takes at most "

@@ -147,5 +147,5 @@ def as_submitted(part: Part, record: Record, values: Floats) -> Record:
     if np.array_equal(own, values := scaled(part.group.output, values, part.log)):
         return record
     own[:] = values
-    scores = Scores.of(record.table, record.loss, predictions)
+    scores = Scores.of(record.table, record.loss, predictions, part.settings.limits)
     return replace(record, full_predictions=predictions, scores=scores)

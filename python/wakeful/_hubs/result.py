@@ -14,7 +14,7 @@ import numpy as np
 from wakeful import _checks, _polars, _report
 from wakeful._experts.combination import Combination, record_of, sections_of_several
 from wakeful._scores.grouping import By
-from wakeful._summary import Draft, Summarised, Summary
+from wakeful._summary import Summarised, Summary, SummaryParts
 from wakeful._wording import option
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class HubEnsemble(Summarised):
         if not isinstance(path, str | os.PathLike):
             raise ValueError(f"report needs the name of an HTML file, not {path!r}")
         _report.check_name(name := os.fspath(path), "report")
-        summary = Draft.of(self.summary())
+        summary = SummaryParts.of(self.summary())
         named = {f"{target} ({kind})": x for (target, kind), x in self.combinations.items()}
         title = self._made.config.folder.resolve().name
         _report.write(name, title, summary.sentences[0], sections_of_several(named, summary))

@@ -20,7 +20,7 @@ from wakeful._inputs.labels import cell_of
 from wakeful._scores.coverage import Band
 from wakeful._scores.measure import Measure
 from wakeful._scores.record import Record, Scores
-from wakeful._summary import Draft, Table, counted, figure, percent
+from wakeful._summary import SummaryParts, Table, counted, figure, percent
 from wakeful._tables.forecasts import Forecasts
 from wakeful._wording import option
 
@@ -32,8 +32,8 @@ _SHOWN = 20
 Entry = dict[str, Any]
 
 
-def summary_of(made: Ensemble) -> Draft:
-    pairs, summary = list(zip(made.parts, made.records, strict=True)), Draft()
+def summary_of(made: Ensemble) -> SummaryParts:
+    pairs, summary = list(zip(made.parts, made.records, strict=True)), SummaryParts()
     entries = [_entry(made, *pair) for pair in pairs]
     models = sorted(
         {*made.weights["model"], *(x for part in made.parts for x in part.group.models)}
@@ -78,7 +78,7 @@ def _missing(lack: Missing) -> str:
     )
 
 
-def _add_members(summary: Draft, made: Ensemble) -> None:
+def _add_members(summary: SummaryParts, made: Ensemble) -> None:
     having, members = {file.model for file in made.files}, made.members
     left_out = {model: reason for model, reason in members.left_out.items() if model in having}
     asked = [task.target for task in made.round.tasks if task.target.name in made.targets]
@@ -118,7 +118,10 @@ def _entry(made: Ensemble, part: Part, record: Record) -> Entry:
     if rival is not None:
         alone = Forecasts(shaped(group.output, rival[:, None]), None)
         scores = Scores.of(
-            replace(record.table, forecasts=alone), record.loss, record.full_predictions
+            replace(record.table, forecasts=alone),
+            record.loss,
+            record.full_predictions,
+            part.settings.limits,
         )
         shared = int(scores.expert_rows[0])
         entry["against"] = {
@@ -172,7 +175,7 @@ def _bands(part: Part, record: Record, rival: Floats | None) -> dict[float, dict
     return bands
 
 
-def _add_scores(summary: Draft, entries: list[Entry], made: Ensemble) -> None:
+def _add_scores(summary: SummaryParts, entries: list[Entry], made: Ensemble) -> None:
     def add(title: str, columns: list[str], lines: list[list[str]]) -> None:
         if lines:
             summary.tables.append(Table(title, ["", *columns], lines))
@@ -260,7 +263,7 @@ def _notes(part: Part, record: Record) -> list[str]:
     return notes + part.outcomes.notes
 
 
-def _add_outcomes(summary: Draft, made: Ensemble) -> None:
+def _add_outcomes(summary: SummaryParts, made: Ensemble) -> None:
     found = [part.outcomes for part in made.parts]
     plain, versioned = (
         list(dict.fromkeys(name for x in found if x.versioned is flag for name in x.sources))
@@ -278,7 +281,7 @@ def _add_outcomes(summary: Draft, made: Ensemble) -> None:
         )
 
 
-def _add_samples(summary: Draft, made: Ensemble) -> None:
+def _add_samples(summary: SummaryParts, made: Ensemble) -> None:
     say, pool, (total, latest) = summary.sentences.append, made.pool, made.sample_rows
     summary.facts.update(sample_rows=total, samples=pool.counts if pool.parts else [])
     if pool.parts:
@@ -298,7 +301,7 @@ def _add_samples(summary: Draft, made: Ensemble) -> None:
         say(f"{shortened} cut to the tasks that the others have, since all must have the same.")
 
 
-def _add_left_out(summary: Draft, made: Ensemble) -> None:
+def _add_left_out(summary: SummaryParts, made: Ensemble) -> None:
     say, faults = summary.sentences.append, made.faults
     summary.facts["set_aside"] = [fault._asdict() for fault in faults]
     if lacking := [name for name in made.targets if name not in made.weights["target"]]:

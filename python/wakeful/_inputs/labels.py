@@ -156,7 +156,7 @@ class Registry(dict[Hashable, int]):
             raise ValueError(f"a {what} must be a hashable value other than NaN, not {label!r}")
         return self.get(plain(label), len(self))
 
-    def enrol(self, column: Coded | None, rows: int, what: str) -> NDArray[np.uint32] | None:
+    def register(self, column: Coded | None, rows: int, what: str) -> NDArray[np.uint32] | None:
         """Each row's number, or None if all are 0. Without a column, all have the label None."""
         if column is None:
             number = self.setdefault(None, len(self)) if rows else 0

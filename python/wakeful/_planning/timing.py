@@ -35,7 +35,7 @@ class Timing:
         spans = list(pairwise(accumulate(steps.group_sizes or [len(table)], initial=0)))
         seen = issue + 1 + delay
         if table.issued is not None and table.time is not None:
-            series = SeriesNumbers().enrol(table.series and steps.of(table.series), len(table))
+            series = SeriesNumbers().register(table.series and steps.of(table.series), len(table))
             calendars = Calendars((Calendar(kind_of(table.time)),))
             lags = numbered_horizons(calendars, table, steps, series)[2]
             cutoffs, known = dated_clock(table, steps, lags)

@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import Any
 
 from wakeful._saving.atomic import replacing
-from wakeful._summary import Draft, Table
+from wakeful._summary import SummaryParts, Table
 
 # Each draws on the axes that it is given.
 Picture = Callable[[Any], Any]
@@ -67,7 +67,7 @@ def check_name(path: str, role: str) -> None:
         raise ValueError(f"{role}: the folder of {path} does not exist")
 
 
-def plain(summary: Draft, pictures: Pictures) -> list[Section]:
+def plain(summary: SummaryParts, pictures: Pictures) -> list[Section]:
     return [Section("", [*summary.sentences[1:], *summary.tables, *pictures])]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from wakeful._checks import listing
-from wakeful._summary import Draft
+from wakeful._summary import SummaryParts
 from wakeful._tables import long
 from wakeful._tables.frames import Form
 from wakeful._tables.options import Options
@@ -30,7 +30,7 @@ def taken_as(role: str, used: Sequence[Hashable], left_out: dict[Hashable, str])
 
 def of(
     parts: Parts, options: Options, roles: Roles, form: Form, time: Stamps | None, notes: list[str]
-) -> Draft:
+) -> SummaryParts:
     horizon = roles.horizon or [options.horizon] * (options.horizon is not None)
     used = {
         "target": roles.target or [options.outcome_name],
@@ -62,7 +62,7 @@ def of(
     if remarks := [*(note for sheet in parts.sheets for note in sheet.notes), *notes]:
         lines.append(" ".join(dict.fromkeys(remarks)))
     facts = {"columns": used | {"experts": form.experts, "left_out": dict(roles.left_out)}}
-    return Draft(facts=facts, opening=lines)
+    return SummaryParts(facts=facts, opening=lines)
 
 
 def _clock(options: Options, time: Stamps | None) -> str:

@@ -11,7 +11,7 @@ from wakeful._inputs.arrays import Floats
 from wakeful._inputs.labels import Coded, encode
 from wakeful._inputs.places import Places
 from wakeful._settings import Loss
-from wakeful._summary import Draft
+from wakeful._summary import SummaryParts
 from wakeful._tables import labels, versions
 from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.options import Precedent
@@ -66,7 +66,7 @@ class Tables:
     origin: Origin
     places: Places = Places()
     # How the table was read, for the summary and for later tables of the same feed.
-    account: Draft = field(default_factory=Draft)
+    account: SummaryParts = field(default_factory=SummaryParts)
     precedent: Precedent = Precedent()
     # Whether a gap in a row can mean only that the table does not speak of that expert.
     piecemeal: bool = False

@@ -10,7 +10,7 @@ from wakeful._inputs.arrays import Floats
 from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import Coded, cell_of, encode, label_array
 from wakeful._inputs.places import Places
-from wakeful._summary import Draft
+from wakeful._summary import SummaryParts
 from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.keys import Steps, arrange
 from wakeful._time.stamps import Stamps, Times
@@ -99,7 +99,7 @@ class ForecastTable:
     origin: Origin = field(default_factory=lambda: Origin(Frame({}), []))
     places: Places = Places()
     # How the table was read.
-    account: Draft = field(default_factory=Draft)
+    account: SummaryParts = field(default_factory=SummaryParts)
 
     def __len__(self) -> int:
         return len(self.forecasts.values)

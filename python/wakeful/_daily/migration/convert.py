@@ -11,7 +11,7 @@ import polars as pl
 from wakeful._daily.base import Base
 from wakeful._daily.catalog import Catalog, no_times
 from wakeful._daily.checkpoints import Checkpoints, engine_in
-from wakeful._daily.migration.book import Book
+from wakeful._daily.migration.finished import FinishedRows
 from wakeful._daily.migration.log import Log
 from wakeful._daily.store import Store, lists, wild_lists
 from wakeful._experts.engine import Engine
@@ -74,11 +74,11 @@ class ModelFile:
         with named_in_errors(self.path), damage_reported():
             return Log.beside(self.path, self.notes.get("log", {}))
 
-    def _book(self, table: ForecastTable | None) -> Book:
+    def _book(self, table: ForecastTable | None) -> FinishedRows:
         with named_in_errors(self.path), damage_reported():
             if self.version == 1 and table is not None:
-                return Book.from_format_1(self.notes, table)
-            return Book.decoded(self.notes["book"]) if self.version else Book()
+                return FinishedRows.from_format_1(self.notes, table)
+            return FinishedRows.decoded(self.notes["book"]) if self.version else FinishedRows()
 
     def as_base(self, store: Store, table: ForecastTable | None = None) -> Base:
         others = {name: x for name, x in self.contents.others.items() if name != _SECTION}
@@ -123,7 +123,7 @@ class ModelFile:
             store.add_run(run, self.engine.settings, finished=False)
         return catalog, base
 
-    def _catalog(self, book: Book) -> Catalog:
+    def _catalog(self, book: FinishedRows) -> Catalog:
         options, pool = self.options(), self.engine.pool
         width, known = len(options.get("series", ())), options.get("known_after")
         time, kind = no_times(book.time_kind), book.kind or ""

@@ -42,11 +42,11 @@ class Memory:
     def knowing(cls, experts: Sequence[Hashable]) -> "Memory":
         """For a model that has had these experts, and kept no memory of them."""
         memory = cls()
-        memory.seat(experts)
+        memory.add_experts(experts)
         memory.tallies[:, 0] = 1
         return memory
 
-    def seat(self, experts: Sequence[Hashable]) -> Indices:
+    def add_experts(self, experts: Sequence[Hashable]) -> Indices:
         """Makes room for these experts, and gives each expert's position."""
         known = Registry.of(self.experts)
         slots = np.array([known.setdefault(name, len(known)) for name in experts], np.intp)

@@ -45,7 +45,7 @@ class _Watch:
         self.record, self.daily, table = record, daily, record.table
         self.memory = Memory() if daily is None else daily.memory
         self.series = _series_of(record) if daily is None else daily.series
-        self.slots = self.memory.seat(table.forecasts.labels)
+        self.slots = self.memory.add_experts(table.forecasts.labels)
         self.window = Window.of(record, self.series, self.slots, max(len(self.memory.experts), 1))
         self.fresh = np.ones(len(table), bool)
         self.fresh[record.events.recalled] = False

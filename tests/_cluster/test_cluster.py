@@ -13,9 +13,8 @@ import pytest
 from distributed import Client, LocalCluster, as_completed
 
 import wakeful
-from backtests import backtest, shapes
+from backtests import backtest, shapes, versioned
 from support import close
-from test_versions import versioned
 from wakeful import rules
 
 SHOPS = [f"shop {n}" for n in range(5)]

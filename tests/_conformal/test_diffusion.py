@@ -63,7 +63,10 @@ def test_with_many_examples_the_kernel_is_linear(simd_level, monkeypatch, column
 
 @pytest.mark.parametrize("score", ["ridge", "ratio"])
 def test_a_model_saved_with_the_graph_alone_gives_the_p_values_that_it_gave(score):
-    folder, (X, y) = Path(__file__).parent / "fixtures" / "graph-only", blobs(rows=400, columns=3)
+    folder, (X, y) = (
+        Path(__file__).parents[1] / "fixtures" / "graph-only",
+        blobs(rows=400, columns=3),
+    )
     pooled, outside, later = json.loads((folder / "expected.json").read_text())[score]
     model = pickle.loads(pickle.dumps(wakeful.load(folder / f"{score}.wakeful")))
     close(model.predict_p(X[:10]), pooled)

@@ -12,7 +12,7 @@ import wakeful
 from wakeful import losses, rules
 from wakeful._experts.combination import sections_of_several
 from wakeful._report import Heading
-from wakeful._summary import Draft
+from wakeful._summary import SummaryParts
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 KEYS = {"time": "time", "issued": "issued", "series": "shop"}
@@ -97,16 +97,16 @@ def test_every_result_gives_its_evidence(name, tmp_path, monkeypatch):
     assert all(0 <= share <= 1 for share in result.coverage()["covered"])
     result.report(tmp_path / "r.html")
     page = html.unescape((tmp_path / "r.html").read_text("utf-8"))
-    assert Draft.of(result.summary()).sentences[0] in page
+    assert SummaryParts.of(result.summary()).sentences[0] in page
     assert not re.search(r"\bnan\b", page.partition("<body>")[2])
 
 
 def test_several_combinations_are_reported_question_by_question():
     results = {"north": run(POINTS, POINTS[:, 0]), "south": run(POINTS, np.full(40, np.nan))}
-    sections = sections_of_several(results, Draft(["Two regions.", "A remark."]))
+    sections = sections_of_several(results, SummaryParts(["Two regions.", "A remark."]))
     named = [[part.text for part in x.parts if isinstance(part, Heading)] for x in sections]
     assert (named[0], named[4], named[6]) == (["north", "south"], [], ["north"])
-    assert sections[2].parts[1] == Draft.of(results["north"].summary()).sentences[0]
+    assert sections[2].parts[1] == SummaryParts.of(results["north"].summary()).sentences[0]
     assert sections[-1].parts[0] == "A remark."
 
 

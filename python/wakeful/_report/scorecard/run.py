@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from wakeful._checks import listing
-from wakeful._experts.guarantee import add_regret
-from wakeful._experts.scorecard.accuracy import expert_names
 from wakeful._inputs.arrays import Floats
+from wakeful._report.experts import add_regret
+from wakeful._report.scorecard.accuracy import expert_names
 from wakeful._scores.record import Record
 from wakeful._settings import traits
-from wakeful._summary import Draft, counted, figure
+from wakeful._summary import SummaryParts, counted, figure
 from wakeful._wording import option
 
 
-def add_events(summary: Draft, record: Record) -> None:
+def add_events(summary: SummaryParts, record: Record) -> None:
     events = record.events
     wild_outcomes = len(events.wild_outcomes) + len(events.earlier_wild_outcomes)
     revised = (
@@ -87,7 +87,7 @@ def latest_weights(record: Record) -> Floats | None:
     return np.asarray(np.nanmean(record.last_weights[steps], axis=(0, 2)))
 
 
-def add_trust(summary: Draft, record: Record) -> None:
+def add_trust(summary: SummaryParts, record: Record) -> None:
     if (steps := _latest_steps(record)) is None or (weights := latest_weights(record)) is None:
         return
     table, names = record.table, expert_names(record)
@@ -106,7 +106,7 @@ def add_trust(summary: Draft, record: Record) -> None:
     summary.sentences.append(f"Most trusted now: {leaders}{remark}.")
 
 
-def add_guarantees(summary: Draft, record: Record) -> None:
+def add_guarantees(summary: SummaryParts, record: Record) -> None:
     scores = record.scores
     if record.bound is not None:
         expert, largest = scores.hardest_expert()

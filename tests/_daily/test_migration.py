@@ -10,7 +10,7 @@ import wakeful
 from history_cases import HISTORY_CASES, SAVED
 from support import close
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 STATES = sorted(FIXTURES.glob("v*/history-*.wakeful"))
 
 

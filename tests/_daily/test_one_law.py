@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 import wakeful
-from backtests import EXPERTS, backtest
+from backtests import EXPERTS, backtest, known_by, versioned
 from support import close
-from test_versions import known_by, versioned
 from wakeful import rules
 from wakeful._daily import checkpoints
 

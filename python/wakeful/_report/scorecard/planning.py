@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from wakeful._experts.scorecard.accuracy import verdict
 from wakeful._inputs.arrays import Flags
+from wakeful._report.scorecard.accuracy import verdict
 from wakeful._scores.measure import Measure
 from wakeful._scores.outlook import Outlook, Series, scale_free
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, Table, counted, figure, percent
+from wakeful._summary import SummaryParts, Table, counted, figure, percent
 
 _LISTED = 5
 # Bias, and the series that need a look, are judged on this many months.
 _MONTHS = 3
 
 
-def add_scale_free(summary: Draft, record: Record) -> None:
+def add_scale_free(summary: SummaryParts, record: Record) -> None:
     if (found := scale_free(record)) is None:
         return
     share, measure = found.gained / found.series, Measure.of(record.loss).name
@@ -29,7 +29,7 @@ def add_scale_free(summary: Draft, record: Record) -> None:
     )
 
 
-def add_totals(summary: Draft, record: Record) -> None:
+def add_totals(summary: SummaryParts, record: Record) -> None:
     """How often the highest quantile of a total was enough."""
     if (plan := record.plan) is None or not record.levels or not plan.totals.size:
         return
@@ -42,7 +42,7 @@ def add_totals(summary: Draft, record: Record) -> None:
         )
 
 
-def add_plan(summary: Draft, record: Record) -> None:
+def add_plan(summary: SummaryParts, record: Record) -> None:
     if (plan := record.plan) is None:
         return
     if plan.aggregates is not None and len(record.table):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wakeful._experts.scorecard import accuracy
-from wakeful._experts.scorecard.alerts import moment_text
-from wakeful._experts.scorecard.run import latest_weights
+from wakeful._report.scorecard import accuracy
+from wakeful._report.scorecard.alerts import moment_text
+from wakeful._report.scorecard.run import latest_weights
 from wakeful._scores import significance, skill
 from wakeful._scores.contributions import contributions
 from wakeful._scores.grouping import Grouping

@@ -9,12 +9,12 @@ from wakeful._checks import listing
 from wakeful._scores.alerts.found import NOBODY, Alerts, Found
 from wakeful._scores.alerts.window import single_values
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, counted, figure, percent
+from wakeful._summary import SummaryParts, counted, figure, percent
 
 _SENTENCES, _LISTED = 8, 100
 
 
-def add_alerts(summary: Draft, record: Record, alerts: Alerts) -> None:
+def add_alerts(summary: SummaryParts, record: Record, alerts: Alerts) -> None:
     """A sentence for each alert in the newest rows, and a count of the others."""
     told = list(newest_sentences(record, alerts))
     summary.sentences += [f"Alert: {sentence}" for sentence in told[:_SENTENCES]]

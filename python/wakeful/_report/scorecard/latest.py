@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from wakeful._experts.scorecard.alerts import key_texts
 from wakeful._inputs.arrays import Indices
+from wakeful._report.scorecard.alerts import key_texts
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, Table, figure
+from wakeful._summary import SummaryParts, Table, figure
 
 OPEN_ROWS = "Forecasts for the rows without an outcome"
 _SHOWN, _VALUES = 10, 7
@@ -23,7 +23,7 @@ def forecast_table(record: Record, rows: Indices, title: str) -> Table:
     return Table(title, headings, list(zip(*cells, strict=True)), len(keys))
 
 
-def add_open_rows(summary: Draft, record: Record) -> None:
+def add_open_rows(summary: SummaryParts, record: Record) -> None:
     rows = record.steps.rows(np.flatnonzero(np.isnan(record.steps.of(record.table.outcomes))))
     if len(rows):
         title = OPEN_ROWS + f" (the last {_SHOWN} of {len(rows):,})" * (len(rows) > _SHOWN)

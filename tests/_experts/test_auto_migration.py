@@ -10,7 +10,7 @@ import pytest
 
 import wakeful
 
-FIXTURES, SAVED = Path(__file__).parent / "fixtures", 900
+FIXTURES, SAVED = Path(__file__).parents[1] / "fixtures", 900
 each_format = pytest.mark.parametrize("folder", [FIXTURES / "v1", FIXTURES / "v2"], ids=["1", "2"])
 OPTIONS = {
     "points": {},

@@ -20,7 +20,7 @@ from models import CASES
 from support import blobs, close, same
 from wakeful import _core, rules
 
-VERSIONS = sorted((Path(__file__).parent / "fixtures").glob("v[0-9]*"))
+VERSIONS = sorted((Path(__file__).parents[1] / "fixtures").glob("v[0-9]*"))
 LATE = slice(20, None)
 # The Auto of an earlier release goes on as today's, from what it had learned: see
 # test_auto_migration.py. The cases that end in -3 have today's, in a state of version 3.

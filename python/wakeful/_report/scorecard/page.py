@@ -6,7 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from wakeful._experts.scorecard import (
+from wakeful._inputs.arrays import Indices
+from wakeful._plots import combination as plots
+from wakeful._report import Alarm, Answers, Folded, Heading, Panels, Part, Picture, Section
+from wakeful._report.scorecard import (
     accuracy,
     alerts,
     breakdown,
@@ -15,15 +18,12 @@ from wakeful._experts.scorecard import (
     planning,
     run,
 )
-from wakeful._inputs.arrays import Indices
-from wakeful._plots import combination as plots
-from wakeful._report import Alarm, Answers, Folded, Heading, Panels, Part, Picture, Section
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.alerts.window import checked_rows
 from wakeful._scores.coverage import bands
 from wakeful._scores.latest import latest_rows, separate_series
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, Table, counted, figure
+from wakeful._summary import SummaryParts, Table, counted, figure
 
 _FANS, _OPEN, _LISTED = 6, 15, 500
 _LARGEST_DRAWN = 1e300
@@ -40,10 +40,15 @@ _QUESTIONS = [
 ]
 
 
-def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
+def sections(record: Record, found: Alerts, summary: SummaryParts) -> list[Section]:
     """What `summary` says besides, such as a command's remarks on its input, comes last."""
-    told, scored = Draft(), record.scores.count > 0
-    trust, coverage, guarantees, running = Draft(), Draft(), Draft(), Draft()
+    told, scored = SummaryParts(), record.scores.count > 0
+    trust, coverage, guarantees, running = (
+        SummaryParts(),
+        SummaryParts(),
+        SummaryParts(),
+        SummaryParts(),
+    )
     accuracy.add_running(running, record)
     alerts.add_alerts(told, record.base, found)
     run.add_trust(trust, record.base)
@@ -86,7 +91,9 @@ def sections(record: Record, found: Alerts, summary: Draft) -> list[Section]:
     return [Section("", [Answers(glance)]), *page] if glance else page
 
 
-def side_by_side(pages: Mapping[str, tuple[str, list[Section]]], summary: Draft) -> list[Section]:
+def side_by_side(
+    pages: Mapping[str, tuple[str, list[Section]]], summary: SummaryParts
+) -> list[Section]:
     """Several combinations, each with its headline and sections, question by question."""
     merged: dict[str, list[Part]] = {title: [] for title in _QUESTIONS}
     merged[_BETTER] += map(_fitted, summary.tables[:1])
@@ -162,7 +169,7 @@ def _broken(record: Record, found: Alerts) -> Iterator[Part]:
         yield Folded(Table(title, ["kind", "expert", "row", "value"], lines, 3))
 
 
-def _calibrated(record: Record, coverage: Draft) -> Iterator[Part]:
+def _calibrated(record: Record, coverage: SummaryParts) -> Iterator[Part]:
     yield from coverage.sentences
     if (table := calibration.coverage_table(record)) is not None:
         if len(bands(record)) > 2:
@@ -170,7 +177,7 @@ def _calibrated(record: Record, coverage: Draft) -> Iterator[Part]:
         yield _fitted(table)
 
 
-def _guarantees(record: Record, guarantees: Draft) -> Iterator[Part]:
+def _guarantees(record: Record, guarantees: SummaryParts) -> Iterator[Part]:
     if not guarantees.sentences:
         return
     yield (

@@ -14,7 +14,7 @@ from wakeful._scores.record import ExpertSums, Record
 from wakeful._scores.significance import LEVEL, Difference, too_large
 from wakeful._scores.skill import BASELINES
 from wakeful._settings import Loss
-from wakeful._summary import Draft, Table, counted, figure, percent, printable
+from wakeful._summary import SummaryParts, Table, counted, figure, percent, printable
 
 _EXPERTS, _HORIZONS = 10, 60
 _RIVALS = {"average": "the plain average", "median": "the median"}
@@ -79,7 +79,7 @@ def expert_names(record: Record) -> list[str]:
     return [f"{'expert ' * (forecasts.names is None)}{name}" for name in forecasts.labels]
 
 
-def add_headline(summary: Draft, record: Record) -> None:
+def add_headline(summary: SummaryParts, record: Record) -> None:
     table = record.table
     size = counted(len(table.forecasts.labels), "expert")
     for column, noun, plural in [(table.series, "series", "series"), (table.groups, "group", None)]:
@@ -92,7 +92,12 @@ def add_headline(summary: Draft, record: Record) -> None:
 
 
 def tell_headline(
-    summary: Draft, loss: Loss, rows: int, size: str, test: Difference, totals: Sequence[float]
+    summary: SummaryParts,
+    loss: Loss,
+    rows: int,
+    size: str,
+    test: Difference,
+    totals: Sequence[float],
 ) -> None:
     measure, count = Measure.of(loss), test.rows
     summary.facts.update(rows=rows, scored_rows=count, measure=measure.name)
@@ -110,7 +115,7 @@ def tell_headline(
     )
 
 
-def add_running(summary: Draft, record: Record) -> None:
+def add_running(summary: SummaryParts, record: Record) -> None:
     """A state's accuracy so far, as issued."""
     if not record.running or (
         record.running[-1].rows == record.scores.count and not record.events.learned_before
@@ -144,7 +149,7 @@ def ranked_experts(sums: ExpertSums) -> list[int]:
     return sorted(np.flatnonzero(rows > 0).tolist(), key=rank)
 
 
-def add_experts(summary: Draft, record: Record) -> None:
+def add_experts(summary: SummaryParts, record: Record) -> None:
     scores = record.scores
     tell_experts(
         summary,
@@ -157,7 +162,7 @@ def add_experts(summary: Draft, record: Record) -> None:
 
 
 def tell_experts(
-    summary: Draft,
+    summary: SummaryParts,
     loss: Loss,
     experts: ExpertSums,
     names: Sequence[str],
@@ -223,7 +228,7 @@ def grouped_table(title: str, key: str, labels: Any, sizes: Any, losses: Any) ->
     return Table(title, [key, "gain over average", "over median", *BASELINES, "rows"], lines)
 
 
-def add_horizons(summary: Draft, record: Record) -> None:
+def add_horizons(summary: SummaryParts, record: Record) -> None:
     if (horizons := record.horizons) is None:
         return
     low, high = horizons.counts.min(), horizons.counts.max()
@@ -236,7 +241,7 @@ def add_horizons(summary: Draft, record: Record) -> None:
 
 
 def tell_horizons(
-    summary: Draft, loss: Loss, unit: str | None, counts: Any, sizes: Any, means: Any
+    summary: SummaryParts, loss: Loss, unit: str | None, counts: Any, sizes: Any, means: Any
 ) -> None:
     measure = Measure.of(loss)
     summary.facts["horizons"] = [

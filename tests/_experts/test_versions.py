@@ -7,35 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wakeful
-from backtests import backtest
+from backtests import known_by, versioned
 
 KEYS = {"target": "sales", "time": "day", "issued": "made", "known_after": "as_of"}
 RESULTS = ["prediction", "quantile_0.1", "quantile_0.9"]
-
-
-def versioned(seed, calendar="numbers", issues=14):
-    """Forecasts, and reports that are partial at first, late, repeated or withdrawn."""
-    whole, random = backtest(seed, calendar, issues), np.random.default_rng(seed)
-    times = pl.concat([whole["made"], whole["day"]]).unique().sort()
-    reports = []
-    for day, shop, sales in whole.select("day", "shop", "sales").unique(maintain_order=True).rows():
-        first = times.index_of(day)
-        for later in sorted(set(random.integers(0, 6, random.integers(1, 4)))):
-            value = random.choice([sales, sales, 0.8 * sales, np.nan])
-            reports.append((day, shop, times[min(first + int(later), len(times) - 1)], value))
-    reports = pl.DataFrame(reports, ["day", "shop", "as_of", "sales"], orient="row").fill_nan(None)
-    return whole.drop("lead", "sales"), reports.unique(
-        ["day", "shop", "as_of"], maintain_order=True
-    )
-
-
-def known_by(reports, moment):
-    """The version that stood then, dated by when it was first reported."""
-    standing = {}
-    for day, shop, as_of, sales in reports.filter(pl.col("as_of") <= moment).sort("as_of").rows():
-        if standing.get((day, shop), [None])[-1] != sales:
-            standing[day, shop] = day, shop, as_of, sales
-    return pl.DataFrame(list(standing.values()), reports.schema, orient="row").drop_nulls()
 
 
 @settings(max_examples=8)

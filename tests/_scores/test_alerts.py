@@ -359,7 +359,7 @@ def test_one_cause_has_one_sentence(factor, names, sentence):
 @pytest.mark.parametrize("name", ["intervals", "auto"])
 def test_a_state_of_format_2_still_knows_what_is_usual(tmp_path, name):
     (state := tmp_path / "s").write_bytes(
-        (Path(__file__).parent / f"fixtures/v2/daily-{name}.wakeful").read_bytes()
+        (Path(__file__).parents[1] / f"fixtures/v2/daily-{name}.wakeful").read_bytes()
     )
     table = pl.read_csv(DAILY_CASES[name].table(SAVED + 1).encode(), schema_overrides={"s": str})
     table = table.tail(4).fill_null(strategy="forward").with_columns(table["y"].tail(4))

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from wakeful._experts.scorecard import accuracy, calibration, planning, run
-from wakeful._experts.scorecard.alerts import add_alerts
+from wakeful._report.scorecard import accuracy, calibration, planning, run
+from wakeful._report.scorecard.alerts import add_alerts
 from wakeful._scores.alerts.found import Alerts
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, counted
+from wakeful._summary import SummaryParts, counted
 
 
-def scorecard(record: Record, alerts: Alerts) -> Draft:
-    summary, rows, scored = Draft(), len(record.table), record.scores.count
+def scorecard(record: Record, alerts: Alerts) -> SummaryParts:
+    summary, rows, scored = SummaryParts(), len(record.table), record.scores.count
     accuracy.add_headline(summary, record)
     summary.opening += record.table.account.opening
     summary.facts |= record.table.account.facts

@@ -178,7 +178,7 @@ def test_a_changed_outcome_is_reported_and_not_learned_without_revise():
 def test_an_old_state_starts_its_log_now_and_can_revise_from_there(cli):
     case, old = (
         DAILY_CASES["intervals"],
-        Path(__file__).parent / "fixtures/v1/daily-intervals.wakeful",
+        Path(__file__).parents[1] / "fixtures/v1/daily-intervals.wakeful",
     )
     right = pl.read_csv(case.table(TIMES).encode(), schema_overrides={"s": pl.String})
     wrong = right.with_columns(pl.col("y") + 50 * (pl.int_range(pl.len()) == 45))

@@ -33,7 +33,7 @@ def _lead_lanes(series: Any, issued: Stamps, time: Stamps) -> Keys:
 
 
 @dataclass
-class Book:
+class FinishedRows:
     series: SeriesNumbers = field(default_factory=SeriesNumbers)
     # The kind of the times, or for a table without any a checksum of its first row.
     kind: str | None = None
@@ -61,7 +61,7 @@ class Book:
         return vars(self) | saved
 
     @classmethod
-    def decoded(cls, saved: dict[str, Any]) -> "Book":
+    def decoded(cls, saved: dict[str, Any]) -> "FinishedRows":
         parts: dict[str, Any] = {name: Ledger.decoded(saved[name]) for name in _LEDGERS}
         parts |= {
             "series": SeriesNumbers(saved["series"]),
@@ -70,7 +70,7 @@ class Book:
         return cls(**saved | parts)
 
     @classmethod
-    def from_format_1(cls, notes: dict[str, Any], table: ForecastTable) -> "Book":
+    def from_format_1(cls, notes: dict[str, Any], table: ForecastTable) -> "FinishedRows":
         """The old ledger does not say what its numbers stand for, but the next table does."""
         runs = np.array(notes["ledger"]["runs"], np.int64).reshape(-1, 4)
         series, ties, keys = np.repeat(runs[:, :3], runs[:, 3], axis=0).cumsum(axis=0).T.copy()

@@ -4,12 +4,12 @@ import numpy as np
 
 from wakeful._scores.coverage import bands, main_band
 from wakeful._scores.record import Record
-from wakeful._summary import Draft, Table, figure, percent
+from wakeful._summary import SummaryParts, Table, figure, percent
 
 _HORIZONS = 6
 
 
-def add_coverage(summary: Draft, record: Record) -> None:
+def add_coverage(summary: SummaryParts, record: Record) -> None:
     if (band := main_band(record)) is None:
         return
     (level, lower, upper), (judged, inside) = band, band.judge(record.table.outcomes)
