@@ -43,6 +43,7 @@ nav:
       - conformal.md
       - calibration.md
       - migrating.md
-  - Methods: [auto.md, rules.md, thesis.md, benchmarks.md]
+  - Rules and figures: [auto.md, rules.md, thesis.md, benchmarks.md]
+  - Methods: [methods/auto.md, methods/calibration.md, methods/diffusion.md]
   - Reference: [api.md, reference.md, saved-format.md, CHANGELOG.md]
   - Developing: [architecture.md, CONTRIBUTING.md]

@@ -1,4 +1,4 @@
-"""Daily runs of the command, whose state files are kept as fixtures in every format version."""
+"""Daily runs of the command, whose states are kept as fixtures of formats 1 and 2."""
 
 from dataclasses import dataclass
 

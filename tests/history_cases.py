@@ -43,4 +43,5 @@ HISTORY_CASES = {
     "long": HistoryCase(MLPOL | LONG | {"known_after": "0d"}),
     "delay": HistoryCase(MLPOL | {"delay": 1, "interval": 0.8}, dated=False),
     "base": HistoryCase(MLPOL, base=3),
+    "plan": HistoryCase({"series": None, "by": "shop", "cumulative": True}),
 }

@@ -17,4 +17,4 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
-    return re.sub(r"\]\((?:docs/|\.\./)", "](", markdown)
+    return re.sub(rf"\]\((?:docs/|\.\./(?={'|'.join(_PAGES)}))", "](", markdown)

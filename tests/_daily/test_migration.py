@@ -11,7 +11,7 @@ from history_cases import HISTORY_CASES, SAVED
 from support import close
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STATES = sorted(FIXTURES.glob("v*/history-*.wakeful"))
+STATES = sorted(FIXTURES.glob("*/history-*.wakeful"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""The default rule for points and quantiles, written from docs/auto.md.
+"""The default rule for points and quantiles, written from docs/methods/auto.md.
 
 A row maps each awake expert to its forecast: a list with one value for each quantile level, or one.
 Its presence maps the same experts to prior times awake.
@@ -105,7 +105,7 @@ class Shares:
         scale = weight * self.unit.standardiser(self.square(losses))
         self.rows.append([scale * loss for loss in losses])
 
-    def close_turn(self, lag):
+    def close_minibatch(self, lag):
         losses, self.rows = [sum(column) for column in zip(*self.rows, strict=True)], []
         if any(losses):
             self.turns.append(losses)
@@ -175,9 +175,9 @@ class Offset:
             if abs(errors.mean()) > 100 * self.sizes[task].size:
                 self.errors[task][keep] = Fading()
 
-    def close_turn(self, lag):
+    def close_minibatch(self, lag):
         for share in self.shares:
-            share.close_turn(lag)
+            share.close_minibatch(lag)
         if round(self.evidence, 6) >= 4:
             self.coefficients = solve(
                 [
@@ -441,11 +441,11 @@ class Auto:
             else:
                 charges.append(self.learn_row(issue, trust, outcome, len(issues), lag))
             self.conceded += max(self.regret(issue, true_outcome) + charges[-1][0], 0)
-        self.shares.close_turn(fmean(lags))
-        self.screen.close_turn(len(issues))
-        self.offset.close_turn(fmean(lags))
-        self.share.close_turn(fmean(lags))
-        self.leader.close_turn()
+        self.shares.close_minibatch(fmean(lags))
+        self.screen.close_minibatch(len(issues))
+        self.offset.close_minibatch(fmean(lags))
+        self.share.close_minibatch(fmean(lags))
+        self.leader.close_minibatch()
         self.guard.learn([sum(losses) for losses in zip(*charges, strict=True)], fmean(lags))
         return wilds
 

@@ -1,4 +1,4 @@
-"""The calibration of one horizon, with its seasons and contexts, from docs/uncertainty.md."""
+"""The calibration of one horizon, with its seasons and contexts, from docs/methods/calibration.md."""
 
 import copy
 import math
@@ -87,7 +87,7 @@ class Horizon:
 
     def close(self, context):
         for share in self.contexts[context].shares:
-            share.close_turn(1)
+            share.close_minibatch(1)
 
     def learn_row(self, issue, outcome, pace, own_pace):
         own, series, forecast = self.contexts[issue.context], issue.series, issue.forecast

@@ -1,4 +1,4 @@
-"""The usual error of a series, and the radius of an interval, from docs/uncertainty.md."""
+"""The usual error of a series, and the radius of an interval, from docs/methods/calibration.md."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The best convex weights so far, from docs/auto.md."""
+"""The best convex weights so far, from docs/methods/auto.md."""
 
 from .fading import Fading
 from .forecasts import solve
@@ -32,7 +32,7 @@ class Leader:
         self.rows.add((changes, error, weight), 1)
         self.fresh += 1
 
-    def close_turn(self):
+    def close_minibatch(self):
         if len(self.experts) > 32 or self.fresh < 4 * (len(self.experts) + 1):
             return
         everyone, rows = (

@@ -1,4 +1,4 @@
-"""Quantiles from point forecasts, from docs/uncertainty.md."""
+"""Quantiles from point forecasts, from docs/methods/calibration.md."""
 
 import math
 from collections import defaultdict

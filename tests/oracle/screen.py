@@ -1,4 +1,4 @@
-"""The default rule's screen, written from docs/auto.md. No row may be without a unit."""
+"""The default rule's screen, written from docs/methods/auto.md. No row may be without a unit."""
 
 import math
 from collections import Counter, defaultdict
@@ -40,7 +40,7 @@ class Jumps:
     def __init__(self):
         self.credit, self.reach, self.rows = 0, [0, 0], []
 
-    def close_turn(self):
+    def close_minibatch(self):
         if self.rows:
             self.credit = 0.8 * self.credit + sum(2 * (share - 0.4) for share, _ in self.rows)
             for n, reach in enumerate(self.reach):
@@ -61,7 +61,7 @@ class Farthest:
     def usual(self):
         return max(self.distance, self.least / 4)
 
-    def close_turn(self, early):
+    def close_minibatch(self, early):
         if found := max(self.rows, default=0):
             known = self.usual()
             found = min(found, 100) if early else 1.25 * known if found > 4 * known else found
@@ -77,12 +77,12 @@ class Context:
     def unheard_of(self, who, distance):
         return self.turns >= 6 and distance > 4 * self.farthest[who].usual()
 
-    def close_turn(self):
+    def close_minibatch(self):
         if self.taught:
             for jumps in self.jumps.values():
-                jumps.close_turn()
+                jumps.close_minibatch()
             for farthest in self.farthest.values():
-                farthest.close_turn(self.turns < 6)
+                farthest.close_minibatch(self.turns < 6)
             self.turns, self.taught = self.turns + 1, False
 
 
@@ -315,9 +315,9 @@ class Screen:
             if share < 0.4 and not trust[m]:
                 self.faults[m] += 4 if survey.features[m][0] * centre < 0 else 1
 
-    def close_turn(self, rows):
+    def close_minibatch(self, rows):
         for context in self.contexts.values():
-            context.close_turn()
+            context.close_minibatch()
         for m, standing in self.standing.items():
             if 2 * self.faults[m] > rows:
                 self.standing[m] = max(standing / 2 ** min(self.faults[m], 3), 1 / 8)

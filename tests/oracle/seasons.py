@@ -1,4 +1,4 @@
-"""Earned shares, and means by the clock and the week, from docs/auto.md."""
+"""Earned shares, and means by the clock and the week, from docs/methods/auto.md."""
 
 import math
 from collections import defaultdict
@@ -22,7 +22,7 @@ class Share:
     def charge(self, slope, rise):
         self.rows.append((slope, rise))
 
-    def close_turn(self, lag):
+    def close_minibatch(self, lag):
         (slope, rise), self.rows = (sum(row[n] for row in self.rows) for n in (0, 1)), []
         if slope or rise:
             self.slopes.add(slope, self.keep)

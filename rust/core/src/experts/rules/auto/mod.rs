@@ -1,4 +1,4 @@
-//! The default rule. docs/auto.md gives the design, its constants and its guarantee.
+//! The default rule. docs/methods/auto.md gives its formulas and constants.
 //!
 //! Five stages, each judged on the forecasts that it really issued:
 //! 1. a screen sets wild forecasts aside, and pulls wild outcomes in;
