@@ -374,3 +374,77 @@ def test_an_outcome_under_another_name_does_not_join_the_experts():
     with pytest.raises(ValueError, match="no column 'sales'"):
         wakeful.combine(table[6:].rename({"sales": "Sales (units)"}), state="s")
     assert wakeful.combine(table[6:].rename({"sales": "d"}), state="s").experts[0] == "d"
+
+
+def by_level(day, levels, values, y=None):
+    rows = [(day, model, *pair, y) for model in "ab" for pair in zip(levels, values, strict=True)]
+    return pl.DataFrame(rows, ["for", "model", "level", "value", "y"], orient="row")
+
+
+LEVELS = {"time": "for", "forecaster": "model", "value": "value", "level": "level", "state": "s"}
+
+
+def test_levels_are_those_of_the_first_table():
+    wakeful.combine(first := by_level(1, [0.1, 0.9], [10, 90]), **LEVELS)
+    with pytest.raises(ValueError, match="never gives the levels 0.1, 0.9"):
+        wakeful.combine(by_level(2, [0.25, 0.75], [25, 75]), state="s")
+    more = wakeful.combine(by_level(2, [0.1, 0.5, 0.9], [1, 5, 9]), state="s")
+    close(more.predictions, [[1, 9]])
+    wakeful.combine(first.clear().drop("y"), outcomes={"for": [1], "y": [40]}, state="s")
+    assert wakeful.history("s").summary().to_dict()["scored_rows"] == 1
+
+
+def test_classes_are_known_by_name():
+    wakeful.combine(first := by_level(1, ["home", "away"], [0.9, 0.1]), **LEVELS, loss="log")
+    close(
+        wakeful.combine(by_level(2, ["Home", "away"], [0.9, 0.1]), state="s").predictions,
+        [[0.1, 0.9]],
+    )
+    with pytest.raises(ValueError, match="classes are draw, home, and were away, home"):
+        wakeful.combine(by_level(3, ["home", "draw"], [0.9, 0.1]), state="s")
+    wakeful.combine(first.clear().drop("y"), outcomes={"for": [1], "y": ["home"]}, state="s")
+    close(wakeful.history("s").losses[0], -np.log(0.9))
+
+
+def test_a_window_from_one_in_the_morning_moves_no_row_to_another_day():
+    table = sales(120).with_columns(
+        pl.Series("for", np.arange(120).astype("M8[h]").astype("M8[us]"))
+    )
+    for part in (table[:60], table[25:73], table):
+        last = wakeful.combine(part, time="for", every="1d", state="s").predictions[-24:]
+    close(last, wakeful.combine(table, time="for", every="1d").predictions[-24:], 1e-9)
+    assert len(wakeful.history("s").predictions) == 120
+
+
+@pytest.mark.parametrize(("factor", "series"), [(1, 1), (10, 2)])
+def test_like_labels_are_two_series_if_their_rows_differ(factor, series):
+    wakeful.combine(sales(9).with_columns(shop=pl.lit("A-1")), **COUNTED, state="s")
+    other = sales(9).with_columns(pl.col(pl.Float64) * factor, shop=pl.lit("A1"))
+    wakeful.combine(other, state="s")
+    assert len(wakeful.history("s").predictions) == 9 * series
+
+
+@pytest.mark.parametrize("how", [{"ignore": "a"}, {"experts": ["b", "c"]}, {"awake": [[0, 1, 1]]}])
+def test_an_expert_can_be_taken_out_of_an_open_row(how):
+    today = sales(30)[-1].with_columns(y=None)
+    for state, first in {"again": {}, "at once": how}.items():
+        wakeful.combine(sales(30)[:-1], time="for", state=state)
+        wakeful.combine(today, state=state, **first)
+    wakeful.combine(today, state="again", **how)
+    close(*(wakeful.history(state).predictions for state in ("again", "at once")))
+
+
+def test_outcomes_for_earlier_rows_are_checked_for_codes_and_counted_if_they_wait():
+    forecasts, truth = sales(12).drop("y"), sales(12)["for", "y"]
+    first = wakeful.combine(forecasts.clear(), outcomes=truth[:3], time="for", state="s")
+    assert first.summary().to_dict()["waiting_outcomes"] == 3
+    wakeful.combine(forecasts[:11].with_columns(y=None), state="s")
+    with pytest.raises(ValueError, match="-9999 looks like a code"):
+        wakeful.combine(forecasts[11:], outcomes=truth[10].with_columns(y=-9999), state="s")
+    assert wakeful.history("s").summary().to_dict()["scored_rows"] == 3
+
+
+def test_the_history_has_the_weights_from_before_an_expert_joined():
+    parts = sales(12)[:6].drop("c"), sales(12)[6:]
+    first, second = (wakeful.combine(part, time="for", state="s").weights for part in parts)
+    same(wakeful.history("s").weights, np.r_[np.c_[first, np.zeros(6)], second])

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -43,6 +44,7 @@ def test_a_state_keeps_its_history_and_goes_on(state):
     history = wakeful.history("s").to_frame()
     assert history.sort(keys).equals(expected.sort(keys))
     assert files() == before
+    assert np.allclose(wakeful.history("s").weights.sum(axis=1), 1)
 
     # An outcome from before the migration is corrected after it.
     table = list(case.mornings())[SAVED + 1]

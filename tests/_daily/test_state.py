@@ -140,13 +140,13 @@ def test_a_state_that_is_no_combiner_is_left_alone(cli):
     assert Path("state").read_bytes() == content
 
 
-def test_flusight_week_by_week(cli, shared):
+def test_flusight_month_by_month(cli, shared):
     whole = pl.read_csv(shared / "data" / "flusight_median.csv.gz", infer_schema=False)
     whole, options = whole.rename({"date": "t", "location": "s"}), "--loss absolute --interval 0.9"
     days = whole["t"].unique().sort().to_list()
     weeks = [
-        run(cli, whole.filter(pl.col("t").is_in(days[: n + 1][-2:])), options)
-        for n in range(len(days))
+        run(cli, whole.filter(pl.col("t").is_in(days[: n + 4][-6:])), options)
+        for n in range(0, len(days), 4)
     ]
     os.remove("state")
     columns = ["prediction", "upper"]

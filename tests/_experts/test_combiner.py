@@ -256,7 +256,7 @@ def test_a_period_is_forecast_at_once_whatever_the_order_of_its_rows():
         (lambda: Combiner().run([[1, 2]], [1], time=[1], every="1d"), "dates"),
         (lambda: Combiner().run([[1, 2]], [1], awake=[[1, 2]]), "row 0, expert 1: awake"),
         (lambda: Combiner().run({"a": [1, 2], "b": [1, "x"]}, [1, 2]), "row 1, column 'b': 'x'"),
-        (lambda: Combiner().run({"a": [1]}, "z"), "no column 'z'"),
+        (lambda: Combiner().run({"a": [1]}, "z"), "use wakeful.combine"),
         (lambda: Combiner(prior=[1e308, 1e308]), "finite sum"),
         (lambda: Combiner().run([[1, 2]], [1], series=np.ma.masked_all(1)), "series is missing"),
         (lambda: Combiner(prior=[1, 2, 3]).run([[1, 2]], [1]), "prior is 3"),

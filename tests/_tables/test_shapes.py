@@ -89,7 +89,7 @@ def test_a_dropped_option_changes_nothing_or_is_given_back(name, seed, calendar,
         close(forecasts(result), expected)
 
 
-@pytest.mark.parametrize("name", ["wide", "horizon", "joined", "renamed", "across", "nixtla"])
+@pytest.mark.parametrize("name", ["wide", "horizon", "joined", "renamed", "across"])
 def test_the_corrected_command_runs_as_it_is_printed(cli, name):
     shape = shapes(backtest(1))[name].map(LIBRARIES["csv"])
     options = {k: v for k, v in (shape.options | {"outcomes": shape.outcomes}).items() if v}

@@ -1,4 +1,4 @@
-"""The calibration of one horizon, with its seasons and contexts, from docs/methods/calibration.md."""
+"""One horizon, with its seasons and contexts, from docs/methods/calibration.md."""
 
 import copy
 import math

@@ -14,7 +14,7 @@ from wakeful._daily.store import Store, matrix
 from wakeful._experts.replay import issue_column
 from wakeful._inputs.arrays import library_of
 from wakeful._inputs.frames import Frame
-from wakeful._inputs.labels import name_key
+from wakeful._inputs.labels import label_text, name_key
 from wakeful._io.frames import frame_in, series_of
 from wakeful._tables import labels
 from wakeful._tables.frames import Form, Label, Tables, values_column, values_in
@@ -130,9 +130,13 @@ class Catalog:
             raise ValueError(
                 f"a forecast had the shape {self.form.parts} before, and now has {given.parts}"
             )
-        numbers = pl.Series(self._series(given.labels), dtype=pl.UInt32)
+        numbers = pl.Series(self._series(store, given, rows), dtype=pl.UInt32)
         columns = self._experts(given.experts if len(rows) else [])
-        form = self.form = replace(self.form, parts=given.parts if len(rows) else self.form.parts)
+        form = self.form = replace(
+            self.form,
+            parts=given.parts if len(rows) else self.form.parts,
+            loss=self.form.loss if self.founders else given.loss,
+        )
         if columns != list(range(len(form.experts))):
             whole = np.full((len(rows), len(form.experts), *form.parts), np.nan)
             whole[:, columns] = values if len(rows) else 0
@@ -232,8 +236,17 @@ class Catalog:
                 )
             self.first_row = found
 
-    def _series(self, given: list[Label]) -> list[int]:
-        known, numbers = list(self.form.labels), labels.matches(given, self.form.labels)
+    def _series(self, store: Store, form: Form, rows: pl.DataFrame) -> list[int]:
+        """A label that is spelled like a known one is that, unless their rows say otherwise."""
+        given, known = form.labels, list(self.form.labels)
+        numbers = labels.matches(given, known)
+        alike = {
+            n: k
+            for n, k in enumerate(numbers)
+            if k >= 0 and given[n] != known[k] and label_text(given[n]) != label_text(known[k])
+        }
+        for position in _apart(store, rows, alike) if alike and len(rows) else []:
+            numbers[position] = -1
         for position in (position for position, number in enumerate(numbers) if number < 0):
             numbers[position] = len(known)
             known.append(given[position])
@@ -303,6 +316,30 @@ class Catalog:
             else "polars"
         )
         return Origin(frame_in(library, self.keys_in(rows)), list(self.keys), {}, self.target)
+
+
+def _apart(store: Store, rows: pl.DataFrame, alike: dict[int, int]) -> list[int]:
+    """The table's series that share rows with a stored one, and no forecast in any of those."""
+    key, values = ["known", "time", *["issued"] * ("issued" in rows.columns)], pl.List(pl.Float32)
+    pairs = pl.DataFrame(
+        list(alike.items()), {"series": pl.UInt32, "known": pl.UInt32}, orient="row"
+    )
+    ours = store.conformed(rows.join(pairs, "series"))
+    held = store.at_times(
+        ("SELECT series AS known, time, issued, forecasts FROM forecasts WHERE {}"), ours["time"]
+    )
+    common = (
+        pl.col("values")
+        .arr.to_list()
+        .cast(values)
+        .list.set_intersection(pl.col("forecasts").cast(values))
+    )
+    shared = (
+        ours.join(held, key)
+        .group_by("series")
+        .agg(same=common.list.eval(pl.element().is_not_nan()).list.any().any())
+    )
+    return shared.filter(~pl.col("same"))["series"].to_list()
 
 
 def _sql_type(dtype: pl.DataType) -> str:

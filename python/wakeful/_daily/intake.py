@@ -172,12 +172,14 @@ class Rows:
     known: Flags
 
     @classmethod
-    def of(cls, store: Store, tables: Tables, outcomes: Outcomes, spoken: Flags) -> "Rows":
-        """`spoken` are the experts for whom a gap in the table is a gap, and not just no news."""
+    def of(
+        cls, store: Store, tables: Tables, outcomes: Outcomes, spoken: Flags, barred: Flags
+    ) -> "Rows":
+        """For the `spoken` experts a gap is news. The `barred` ones are now left out."""
         rows, form = tables.forecasts, tables.form
         values, everything = values_in(rows, form), np.ones(len(rows), bool)
         held = store.frame(
-            "SELECT run, series, issue, time, tie, used, forecasts FROM forecasts "
+            "SELECT run, series, issue, time, tie, used, forecasts, awake FROM forecasts "
             "WHERE issue BETWEEN ? AND ? AND issue IN (FROM wanted)",
             *span(rows["issue"].unique()),
             wanted=rows.select("issue").unique(),
@@ -193,8 +195,13 @@ class Rows:
         settled = (
             outcomes.has(rows, before=False)[at] | outcomes.has(rows, before=True)[at]
         ) & ~blank
+        withdrawn = ~np.isnan(old[:, barred]).all(axis=tuple(range(1, old.ndim)))
+        if "awake" in rows.columns:
+            degrees = matrix(found["awake"], len(spoken), 1), rows["awake"].to_numpy()[at]
+            withdrawn |= np.not_equal(*degrees).any(axis=1)
+        clashes |= withdrawn & ~settled
         # A row that changes before its outcome is issued anew, with the gaps that it now has.
-        replaced = (clashes & ~settled)[:, None] & spoken
+        replaced = (clashes & ~settled)[:, None] & (spoken | barred)
         kept = np.isnan(new) & ~replaced.reshape(*replaced.shape, *[1] * (new.ndim - 2))
         merged = np.where(
             kept | (~clashes).reshape(-1, *[1] * (new.ndim - 1)) & ~np.isnan(old), old, new

@@ -15,10 +15,11 @@ def say_waiting(path: str) -> None:
 @contextmanager
 def locked(path: str) -> Iterator[None]:
     """DuckDB's own lock neither waits, nor keeps threads apart, nor covers a new file."""
-    if not os.access(os.path.dirname(real := os.path.realpath(path)), os.W_OK):
-        yield  # nobody writes there
+    name = os.path.realpath(path) + ".lock"
+    if not os.access(name if os.path.exists(name) else os.path.dirname(name), os.W_OK):
+        yield  # a reader of someone else's state, for whom DuckDB's lock is enough
         return
-    lock = filelock.FileLock(real + ".lock")
+    lock = filelock.FileLock(name)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:

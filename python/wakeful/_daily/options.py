@@ -1,12 +1,14 @@
 """The options that a state remembers, and which of them can change."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from wakeful._call import listed
 from wakeful._experts.settings import Settings
+from wakeful._inputs.arrays import Flags
 from wakeful._inputs.labels import name_key
 from wakeful._time.periods import is_duration, period
 from wakeful._wording import option
@@ -53,6 +55,20 @@ def recalled(
         and name != "missing"
     ]
     return {name: x for name, x in {**saved, **call}.items() if x is not None and name not in empty}
+
+
+def barred(call: Mapping[str, Any], experts: Sequence[Hashable], given: list[int]) -> Flags:
+    """Which of a state's experts, beside those that a table has given, its options leave out."""
+
+    def named(option: str) -> Flags:
+        names = (part for name in listed(call[option]) for part in (name, *str(name).split(",")))
+        return np.isin(list(map(name_key, experts)), list(map(name_key, names)))
+
+    found = named("ignore") if "ignore" in call else np.zeros(len(experts), bool)
+    if "experts" in call:
+        found |= ~named("experts")
+    found[given] = False
+    return found
 
 
 def _contradiction(path: str, name: str, given: Any, saved: Any) -> ValueError:

@@ -35,6 +35,8 @@ class Run:
     revise: bool
     tables: Tables
     columns: list[int]
+    # The experts that the options now leave out.
+    barred: Flags
 
     def __post_init__(self) -> None:
         self.history = History(self.store, self.catalog, self.settings, self.revise)
@@ -42,7 +44,7 @@ class Run:
         spoken = np.isin(range(len(self.tables.form.experts)), self.columns) & (
             not self.tables.piecemeal
         )
-        self.taken = intake.Rows.of(self.store, self.tables, self.outcomes, spoken)
+        self.taken = intake.Rows.of(self.store, self.tables, self.outcomes, spoken, self.barred)
         self.rows = self.tables.forecasts
         if self.taken.known.any():
             self.rows = self.rows.with_columns(values_column(self.taken.values))
@@ -106,6 +108,9 @@ class Run:
             late=int(self.hindsight[shown].sum()),
             learned_before=len(self.rows) - len(shown),
             arrived=len(absent),
+            waiting=0
+            if self.base
+            else len(arrived.join(scored, versions.outcome_key(arrived), "anti")),
             backfilled=np.flatnonzero(backfilled[shown]),
         )
         return (
@@ -203,7 +208,7 @@ class Run:
             tables.origin if whole else tables.origin.take(shown),
             has_target=tables.origin.has_target and not len(self.outcomes.before),
         )
-        others = np.setdiff1d(range(values.shape[1]), self.columns)
+        others = np.flatnonzero(~np.isin(range(values.shape[1]), self.columns))
         others = others[~np.isnan(values[:, others]).all(axis=(0, *range(2, values.ndim)))]
         columns = (
             [*self.columns, *others.tolist()] if len(self.rows) else list(range(values.shape[1]))

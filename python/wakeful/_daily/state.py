@@ -114,6 +114,7 @@ class State:
             return call, replace(
                 precedent,
                 experts=catalog.form.experts,
+                loss=catalog.form.loss if catalog.form.experts else None,
                 times=steps.known_times(self._store, catalog.form),
             )
         return call, replace(precedent, experts=[] if old is None else old.engine.pool.experts)
@@ -168,7 +169,16 @@ class State:
             self._history().score(moved["time"] if since > NEVER else None)
 
         run, number = (
-            Run(store, catalog, self._base, settings, revise, tables, columns),
+            Run(
+                store,
+                catalog,
+                self._base,
+                settings,
+                revise,
+                tables,
+                columns,
+                options.barred(call, catalog.form.experts, columns),
+            ),
             store.next_run(),
         )
         record, series, arrived = run.result(number, since, progress=call.get("progress", False))
@@ -190,7 +200,7 @@ class State:
     def save(self) -> None:
         if self._changed and self._catalog is not None:
             self._catalog.save(self._store)
-            precedent = asdict(replace(self._precedent, experts=(), times=None))
+            precedent = asdict(replace(self._precedent, experts=(), times=None, loss=None))
             base = self._base and self._base.encoded()
             self._store.note(
                 {

@@ -80,7 +80,7 @@ def matrix(cells: pl.Series, width: int, fill: float = np.nan) -> Floats:
     flat = cells.filter(lengths > 0).explode().to_numpy()
     if len(flat) == width * len(cells):
         return flat.reshape(len(cells), width)
-    whole = np.full((len(cells), width), fill)
+    whole = np.full((len(cells), width), fill, float)
     whole[np.arange(width) < lengths[:, None]] = flat
     return whole
 

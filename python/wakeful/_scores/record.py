@@ -116,6 +116,8 @@ class Events:
     learned_before: int = 0
     expired: int = 0
     arrived: int = 0
+    # New outcomes for which the state has no row.
+    waiting: int = 0
 
 
 class Running(NamedTuple):

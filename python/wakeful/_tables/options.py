@@ -29,6 +29,9 @@ class Precedent:
     week_start: int | None = None
     ending: bool = False
     nixtla: bool = False
+    # What the parts of a forecast stand for: its classes, or the levels of this loss.
+    classes: Names = ()
+    loss: Loss | None = None
     # All those of a long table of which this is a piece.
     forecasters: Names = ()
 

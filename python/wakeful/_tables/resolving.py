@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wakeful import _limits, losses
+from wakeful import _checks, _limits, losses
 from wakeful._inputs.arrays import Floats
 from wakeful._inputs.labels import Coded, encode, together
 from wakeful._io.sheet import Sheet
@@ -67,6 +67,8 @@ class _Road:
 
     def __init__(self, layout: layouts.Layout) -> None:
         self.parts, self.options, self.roles, truth = layout
+        if self.roles.level and self.options.loss is None:
+            self.options = replace(self.options, loss=self.options.before.loss)
         self.elsewhere = (
             None if truth is None else outcomes.Elsewhere(truth, self.options, self.roles)
         )
@@ -85,13 +87,7 @@ class _Road:
         _limits.require_memory(
             size, f"{len(parts):,} rows", (f"split them by time, and use {option('state')}")
         )
-        levels = long.read_levels(parts, roles.level[0], options.loss) if roles.level else None
-        on_classes = options.loss is not None and traits(options.loss).on_classes
-        classes = (
-            (roles.parts if levels is None else levels.labels)
-            if on_classes and (levels or len(roles.parts) > 1)
-            else None
-        )
+        levels, classes = self._read_levels()
         columns, own = self._read_numbers(classes)
         written, filled, their_time = self._read_times()
         keys, models = self._read_labels(written if filled is None else None)
@@ -177,9 +173,33 @@ class _Road:
             replace(origin, has_target=as_given and origin.target in origin.frame.names),
             places,
             account.of(parts, options, roles, form, self.time, self.notes),
-            self._precedent(experts),
+            self._precedent(experts, classes),
             piecemeal=firsts is not None,
         )
+
+    def _read_levels(self) -> tuple[Coded | None, Names | None]:
+        """Each row's level or class, and all the classes, which stay those of earlier tables."""
+        parts, roles, loss, known = (
+            self.parts,
+            self.roles,
+            self.options.loss,
+            self.options.before.classes,
+        )
+        levels = long.read_levels(parts, roles.level[0], loss) if roles.level else None
+        if loss is None or not traits(loss).on_classes or (levels is None and len(roles.parts) < 2):
+            return levels, None
+        given = roles.parts if levels is None else levels.labels
+        places = labels.matches(given, known)
+        if known and (-1 in places or (levels is None and places != sorted(places))):
+            raise ValueError(
+                (
+                    f"{parts.title}: its classes are {_checks.listing(given)}, and were "
+                    f"{_checks.listing(known)} before"
+                )
+            )
+        if known and levels is not None:
+            return Coded(np.array(places, np.intp)[levels.codes], list(known)), known
+        return levels, given
 
     def _read_times(self) -> tuple[Stamps | None, Any, Stamps | None]:
         """The issue times as written, their rows if not all have one, and the outcomes' times."""
@@ -441,7 +461,7 @@ class _Road:
         order = np.arange(len(values)) if order is None else order
         return names, loss, merging.overlaid(values, row_of, len(firsts), order), firsts
 
-    def _precedent(self, experts: Names) -> Precedent:
+    def _precedent(self, experts: Names, classes: Names | None) -> Precedent:
         before = self.options.before
         texts = [
             name
@@ -466,6 +486,7 @@ class _Road:
                 and bool(self.time.ending.all())
             ),
             self.options.layout == "nixtla",
+            classes or before.classes,
         )
 
     def check(self, tables: Tables, table: ForecastTable) -> None:
@@ -478,7 +499,11 @@ class _Road:
             merging.refuse_strangers(title, tables.forecasts.drop("values"), values, names)
         if traits(loss).on_probabilities:
             return
-        suspects.refuse_codes(table, options)
+        # With a state, outcomes that join none of these rows may be for earlier ones.
+        unjoined = tables.outcomes["value"][
+            : None if options.precedent and not tables.aligned else 0
+        ]
+        suspects.refuse_codes(table, options, unjoined.to_numpy())
         if options.experts is None:
             for name in (name for name, why in roles.left_out.items() if why == "the target"):
                 if not roles.forecaster and not tables.piecemeal and self.parts.share(name):

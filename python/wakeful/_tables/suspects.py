@@ -20,12 +20,14 @@ _SAMPLE, _ENOUGH = 2000, 8
 _CODE = re.compile(r"-9{2,}(\.9*)?|9{4,}(\.9*)?|999\.9+|-32768|-?9\.9692\d*e\+36|-?1e\+(20|30)")
 
 
-def refuse_codes(table: ForecastTable, options: Options) -> None:
+def refuse_codes(table: ForecastTable, options: Options, unjoined: Floats) -> None:
     """A run of nines far outside all other values stands for a gap."""
-    if "" in options.dialect.missing or not table.forecasts.values.size:
+    if "" in options.dialect.missing:
         return
-    arrays = [table.outcomes, table.forecasts.values]
-    ends = [float(f(x, axis=None)) for x in arrays for f in (np.fmin.reduce, np.fmax.reduce)]
+    arrays = [table.outcomes, table.forecasts.values, unjoined]
+    ends = [
+        float(f(x, axis=None)) for x in arrays if x.size for f in (np.fmin.reduce, np.fmax.reduce)
+    ]
     for code in dict.fromkeys(end for end in ends if _is_code(end)):
         others = np.concatenate([x[np.isfinite(x) & (x != code)] for x in arrays])
         far = np.unique(others[(np.abs(others) > abs(code) / 20) | (others < 0)])
@@ -33,14 +35,16 @@ def refuse_codes(table: ForecastTable, options: Options) -> None:
             ~np.isin(others, [x for x in far[[0, -1]].tolist() if _is_code(x)] if len(far) else [])
         ]
         if len(others) and (code < 0 <= others.min() or abs(code) > 5 * np.abs(others).max()):
-            cell = np.argwhere(arrays[number := int(not (table.outcomes == code).any())] == code)[0]
-            text = f"{code:.7g}"
-            place = f"expert {table.forecasts.labels[cell[1]]!r}" if number else "the outcome"
+            number = next(n for n, x in enumerate(arrays) if (x == code).any())
+            cell, text = np.argwhere(arrays[number] == code)[0], f"{code:.7g}"
+            place = f"expert {table.forecasts.labels[cell[1]]!r}" if number == 1 else "the outcome"
             problem = (
                 f"{text} looks like a code for no value, since all others are from "
                 f"{figure(others.min())} to {figure(others.max())}; give "
                 f"{option('missing', text)}, or {option('missing', '')} if it is a value"
             )
+            if number == 2:
+                raise Refusal(f"among the outcomes, {problem}", {"missing": [text]})
             with table.places.in_errors():
                 raise BadValue(int(cell[0]), place, problem, {"missing": [text]})
 

@@ -96,7 +96,9 @@ def _with_day_ends(parts: Parts, options: Options, time: Stamps) -> Stamps:
         line[[0, -1]] - line[[0, -1]].astype("M8[D]"),
     )
     length = period(options.every).astype("m8[us]")
-    if options.before.ending or (gap < min(DAY, length) and start == gap and not end):
+    # A state's first table has settled this, and a later one may start at any hour.
+    shown = gap < min(DAY, length) and start == gap and not end and not options.before.experts
+    if options.before.ending or shown:
         return replace(time, ending=np.ones(len(time), bool))
     midnights = line[line == line.astype("M8[D]")]
     if (

@@ -102,6 +102,7 @@ class ModelFile:
         catalog.form = replace(
             catalog.form, experts=list(self.engine.pool.names or ()), parts=self.engine.pool.parts
         )
+        catalog.founders = len(self.engine.pool.experts)
         return base
 
     def with_log(self, store: Store) -> tuple[Catalog, Base | None]:
@@ -172,7 +173,7 @@ def _forecasts(store: Store, catalog: Catalog, runs: list[pl.DataFrame]) -> pl.D
     def by_expert(prefix: str, absent: float) -> Floats:
         given = [columns.get(prefix + name) for name in experts]
         width = max((getattr(x.dtype, "size", 1) for x in given if x is not None), default=1)
-        whole = np.full((len(log), len(experts), width), absent)
+        whole = np.full((len(log), len(experts), width), absent, float)
         for number, cells in enumerate(given):
             if cells is not None:
                 whole[cells.is_not_null().to_numpy(), number] = (

@@ -89,6 +89,8 @@ def add_headline(summary: SummaryParts, record: Record) -> None:
     tell_headline(summary, record.loss, len(table), size, test, record.scores.totals)
     if not len(table) and record.events.learned_before:
         summary.sentences[-1] = "There are no new rows."
+    elif record.running and not test.rows:
+        summary.sentences[-1] = f"Combined {counted(len(table), 'row')} ({size})."
 
 
 def tell_headline(

@@ -38,6 +38,12 @@ def add_events(summary: SummaryParts, record: Record) -> None:
         ),
         ("arrived_rows", events.arrived, ("row", "rows"), "of earlier runs got an outcome"),
         (
+            "waiting_outcomes",
+            events.waiting,
+            ("new outcome has", ("new outcomes have")),
+            "no forecast yet",
+        ),
+        (
             "changed_rows",
             len(events.changed) + len(events.earlier_changed),
             ("row", "rows"),
