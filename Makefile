@@ -10,14 +10,19 @@ BIN := $(VENV)/bin
 ARM_RUST := $(abspath target/arm-rust)
 RUST := Cargo.toml Cargo.lock $(shell find rust -type f)
 
-.PHONY: demo test test-arm lint docs bench wheel check-wheel lock
+.PHONY: demo test test-rust test-python test-arm lint lint-rust lint-python docs bench wheel check-wheel lock
 
 demo: $(VENV)/built
 	$(BIN)/wakeful demo
 
-# In the test profile the kernels take several times as long to compile.
-test: $(VENV)/built $(VENV)/group-test
+test: test-rust test-python
+
+# In the test profile the kernels take several times as long to compile. The extension goes first,
+# since the two builds share a folder and more waits for it.
+test-rust: | $(VENV)/built
 	cargo test --release --locked -p wakeful-core
+
+test-python: $(VENV)/built $(VENV)/group-test
 	$(BIN)/pytest -q -n 2
 
 # The core's tests on NEON, under emulation. This needs micromamba and, by Debian's names,
@@ -33,11 +38,15 @@ $(ARM_RUST)/bin/cargo:
 	micromamba create -y -q -p $(ARM_RUST) -c conda-forge \
 		rust=1.94 rust-std-aarch64-unknown-linux-gnu=1.94
 
-lint: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
+lint: lint-rust lint-python
+
+lint-rust:
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir target -- -D warnings
+
+lint-python: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-cache
@@ -60,10 +69,11 @@ bench: $(VENV)/built $(VENV)/group-bench
 	$(if $(PARTS),,$(BIN)/python benches/compare/planning.py)
 
 # zig links against an old glibc, which gives a manylinux wheel without a container.
-wheel: $(VENV)/group-build $(VENV)/group-wheel
+# With `PORTABLE=` the wheel is for this machine, and reuses the build in .venv.
+PORTABLE ?= --strip $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux_2_17)
+wheel: $(VENV)/group-build $(if $(PORTABLE),$(VENV)/group-wheel,$(VENV)/built)
 	rm -rf dist
-	$(BIN)/maturin build --release --locked --strip --out dist \
-		$(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux_2_17)
+	$(BIN)/maturin build --release --locked --out dist $(PORTABLE)
 	$(BIN)/maturin sdist --out dist
 
 check-wheel: wheel

@@ -1,12 +1,15 @@
 """A text file as runs of whole lines in UTF-8, so that it is never all in memory."""
 
 import codecs
+import logging
 from collections.abc import Iterator
 from typing import IO
 
 from wakeful._wording import option
 
 LONGEST_LINE = 2**23
+# It would print what our own error then says.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def runs(stream: IO[bytes], encoding: str | None, size: int) -> Iterator[bytes]:
