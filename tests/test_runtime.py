@@ -19,6 +19,7 @@ from scipy import sparse
 import wakeful
 from support import blobs, close, forecast_table, same
 from wakeful import graph, metrics, rules
+from wakeful._scores import skill
 
 
 def python(script, **environment):
@@ -344,3 +345,31 @@ def test_a_lock_held_at_a_fork_is_free_in_the_child():
     done.set()
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_table_past_a_cap_on_memory_gets_a_message():
+    script = """
+import resource, numpy as np, wakeful
+def run(series):
+    n = np.arange(2 * series)
+    table = {"t": n // series, "shop": n % series, "y": n % 3.0}
+    experts = {f"e{k}": n % (k + 4.0) for k in range(10)}
+    wakeful.combine(table | experts, time="t", series="shop", experts=list(experts))
+run(500)
+now = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (now + 600 * 2**20,) * 2)
+try:
+    run(400_000)
+except MemoryError as error:
+    print(error)
+"""
+    assert "GB is free" in python(script)
+
+
+def test_scores_of_many_experts_are_the_same_in_blocks(monkeypatch):
+    result = wakeful.Combiner().run(*forecast_table(experts=7), series=np.arange(60) % 3)
+    whole = result.scores("series")
+    monkeypatch.setattr(skill, "_BLOCK_PAIRS", 30)
+    close(result.scores("series")["relative"], whole["relative"], 1e-12)
+    assert result.scores("series").drop("relative").equals(whole.drop("relative"))

@@ -414,3 +414,9 @@ def test_a_frame_is_read_as_a_file_is():
     same(predictions(text, time="Date"), predictions(T, **TIME))
     with pytest.raises(ValueError, match="sheet= is for files"):
         wakeful.combine(text, sheet="Q3")
+
+
+def test_outcomes_that_stand_still_in_every_series_show_no_copy():
+    day, shop = np.divmod(np.arange(40), 20)
+    table = {"t": day, "shop": shop, "y": shop % 5, "last": shop % 5, "other": shop % 4}
+    assert wakeful.combine(table, time="t", series="shop").experts == ["last", "other"]

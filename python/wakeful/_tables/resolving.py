@@ -192,10 +192,8 @@ class _Road:
         places = labels.matches(given, known)
         if known and (-1 in places or (levels is None and places != sorted(places))):
             raise ValueError(
-                (
-                    f"{parts.title}: its classes are {_checks.listing(given)}, and were "
-                    f"{_checks.listing(known)} before"
-                )
+                f"{parts.title}: its classes are {_checks.listing(given)}, and were "
+                f"{_checks.listing(known)} before"
             )
         if known and levels is not None:
             return Coded(np.array(places, np.intp)[levels.codes], list(known)), known

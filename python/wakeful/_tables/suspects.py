@@ -73,7 +73,8 @@ def refuse_impostors(title: str, table: ForecastTable, options: Options) -> None
     follows = np.r_[False, series[1:] == series[:-1]]
     # A forecast that nothing will change is right until something does.
     moved = ~follows | (targets != np.roll(targets, 1))
-    if len(np.unique(targets)) < 2 or moved.sum() < _ENOUGH:
+    still = follows.sum() >= _ENOUGH and not moved[follows].any()
+    if still or len(np.unique(targets)) < 2 or moved.sum() < _ENOUGH:
         return
     trusted = set(options.before.experts)
     names = table.forecasts.labels

@@ -20,6 +20,7 @@ _LATELY, _GROUPS, _MOST_PERIODS = 30, 500, 15
 _PERIODS = {"1d": "day", "1w": "week", "1mo": "month", "3mo": "quarter", "1y": "year"}
 # The forecasts that all the runs without one expert may read together, which takes some seconds.
 _REFITTED = 2**28
+_MOST_EXPERTS = 1000
 
 
 def tests(record: Record) -> Iterator[str | Table]:
@@ -94,6 +95,12 @@ def experts(record: Record) -> Iterator[str | Table]:
     if not record.scores.count:
         return
     table, names, numbers = record.table, accuracy.expert_names(record), record.issue_numbers
+    if len(names) > _MOST_EXPERTS:
+        yield (
+            f"With {len(names):,} experts the model is not run again without each. The best are "
+            "listed above, and scores() has all."
+        )
+        return
     behind = np.cumsum(np.bincount(numbers)[::-1]) * float(
         table.forecasts.values[:1].size * len(names)
     )
