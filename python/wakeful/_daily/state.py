@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from wakeful import _limits
 from wakeful._daily import options, plans, steps, watching
 from wakeful._daily.base import Base
 from wakeful._daily.catalog import Catalog
@@ -35,6 +36,9 @@ from wakeful._tables.table import ForecastTable
 from wakeful._tables.training import Past
 from wakeful._time.stamps import Spelling
 from wakeful.rules import Auto
+
+# A row's keys and results, and the copies that the database and the checkpoints make.
+_BYTES_FOR_A_ROW = 1200
 
 
 @contextmanager
@@ -130,6 +134,8 @@ class State:
     ) -> tuple[Record, Alerts | None]:
         """`table` has the rows of `given`."""
         store, saved = self._store, self._options
+        size = 6 * table.forecasts.values.nbytes + _BYTES_FOR_A_ROW * len(table)
+        _limits.require_memory(size, f"storing {len(table):,} rows", "give them in several runs")
         if self._catalog is None:
             if not len(table) and not len(given.outcomes):
                 return Engine(settings).play(table), None
@@ -154,8 +160,7 @@ class State:
         settings, revise = self._settings(), call.get("revise", True)
         moved = steps.recounted(store, catalog.form, tables.forecasts, before.times)
         since = min(least(moved["issue"]), least(moved["old"]))
-        # Rules that share weight do so among all the experts that one run would know from the
-        # start.
+        # Rules that share weight do so among all the experts of one run, from its start.
         joined = (
             0 < known < len(catalog.form.experts)
             and not isinstance(settings.rule, Auto)
