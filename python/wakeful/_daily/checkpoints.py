@@ -63,7 +63,7 @@ class Checkpoints:
         """Without an entry, the base if there is one."""
         database, table = self.store.database, _table(BASE if entry is None else entry.checkpoint)
         engines, ticks = {}, dict[Label, int]()
-        if entry is None and not database.run("FROM duckdb_tables() WHERE table_name = ?", table):
+        if entry is None and not database.has_table(table):
             return Checkpoint()
         models = database.run(f"FROM models.{table}")
         while models:

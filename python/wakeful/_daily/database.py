@@ -121,6 +121,9 @@ class Database:
         with self._with(frames):
             return pl.DataFrame(self._connection.sql(sql, params=values or None))
 
+    def has_table(self, name: str) -> bool:
+        return bool(self.run("FROM duckdb_tables() WHERE table_name = ?", name))
+
     def insert(self, table: str, rows: pl.DataFrame) -> None:
         if len(rows) > _MANY_ROWS:
             self.run("SET threads = ?", pl.thread_pool_size())

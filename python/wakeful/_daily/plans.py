@@ -127,7 +127,7 @@ class Plans:
         """The history. Rows that were issued with no plan stand as they were."""
         history, form = self.history, self.history.catalog.form
         record = history.record(rows)
-        if not history.store.database.run("FROM duckdb_tables() WHERE table_name = 'plans'"):
+        if not history.store.database.has_table("plans"):
             return record
         held = plan_rows.held(history.store, None)
         anew = held.join(rows.select(*ROW, last="run"), ROW).filter(pl.col("run") < pl.col("last"))

@@ -54,7 +54,7 @@ def recounted(store: Store, form: Form, rows: pl.DataFrame, before: Stamps | Non
             "moved.lead)",
             moved=held.select("series", "time", "lead", "issued", *["local_issued"] * issued.zoned),
         )
-    if len(held) and store.database.run("FROM duckdb_tables() WHERE table_name = 'plans'"):
+    if len(held) and store.database.has_table("plans"):
         store.run(
             "UPDATE plans SET issue = moved.issued FROM moved WHERE (plans.time, plans.issue) = "
             "(moved.time, moved.old) AND coalesce(plans.series = moved.series, true)",

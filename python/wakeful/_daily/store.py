@@ -93,10 +93,7 @@ class Store:
     kind: str | None = None
 
     def settings(self) -> dict[str, Any]:
-        names = self.database.run(
-            "SELECT table_name FROM duckdb_tables() WHERE table_name = 'checkpoints'"
-        )
-        if not names:
+        if not self.database.has_table("checkpoints"):
             raise ValueError(
                 f"{self.database.path}: it is a DuckDB file, but no state of wakeful's"
             )

@@ -61,8 +61,6 @@ class Engine:
         progress: bool = False,
         all_weights: bool = True,
         lasting: bool = True,
-        ticks: Ticks | None = None,
-        absent: EarlierOutcomes | None = None,
     ) -> Record:
         """Issues the table's rows and hands over its outcomes. Groups leave the model as it is.
 
@@ -71,7 +69,7 @@ class Engine:
         """
         steps, before = table.arrange(), self.pool.core
         # Bounds are shown only for a whole run from the start, on a clock that counts times.
-        untaught = before is None or (before.rows_learned == 0 and ticks is None)
+        untaught = before is None or before.rows_learned == 0
         self._require_memory(table)
         with (
             table.places.in_errors(),
@@ -80,7 +78,7 @@ class Engine:
         ):
             if table.issued is not None:
                 self._timeline_for(table).check(table, lasting=lasting)
-            plan = self._plan(table, steps, ticks, absent)
+            plan = self._plan(table, steps, None, None)
             late = None if self.timeline is None else self.timeline.late(table, self.clock)
             table, issued, events = self._run(table, steps, plan, progress, all_weights)
         core, tasks = self.pool.core, plan.tasks
