@@ -9,7 +9,7 @@ from wakeful import _checks
 from wakeful._inputs.alignment import index_of, part_orders, require_aligned
 from wakeful._inputs.arrays import Floats, as_floats, require_length
 
-__all__ = ["Frame", "fill_columns", "is_frame", "new_frame", "require_aligned"]
+__all__ = ["Frame", "is_frame", "new_frame", "require_aligned"]
 
 # Columns are written into rows a tile at a time, which stays in the cache.
 _TILE_COLUMNS, _TILE_CELLS = 64, 2**16
@@ -101,7 +101,7 @@ class Frame:
             if index == 0:
                 matrix = np.empty((self.rows, len(names), *values.shape[1:]))
             elif values.shape[1:] != matrix.shape[2:]:
-                fill_columns(matrix, index - len(waiting), waiting)
+                _fill_columns(matrix, index - len(waiting), waiting)
                 waiting = []
                 # An empty column does not show how many parts it would have.
                 if values.ndim >= matrix.ndim and np.isnan(matrix[:, :index]).all():
@@ -112,7 +112,7 @@ class Frame:
                     raise ValueError(f"columns {names[0]!r} and {name!r} differ in shape")
             waiting.append(values)
             if len(waiting) == _TILE_COLUMNS or index == len(names) - 1:
-                fill_columns(matrix, index + 1 - len(waiting), waiting)
+                _fill_columns(matrix, index + 1 - len(waiting), waiting)
                 waiting = []
         return matrix
 
@@ -174,7 +174,7 @@ class Frame:
         return made
 
 
-def fill_columns(matrix: Floats, start: int, columns: Sequence[Floats]) -> None:
+def _fill_columns(matrix: Floats, start: int, columns: Sequence[Floats]) -> None:
     """Writes `columns` into `matrix[:, start:]`."""
     if not columns or not len(matrix):
         return

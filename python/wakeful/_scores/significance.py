@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wakeful import _checks
+from wakeful import _checks, _core
 from wakeful._inputs.arrays import Floats, Indices
 from wakeful._scores.grouping import sums_by
 from wakeful._scores.measure import Measure
@@ -138,7 +138,5 @@ def diebold_mariano(differences: Floats, sizes: Floats, overlap: float) -> tuple
     error = math.sqrt(2 * np.square(amplitudes).mean()) / float(sizes.sum())
     if not error:
         return 0.0, float(mean == 0)
-    from scipy import special
-
-    critical, tail = special.stdtrit(waves, 1 - LEVEL / 2), special.stdtr(waves, -abs(mean / error))
-    return float(critical) * error * unit, 2 * float(tail)
+    critical, p_value = _core.t_test(mean / error, waves, LEVEL)
+    return critical * error * unit, p_value

@@ -17,7 +17,7 @@ from wakeful._tables.forecasts import Forecasts
 from wakeful._tables.options import Precedent
 from wakeful._tables.table import ForecastTable, Origin
 from wakeful._time.periods import later
-from wakeful._time.stamps import Stamps
+from wakeful._time.stamps import Stamps, Times
 
 Label = tuple[Hashable, ...]
 
@@ -72,10 +72,17 @@ class Tables:
     piecemeal: bool = False
 
 
+def time_column(times: Times) -> pl.Series:
+    """Polars would copy NumPy's dates, and does not copy their ticks."""
+    if times.dtype != np.dtype("M8[us]"):
+        return pl.Series(times)
+    return pl.Series(times.view(np.int64)).cast(pl.Datetime("us"))
+
+
 def time_columns(name: str, stamps: Stamps) -> dict[str, pl.Series]:
-    columns = {name: pl.Series(stamps.instants)}
+    columns = {name: time_column(stamps.instants)}
     if stamps.zoned:
-        columns[f"local_{name}"] = pl.Series(stamps.local)
+        columns[f"local_{name}"] = time_column(stamps.local)
     if name == "time" and stamps.ending is not None:
         columns["ending"] = pl.Series(stamps.ending)
     return columns

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wakeful import _core
 from wakeful._inputs.arrays import Flags, Indices, first
 from wakeful._inputs.labels import Coded
-from wakeful._time.stamps import Stamps
+from wakeful._time.stamps import Stamps, keys_of
 
 
 def distinct(columns: Sequence[Any]) -> tuple[Indices, Indices]:
@@ -17,34 +18,30 @@ def distinct(columns: Sequence[Any]) -> tuple[Indices, Indices]:
 
     A column is an array, `Stamps`, `Coded`, or None to be passed over.
     """
-    columns = [column for column in columns if column is not None]
-    rows = len(columns[0])
-    joint, size = np.zeros(rows, np.intp), 1
-    for column in columns:
-        codes, count = _coded(column)
-        joint *= count
-        joint += codes
-        if (size := size * count) > 4 * rows:
-            joint, size = _coded(joint)
-    earliest = np.full(size, rows)
-    np.minimum.at(earliest, joint, np.arange(rows))
-    firsts = np.sort(earliest[earliest < rows])
-    earliest[joint[firsts]] = np.arange(len(firsts))
-    return firsts, earliest[joint]
+    keys = [_whole_numbers(column) for column in columns if column is not None]
+    numbers = np.empty(len(keys[0]), np.int64)
+    return _core.distinct(keys, numbers), numbers
 
 
-def _coded(column: Any) -> tuple[Indices, int]:
-    if isinstance(column, Coded):
-        return column.codes, len(column.labels)
+def sorted_order(columns: Sequence[Any]) -> Indices:
+    """By the first column, then the second, and so on. Ties keep their order."""
+    keys = list(map(_whole_numbers, columns))
+    order = np.empty(len(keys[0]), np.intp)
+    _core.order(keys, np.empty(len(order), np.int64), order.view(np.uintp))
+    return order
+
+
+def _whole_numbers(column: Any) -> Any:
+    """Equal and in order where the column's values are."""
     values = column.instants if isinstance(column, Stamps) else column
-    values = values.view(np.int64) if values.dtype.kind in "mM" else values
-    if values.dtype.kind in "iu" and len(values):
-        low, high = values.min(), values.max()
-        if int(high) - int(low) < len(values):
-            return (values - low).astype(np.intp, copy=False), int(high) - int(low) + 1
-    ordered = np.sort(values)
-    labels = ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
-    return np.searchsorted(labels, values), len(labels)
+    values = values.codes if isinstance(values, Coded) else values
+    if values.dtype.kind in "mM":
+        values = values.view(np.int64)
+    elif values.dtype.kind == "f":
+        values = keys_of(values)
+    elif not np.can_cast(values.dtype, np.int64):
+        values = np.unique(values, return_inverse=True)[1]
+    return np.require(values, np.uint32 if values.dtype == np.uint32 else np.int64, "CA")
 
 
 def first_repeat(columns: Sequence[Any]) -> tuple[int, int] | None:
@@ -114,7 +111,7 @@ def arrange(groups: Coded | None, issues: Any, within: Sequence[Any]) -> Steps:
     keys = [*clocks, *(within if issues is not None else [])]
     if not keys or not len(keys[0]):
         return Steps(None, None, None)
-    order = None if groups is None and _in_order(keys) else _sorted_order(keys)
+    order = None if groups is None and _in_order(keys) else sorted_order(keys)
     closes = None
     if issues is not None:
         closes = np.zeros(len(issues), bool)
@@ -123,22 +120,6 @@ def arrange(groups: Coded | None, issues: Any, within: Sequence[Any]) -> Steps:
             ordered = key if order is None else key[order]
             closes[:-1] |= ordered[1:] != ordered[:-1]
     return Steps(order, closes, None if groups is None else np.bincount(groups.codes).tolist())
-
-
-def _sorted_order(keys: list[Any]) -> Indices:
-    """By the first key, then the second, and so on. Ties keep their order."""
-    if len(keys) == 2 and keys[1].dtype.kind == "i" and not (keys[0][1:] < keys[0][:-1]).any():
-        # One joint key, nearly in order, sorts several times as fast as two.
-        runs = np.r_[0, np.cumsum(keys[0][1:] != keys[0][:-1])]
-        if (span := int(keys[1].max()) - int(low := keys[1].min()) + 1) * len(runs) < 2**62:
-            return np.argsort(runs * span + (keys[1] - low), kind="stable")
-    joint, size = np.zeros(len(keys[0]), np.intp), 1
-    for codes, count in map(_coded, keys):
-        if (size := size * count) >= 2**62:
-            return np.lexsort(keys[::-1])
-        joint *= count
-        joint += codes
-    return np.argsort(joint, kind="stable")
 
 
 def _in_order(keys: list[Any]) -> bool:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wakeful import _checks
+from wakeful import _checks, _core
 from wakeful._inputs.arrays import GAPS, Flags, Floats, Indices
-from wakeful._inputs.frames import Frame, fill_columns
+from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import Coded, name_key
 from wakeful._inputs.places import Places
 from wakeful._io import numbers
@@ -123,7 +123,10 @@ class Parts:
     def cells(self, name: Hashable) -> pl.Series:
         """A column as it was written. One whose type differs between the parts is text."""
         if name not in self._cells:
-            self._cells[name] = concatenated(self._each(name))
+            cells = self._cells[name] = concatenated(self._each(name))
+            if cells.dtype.is_temporal() and len(self.sheets) == 1:
+                # In one piece, it can share its memory with the times that are read from it.
+                self._cells[name] = self.sheets[0].columns[name] = cells.rechunk()
         return self._cells[name]
 
     def first(self, name: Hashable) -> object:
@@ -188,7 +191,7 @@ class Parts:
         matrix = np.empty((len(self), len(columns)))
         for top in range(0, len(self), _ROWS_AT_ONCE):
             block = [cells.head(_ROWS_AT_ONCE).to_numpy() for cells in columns]
-            fill_columns(matrix[top : top + _ROWS_AT_ONCE], 0, block)
+            _core.fill_rows(matrix[top : top + _ROWS_AT_ONCE].reshape(-1), block)
             columns[:] = [
                 cells.slice(_ROWS_AT_ONCE) for cells in columns if len(cells) > _ROWS_AT_ONCE
             ]

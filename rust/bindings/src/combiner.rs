@@ -9,6 +9,7 @@ use wakeful_core::snapshot::Saved;
 
 use crate::arrays::{Floats, finished, matrix, optional, output, slice};
 use crate::calls::{self, OrRaise, Progress, long_call, settings};
+use crate::pieces;
 
 /// Holds the arrays of a [`combiner::Table`].
 #[pyclass(frozen, module = "wakeful._core")]
@@ -167,6 +168,11 @@ impl Combiner {
         Saved::from_bytes(bytes).map(Self).or_raise()
     }
 
+    #[staticmethod]
+    fn read(read: Bound<PyAny>) -> PyResult<Self> {
+        pieces::read(read).map(Self)
+    }
+
     /// A state of format 1, in today's format.
     #[staticmethod]
     fn upgraded(bytes: &[u8]) -> PyResult<Vec<u8>> {
@@ -182,6 +188,10 @@ impl Combiner {
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {
         self.0.to_bytes().or_raise()
+    }
+
+    fn write(&self, write: Bound<PyAny>) -> PyResult<()> {
+        pieces::write(&self.0, write)
     }
 
     fn copy(&self) -> Self {

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod calls;
+mod columns;
 mod combiner;
 mod conformal;
 mod conformal_ridge;
@@ -9,6 +10,7 @@ mod conformal_scores;
 mod graph;
 mod hindsight;
 mod learner;
+mod pieces;
 mod snapshot;
 
 use pyo3::prelude::*;
@@ -22,6 +24,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         calls::CellError,
+        columns::{distinct, fill_rows, order},
         combiner::{Combiner, Table},
         conformal::{Classifier, check_objects},
         conformal_ridge::{KernelRidge, Laplacian, Placement, Regressor, RidgeClassifier},
@@ -37,6 +40,11 @@ mod _core {
 
     #[pymodule_export]
     const MIXTURE_COPIES: usize = wakeful_core::experts::MIXTURE_COPIES;
+
+    #[pyfunction]
+    fn t_test(statistic: f64, degrees: u32, level: f64) -> PyResult<(f64, f64)> {
+        wakeful_core::t_test(statistic, degrees, level).or_raise()
+    }
 
     #[pyfunction]
     fn simd_level() -> &'static str {

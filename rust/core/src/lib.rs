@@ -5,6 +5,7 @@
 mod cell;
 mod decay;
 mod error;
+pub mod keys;
 mod matrix;
 pub mod snapshot;
 mod watch;
@@ -12,6 +13,7 @@ mod watch;
 mod notes;
 mod seasons;
 mod share;
+mod student;
 
 mod relay;
 mod threads;
@@ -31,5 +33,6 @@ pub mod conformal;
 pub mod combiner;
 
 pub use error::{Error, Foreign, Result};
-pub use matrix::Matrix;
+pub use matrix::{Matrix, fill_rows};
+pub use student::t_test;
 pub use watch::Watch;

@@ -33,13 +33,6 @@ struct Slot {
     mean: DecayingMean,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Task {
-    /// The time of the last row that was learned.
-    last: Option<f64>,
-    cycles: [Means; 2],
-}
-
 /// Empty until two rows on end lie within half a cycle. Then the mean of all rows, numbered -1,
 /// and those of the slots in order.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -51,38 +44,80 @@ impl Means {
     fn find(&self, cycle: usize, minute: f64) -> (i64, Result<usize, usize>) {
         let (length, width) = CYCLES[cycle];
         let number = (minute as i64).rem_euclid(length as i64) / width as i64;
-        (number, self.0.binary_search_by_key(&number, |slot| slot.number))
+        // Where every slot has been seen, each is in its own place and one look finds it.
+        match self.0.get(number as usize + 1) {
+            Some(slot) if slot.number == number => (number, Ok(number as usize + 1)),
+            _ => (number, self.0.binary_search_by_key(&number, |slot| slot.number)),
+        }
     }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct Seasons(Vec<Task>);
+#[serde(from = "Stored")]
+pub(crate) struct Seasons {
+    /// For each task, the time of the last row that was learned, or NaN.
+    #[serde(with = "packed")]
+    lasts: Vec<f64>,
+    /// For the tasks up to the last that has any.
+    cycles: Vec<[Means; 2]>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    /// In version 3 of a combiner's state.
+    ByTask(Vec<Task>),
+    InColumns {
+        #[serde(with = "packed")]
+        lasts: Vec<f64>,
+        cycles: Vec<[Means; 2]>,
+    },
+}
+
+#[derive(Deserialize)]
+struct Task {
+    last: Option<f64>,
+    cycles: [Means; 2],
+}
+
+impl From<Stored> for Seasons {
+    fn from(stored: Stored) -> Self {
+        let (lasts, cycles) = match stored {
+            Stored::InColumns { lasts, cycles } => (lasts, cycles),
+            Stored::ByTask(tasks) => {
+                tasks.into_iter().map(|task| (task.last.unwrap_or(f64::NAN), task.cycles)).unzip()
+            }
+        };
+        Self { lasts, cycles }
+    }
+}
 
 impl Seasons {
     /// For each cycle, `effect` of the mean in the row's slot and of the mean in all slots.
     #[inline(always)]
     pub fn effects(&self, task: usize, minute: f64, effect: impl Fn(f64, f64) -> f64) -> [f64; 2] {
-        let Some(task) = self.0.get(task) else { return [0.0; 2] };
-        std::array::from_fn(|cycle| {
-            let means = &task.cycles[cycle];
-            let of = |at: usize| effect(means.0[at].mean.mean(), means.0[0].mean.mean());
-            means.find(cycle, minute).1.map_or(0.0, of)
-        })
+        let mut effects = [0.0; 2];
+        for (cycle, means) in self.cycles.get(task).into_iter().flatten().enumerate() {
+            if let (_, Ok(at)) = means.find(cycle, minute) {
+                effects[cycle] = effect(means.0[at].mean.mean(), means.0[0].mean.mean());
+            }
+        }
+        effects
     }
 
     /// Takes a row's value for each cycle, and gives the means of all slots as they were.
     #[inline(always)]
     pub fn learn(&mut self, task: usize, minute: f64, values: [f64; 2]) -> [f64; 2] {
-        let task = grown(&mut self.0, task, Task::default);
-        let step = task.last.replace(minute).map_or(0.0, |last| (minute - last).abs());
-        std::array::from_fn(|cycle| {
-            let (means, (length, width)) = (&mut task.cycles[cycle], CYCLES[cycle]);
+        let last = std::mem::replace(grown(&mut self.lasts, task, || f64::NAN), minute);
+        let (step, mut before) = (if last.is_nan() { 0.0 } else { (minute - last).abs() }, [0.0; 2]);
+        for (cycle, (length, width)) in CYCLES.into_iter().enumerate() {
+            let begun = self.cycles.get(task).is_some_and(|means| !means[cycle].0.is_empty());
+            if !begun && (step == 0.0 || step > length / 2.0) {
+                continue;
+            }
+            let means = &mut grown(&mut self.cycles, task, Default::default)[cycle];
             let empty = |number| Slot { number, mean: DecayingMean::default() };
-            if means.0.is_empty() {
-                if step == 0.0 || step > length / 2.0 {
-                    return 0.0;
-                }
+            if !begun {
                 means.0.push(empty(-1));
             }
             let (number, found) = means.find(cycle, minute);
@@ -90,18 +125,17 @@ impl Seasons {
                 means.0.insert(at, empty(number));
                 at
             });
-            let before = means.0[0].mean.mean();
+            before[cycle] = means.0[0].mean.mean();
             for (at, span) in [(0, length), (at, width)] {
                 means.0[at].mean.add(values[cycle], 1.0 - FORGOTTEN * (step / span).min(1.0));
             }
-            before
-        })
+        }
+        before
     }
 
     /// For a task whose values are now in other units.
     pub fn forget(&mut self, task: usize) {
-        if let Some(task) = self.0.get_mut(task) {
-            *task = Task::default();
-        }
+        self.lasts.get_mut(task).into_iter().for_each(|last| *last = f64::NAN);
+        self.cycles.get_mut(task).into_iter().for_each(|means| *means = Default::default());
     }
 }

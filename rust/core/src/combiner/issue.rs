@@ -25,6 +25,8 @@ pub(super) struct Issuer<'a, 'b> {
     pub known: i64,
     pub output: &'a mut Output<'b>,
     pub wild: &'a mut Wild,
+    /// Working space for a row's numbers.
+    pub numbers: &'a mut Vec<f64>,
 }
 
 impl Issuer<'_, '_> {
@@ -118,7 +120,8 @@ impl Issuer<'_, '_> {
                 Clock::Counting => self.known,
                 Clock::Counted { known, .. } | Clock::Dated { known, .. } => known[source],
             };
-            self.waiting.due_at(known).push(entry, |values| row.pack(values));
+            row.pack(self.numbers);
+self.waiting.due_at(known).push(entry, self.numbers);
         } else if plan.keys.is_some() {
             self.keep_open(step, entry, raw_forecast);
         }
@@ -130,7 +133,7 @@ impl Issuer<'_, '_> {
         let block = self.waiting.open.entry(entry.time).or_default();
         if let Some(&before) = block.find(entry.series, Some(entry.issued)).first() {
             let mut stored = Row::default();
-            stored.unpack(block.values(before as usize), self.shape);
+            stored.unpack(block.numbers(before as usize, self.numbers), self.shape);
             if raw_forecast.row.repeats(&stored) {
                 return;
             }
@@ -138,15 +141,15 @@ impl Issuer<'_, '_> {
         }
         // A copy of the model may have made this forecast.
         raw_forecast.row.learned_before = f64::NAN;
-        block.push(entry, |values| {
-            raw_forecast.row.pack(values);
-            values.extend(&self.output.predictions[of_step(step, self.shape.width)]);
-            values.extend(&self.output.offsets[of_step(step, raw_forecast.offsets.len())]);
-            values.extend(&self.output.calibrated[of_step(step, self.calibration.outputs())]);
-            for expert in 0..self.shape.experts {
-                values.extend(raw_forecast.weights.iter().map(|weights| weights[expert]));
-            }
-        });
+        let numbers = &mut *self.numbers;
+        raw_forecast.row.pack(numbers);
+        numbers.extend(&self.output.predictions[of_step(step, self.shape.width)]);
+        numbers.extend(&self.output.offsets[of_step(step, raw_forecast.offsets.len())]);
+        numbers.extend(&self.output.calibrated[of_step(step, self.calibration.outputs())]);
+        for expert in 0..self.shape.experts {
+            numbers.extend(raw_forecast.weights.iter().map(|weights| weights[expert]));
+        }
+        block.push(entry, numbers);
         self.waiting.tidy(entry.time);
     }
 }

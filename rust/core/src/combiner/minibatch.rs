@@ -11,11 +11,16 @@ use crate::Result;
 use crate::cell::{HorizonBatch, Minibatch, grown};
 use crate::error::intact;
 use crate::experts::{FrozenRule, PendingUpdate, Round};
+use crate::keys::{self, Key};
 use crate::relay::Relay;
 use crate::simd::*;
 
 /// For each value in a forecast. Part of every row is learned in order, so more would only wait.
 const MOST_THREADS: usize = 4;
+/// So many rows are sorted sooner by comparing them than by numbering their keys.
+const FEW_ROWS: usize = 1024;
+/// A row is asked for from memory this many rows before it is needed.
+const AHEAD: usize = 6;
 
 /// Working space for [`Combiner::release`].
 #[derive(Default)]
@@ -27,7 +32,14 @@ pub(super) struct Minibatches {
     batches: Vec<Vec<(usize, usize)>>,
     /// For each series that has any, the minibatch's rows.
     by_series: Vec<u32>,
-    relay: Relay<Vec<(Row, PendingUpdate)>>,
+    relay: Relay<Desk>,
+}
+
+/// One thread's rows. There may be more than its block has.
+#[derive(Default)]
+struct Desk {
+    rows: Vec<(Row, PendingUpdate)>,
+    space: Vec<f64>,
 }
 
 #[derive(Default)]
@@ -44,6 +56,28 @@ impl MinibatchRows {
         &self.blocks[block as usize].entries[at as usize]
     }
 
+    /// Puts the rows in order of issue, their series' rank, and time.
+    #[inline(always)]
+    fn sort_dated(&mut self, ranks: &[u32]) -> Result<()> {
+        let Self { blocks, order } = self;
+        let rank = |entry: &Entry| ranks.get(entry.series as usize).copied().unwrap_or(entry.series);
+        if order.len() <= FEW_ROWS {
+            order.sort_by_key(|&(block, row)| {
+                let entry = &blocks[block as usize].entries[row as usize];
+                (entry.issued, rank(entry), entry.time)
+            });
+            return Ok(());
+        }
+        let entries = blocks.iter().flat_map(|block| &block.entries);
+        let (issued, ranks, times): (Vec<_>, Vec<_>, Vec<_>) =
+            entries.map(|entry| (entry.issued, rank(entry), entry.time)).collect();
+        let mut places = vec![0; order.len()];
+        let keys = [Key::Wide(&issued), Key::Narrow(&ranks), Key::Wide(&times)];
+keys::order(&keys, &mut vec![0; order.len()], &mut places)?;
+        *order = places.into_iter().map(|place| order[place]).collect();
+        Ok(())
+    }
+
     /// Unpacks rows and, with a frozen rule, prepares their updates.
     #[simd]
     fn prepare<S: Simd>(
@@ -52,15 +86,18 @@ impl MinibatchRows {
         rows: Range<usize>,
         shape: Shape,
         frozen_rule: Option<&FrozenRule>,
-        desk: &mut Vec<(Row, PendingUpdate)>,
+        Desk { rows: desk, space }: &mut Desk,
     ) -> Result<()> {
         if desk.len() < rows.len() {
             desk.resize_with(rows.len(), Default::default);
         }
         for (index, (row, pending_update)) in rows.zip(desk) {
             let ((block, at), entry) = (self.order[index], self.entry(index));
-            let values = self.blocks[block as usize].values(at as usize);
-            intact(row.unpack(values, shape).is_some(), "waiting row")?;
+            if let Some(&(block, at)) = self.order.get(index + AHEAD) {
+                self.blocks[block as usize].prefetch(simd, at as usize);
+            }
+            let numbers = self.blocks[block as usize].numbers(at as usize, space);
+            intact(row.unpack(numbers, shape).is_some(), "waiting row")?;
             (row.cell, row.outcome) = (entry.cell(), entry.outcome);
             if let Some(frozen_rule) = frozen_rule {
                 let round = Round::at(row.cell, row.forecasts(0..shape.width), frozen_rule.loss());
@@ -87,7 +124,7 @@ impl Combiner {
         (minibatches, workers): (&mut Minibatches, Workers),
         (wild, first): (&mut Wild, u64),
     ) -> Result<()> {
-        while self.next_minibatch(cutoff, ranks, minibatches) {
+        while self.next_minibatch(cutoff, ranks, minibatches)? {
             let (Minibatches { rows, by_horizon, batches, by_series, relay }, shape) =
                 (&mut *minibatches, self.shape());
             let count = rows.order.len();
@@ -97,12 +134,12 @@ impl Combiner {
                 if shares.threads > 1 { self.ensembles[0].frozen_rule() } else { None };
             let frozen_rule = frozen_rule.as_ref();
             let prepare = |desk: &mut _, block| dispatch!(simd => rows.prepare(simd, shares.block(block), shape, frozen_rule, desk));
-            let learn = |desk: &mut Vec<(Row, PendingUpdate)>, block| {
+            let learn = |desk: &mut Desk, block| {
                 if count > 1 {
                     let cells = shares.block(block).map(|index| rows.entry(index).cell());
                     dispatch!(simd => self.ensembles[0].prefetch(simd, cells));
                 }
-                for (index, (row, pending_update)) in shares.block(block).zip(desk) {
+                for (index, (row, pending_update)) in shares.block(block).zip(&desk.rows) {
                     let (in_batch, done) = &mut batches[row.cell.context][row.cell.horizon];
                     *done += 1;
                     let minibatch = Minibatch {
@@ -119,32 +156,47 @@ impl Combiner {
                 Ok(())
             };
             relay.run(shares.threads, shares.blocks, prepare, learn)?;
-            if let Some(block) = rows.blocks.pop() {
-                self.waiting.recycle(block);
-            }
+            self.waiting.recycle(&mut rows.blocks);
         }
         Ok(())
     }
 
     /// Judges the outcomes that have been given and may not be learned yet, so that a wild one is
     /// reported by the run that brings it. Rows issued before the serial `oldest` are passed over.
-    pub(super) fn list_wild_due(&self, oldest: u64, (wild, first): (&mut Wild, u64)) {
-        let (ensemble, mut row, mut pending_update) =
-            (&self.ensembles[0], Row::default(), PendingUpdate::default());
-        let Some(auto) = ensemble.auto() else { return };
+    pub(super) fn list_wild_due(
+        &self,
+        oldest: u64,
+        workers: Workers,
+        (wild, first): (&mut Wild, u64),
+    ) -> Result<()> {
+        let (ensemble, mut relay) = (&self.ensembles[0], Relay::default());
+        let Some(auto) = ensemble.auto() else { return Ok(()) };
         let part = components_of(0, self.ensembles.len(), self.width);
         for block in self.waiting.due.values() {
-            for (at, entry) in block.live().filter(|(_, entry)| entry.serial >= oldest) {
-                if row.unpack(block.values(at), self.shape()).is_none() {
-                    continue;
+            let shares = workers.share(0..block.entries.len());
+            let judge = |desk: &mut (Row, PendingUpdate, Vec<f64>, Vec<_>), share| {
+                let (row, pending_update, space, found) = desk;
+                found.clear();
+                for (at, entry) in shares.block(share).map(|at| (at, &block.entries[at])) {
+                    if entry.serial < oldest
+                        || row.unpack(block.numbers(at, space), self.shape()).is_none()
+                    {
+                        continue;
+                    }
+                    let round = Round::at(entry.cell(), row.forecasts(part.clone()), ensemble.loss());
+                    if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, pending_update))
+                    {
+                        found.push(entry.place(first));
+                    }
                 }
-                let round = Round::at(entry.cell(), row.forecasts(part.clone()), ensemble.loss());
-                if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, &mut pending_update))
-                {
-                    wild.outcomes.push(entry.place(first));
-                }
-            }
+                Ok(())
+            };
+            relay.run(shares.threads, shares.blocks, judge, |(.., found), _| {
+                wild.outcomes.append(found);
+                Ok(())
+            })?;
         }
+        Ok(())
     }
 
     /// Takes the rows that are to be learned together, and says whether there were any.
@@ -154,14 +206,9 @@ impl Combiner {
         cutoff: i64,
         ranks: &[u32],
         minibatches: &mut Minibatches,
-    ) -> bool {
-        let Minibatches {
-            rows: MinibatchRows { blocks, order },
-            by_horizon,
-            batches,
-            by_series,
-            ..
-        } = minibatches;
+    ) -> Result<bool> {
+        let Minibatches { rows, by_horizon, batches, by_series, .. } = minibatches;
+        let MinibatchRows { blocks, order } = rows;
         blocks.clear();
         while let Some(due) = self.waiting.due.first_entry().filter(|due| *due.key() <= cutoff) {
             blocks.push(due.remove());
@@ -169,6 +216,9 @@ impl Combiner {
                 break;
             }
         }
+        if blocks.is_empty() {
+ return Ok(false);
+}
         order.clear();
         by_horizon.clear();
         batches.iter_mut().for_each(Vec::clear);
@@ -184,14 +234,12 @@ impl Combiner {
         for entry in blocks.iter().flat_map(|block| &block.entries) {
             by_series[entry.series as usize] += 1;
         }
-        let entry = |&(block, row): &(u32, u32)| &blocks[block as usize].entries[row as usize];
         if self.dated {
-            let rank = |series: u32| ranks.get(series as usize).copied().unwrap_or(series);
-            order.sort_by_key(|at| (entry(at).issued, rank(entry(at).series), entry(at).time));
+            rows.sort_dated(ranks)?;
         } else {
-            order.sort_by_key(|at| entry(at).serial);
+            order.sort_by_key(|&(block, row)| blocks[block as usize].entries[row as usize].serial);
         }
-        !blocks.is_empty()
+        Ok(true)
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! Combining forecasts that are issued at one time and learned at another, without look-ahead.
 
+mod abridged;
 mod groups;
 mod issue;
 mod limits;

@@ -190,11 +190,11 @@ impl Saved for Combiner {
         )?;
         intact(self.ensembles.iter().all(|ensemble| ensemble.is_valid(self.experts)), "weights")?;
         intact(self.limits.is_valid(), "limits")?;
-        let mut row = Row::default();
+        let (mut row, mut space) = (Row::default(), Vec::new());
         let mut whole = |block: &Block, due: bool| {
             block.is_valid()
                 && block.entries.iter().enumerate().all(|(index, entry)| {
-                    let report = row.unpack(block.values(index), self.shape());
+                    let report = row.unpack(block.numbers(index, &mut space), self.shape());
                     report.is_some_and(|report| due || report.len() >= self.report_size(0))
                         && row.is_finite()
                         && due != entry.outcome.is_nan()

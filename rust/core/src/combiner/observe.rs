@@ -43,18 +43,19 @@ impl Combiner {
     pub fn recall(&mut self, table: Table, plan: Plan) -> Result<Recalled> {
         self.check_input(&table, &plan)?;
         let mut found = Recalled::default();
-        let Some(keys) = plan.keys else { return Ok(found) };
+        let Some(keys) = plan.keys.filter(|_| !self.waiting.open.is_empty()) else { return Ok(found) };
         let mut shape = self.shape();
         shape.experts =
             plan.slots.iter().fold(shape.experts, |experts, slot| experts.max(slot + 1));
         let (size, loss, largest) =
             (self.report_size(shape.experts), self.loss().clone(), largest_for(self.rule()));
-        let (mut stored, mut given) = (Row::default(), Row::default());
+        let (mut stored, mut given, mut space) = (Row::default(), Row::default(), Vec::new());
         for step in 0..plan.steps(&table) {
             let (row, series) = (plan.row(step), plan.cell(step).series as u32);
             let Some(block) = self.waiting.open.get_mut(&keys.times[row]) else { continue };
             let Some(&at) = block.find(series, Some(keys.issued[row])).first() else { continue };
-            let report = stored.unpack(block.values(at as usize), shape).unwrap_or_default();
+            let numbers = block.numbers(at as usize, &mut space);
+let report = stored.unpack(numbers, shape).unwrap_or_default();
             dispatch!(simd => given.load(simd, &table, row, Some(plan.slots), shape.experts, &loss, largest));
             found.steps.push(step);
             found.changed.push(!given.repeats(&stored));
@@ -80,7 +81,7 @@ impl Combiner {
     /// the first issue that may know them.
     pub fn observe(&mut self, arrivals: Arrivals) -> Result<usize> {
         self.check_arrivals(&arrivals)?;
-        let mut count = 0;
+        let (mut count, mut space) = (0, Vec::new());
         for (index, &outcome) in arrivals.outcomes.iter().enumerate() {
             let time = arrivals.times[index];
             let Some(block) = self.waiting.open.get_mut(&time).filter(|_| !outcome.is_nan()) else {
@@ -91,7 +92,7 @@ impl Combiner {
             {
                 let entry = Entry { outcome, ..block.entries[row as usize] };
                 let due = self.waiting.due.entry(arrivals.known[index]).or_default();
-                due.push(entry, |values| values.extend_from_slice(block.values(row as usize)));
+                due.push(entry, block.numbers(row as usize, &mut space));
                 block.remove(row);
                 count += 1;
             }

@@ -113,9 +113,10 @@ impl Row {
         any.any_true()
     }
 
-    /// Appends the row's numbers, each list after its length.
+    /// Writes the row's numbers, each list after its length.
     #[inline(always)]
     pub fn pack(&self, values: &mut Vec<f64>) {
+        values.clear();
         values.extend([self.learned_before, self.noise, self.point]);
         put(values, &self.awake);
         self.components.iter().for_each(|component| put(values, component));
@@ -135,12 +136,14 @@ impl Row {
             vector.fit(shape.experts);
             let (known, joined) = vector.split_at_mut_checked(stored.len())?;
             known.copy_from_slice(stored);
-            joined.fill(0.0);
+            if !joined.is_empty() {
+                joined.fill(0.0);
+            }
         }
         self.memos.resize_with(shape.ensembles + 1, Vec::new);
         for list in std::iter::once(&mut self.prediction).chain(&mut self.memos) {
             list.clear();
-            list.extend_from_slice(take(&mut rest)?);
+            append(list, take(&mut rest)?);
         }
         (self.prediction.len() == shape.width).then_some(rest)
     }
@@ -173,7 +176,17 @@ pub(super) struct Shape {
 #[inline(always)]
 fn put(values: &mut Vec<f64>, list: &[f64]) {
     values.push(list.len() as f64);
-    values.extend_from_slice(list);
+    append(values, list);
+}
+
+/// Spares the shortest lists the call to `memcpy`.
+#[inline(always)]
+fn append(values: &mut Vec<f64>, list: &[f64]) {
+    match list {
+        [] => {}
+        [value] => values.push(*value),
+        _ => values.extend_from_slice(list),
+    }
 }
 
 #[inline(always)]

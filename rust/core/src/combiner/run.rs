@@ -156,13 +156,14 @@ impl Combiner {
             relay: Relay::default(),
             minibatches: Minibatches::default(),
             wild: Wild::default(),
+            numbers: Vec::new(),
         };
-        let outcome = game.play(watch);
-        let TableGame { closed_steps, settled, mut wild, first_serial, .. } = game;
+        let mut outcome = game.play(watch);
+        let TableGame { closed_steps, settled, mut wild, first_serial, workers, .. } = game;
         // A single row must not cost as much as all that wait.
         if plan.learn && outcome.is_ok() && (closed_steps > 1 || arrived > 0) {
             let oldest = if arrived > 0 { 0 } else { first_serial };
-            self.list_wild_due(oldest, (&mut wild, first_serial));
+            outcome = self.list_wild_due(oldest, workers, (&mut wild, first_serial));
         }
         if plan.learn {
             self.issued.0 = self.issued.plus(closed_steps as u64);
@@ -199,6 +200,7 @@ struct TableGame<'a, 'b> {
     relay: Relay<RawForecasts>,
     minibatches: Minibatches,
     wild: Wild,
+    numbers: Vec<f64>,
 }
 
 impl TableGame<'_, '_> {
@@ -246,6 +248,7 @@ impl TableGame<'_, '_> {
             known: model.clock.saturating_add_unsigned(model.delay).saturating_add(1),
             output: &mut self.output,
             wild: &mut self.wild,
+            numbers: &mut self.numbers,
         };
         self.relay.run(
             shares.threads,

@@ -40,7 +40,9 @@ impl Combiner {
                 Entry { serial, outcome: row.outcome, task: series, series, ..Entry::default() };
             let known = tick(row.time.0.saturating_add(old.delay).saturating_add(1));
             let row = model.with_todays_memos(Row { cell: entry.cell(), ..row_of(row) })?;
-            model.waiting.due_at(known).push(entry, |values| row.pack(values));
+            let mut numbers = Vec::new();
+row.pack(&mut numbers);
+model.waiting.due_at(known).push(entry, &numbers);
         }
         model.check()?;
         Ok(model)

@@ -1,15 +1,20 @@
 //! The forecasts that have been issued and not yet learned, stored by column.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::abridged;
 use crate::cell::Cell;
+use crate::simd::{Simd, prefetch};
 use crate::snapshot::packed;
 
 /// The rows in a block whose memory does not matter.
 const SMALL: usize = 1024;
+/// A block keeps so many rows whole, which is quicker.
+const WHOLE: usize = 256;
 
 /// What identifies a waiting row, and its outcome once that has come.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -27,7 +32,9 @@ pub(super) struct Entry {
     /// Not 0 once the row has left its block.
     pub gone: u8,
     pub context: u8,
-    pub padding: u16,
+    /// Not 0 if its numbers are stored as their differences from those of its block's first row.
+    pub abridged: u8,
+    pub padding: u8,
 }
 
 impl Entry {
@@ -67,20 +74,41 @@ type Positions = SmallVec<[u32; 4]>;
 
 impl Block {
     #[inline(always)]
-    pub fn push(&mut self, entry: Entry, write: impl FnOnce(&mut Vec<f64>)) {
+    pub fn push(&mut self, mut entry: Entry, numbers: &[f64]) {
         if let Some((index, live)) = &mut self.index {
             index.entry(entry.series).or_default().push(self.entries.len() as u32);
             *live += 1;
         }
-        write(&mut self.values);
+        let abridge = self.entries.len() >= WHOLE && self.ends[0] == numbers.len() as u64;
+        if abridge {
+            abridged::append(numbers, &mut self.values);
+        } else {
+            self.values.extend_from_slice(numbers);
+        }
+        entry.abridged = abridge.into();
         self.entries.push(entry);
         self.ends.push(self.values.len() as u64);
     }
 
     #[inline(always)]
-    pub fn values(&self, row: usize) -> &[f64] {
+    fn stored(&self, row: usize) -> &[f64] {
         let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.values[start as usize..self.ends[row] as usize]
+    }
+
+    /// A row's numbers, as they were pushed; none if it is damaged. `space` is working space.
+    #[inline(always)]
+    pub fn numbers<'a>(&'a self, row: usize, space: &'a mut Vec<f64>) -> &'a [f64] {
+        if self.entries[row].abridged == 0 {
+            return self.stored(row);
+        }
+        abridged::restored(self.stored(row), self.stored(0), space).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn prefetch<S: Simd>(&self, simd: S, row: usize) {
+        prefetch(simd, &self.entries[row..=row]);
+        prefetch(simd, self.stored(row));
     }
 
     pub fn live(&self) -> impl Iterator<Item = (usize, &Entry)> {
@@ -89,7 +117,7 @@ impl Block {
 
     fn index(&mut self) -> &mut (HashMap<u32, Positions>, usize) {
         let index = self.index.take().unwrap_or_else(|| {
-            let mut index: HashMap<u32, Positions> = HashMap::new();
+            let mut index: HashMap<u32, Positions> = HashMap::default();
             self.live()
                 .for_each(|(row, entry)| index.entry(entry.series).or_default().push(row as u32));
             (index, self.live().count())
@@ -114,9 +142,9 @@ impl Block {
     }
 
     fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
-        let mut kept = Self::default();
+        let (mut kept, mut space) = (Self::default(), Vec::new());
         for (row, entry) in self.live().filter(|(_, entry)| keep(entry)) {
-            kept.push(*entry, |values| values.extend_from_slice(self.values(row)));
+            kept.push(*entry, self.numbers(row, &mut space));
         }
         *self = kept;
     }
@@ -141,32 +169,33 @@ pub(super) struct Waiting {
     pub open: BTreeMap<i64, Block>,
     /// Rows with one, by when it becomes known.
     pub due: BTreeMap<i64, Block>,
-    /// An emptied block, so that a row that is learned at once allocates nothing.
+    /// Emptied blocks. Their memory is quicker to fill than new memory.
     #[serde(skip)]
-    spare: Block,
+    spare: Vec<Block>,
 }
 
 impl Waiting {
     #[inline(always)]
     pub fn due_at(&mut self, known: i64) -> &mut Block {
-        self.due.entry(known).or_insert_with(|| std::mem::take(&mut self.spare))
+        self.due.entry(known).or_insert_with(|| self.spare.pop().unwrap_or_default())
     }
 
-    /// Keeps a learned block's memory for the next rows. While other rows wait, a block fills over
+    /// Keeps learned blocks' memory for the next rows. While other rows wait, a block fills over
     /// many issues, and a large one would hold all its memory meanwhile.
     #[inline(always)]
-    pub fn recycle(&mut self, mut block: Block) {
-        if block.entries.len() <= SMALL || self.due.is_empty() {
-            block.clear();
-            self.spare = block;
+    pub fn recycle(&mut self, blocks: &mut Vec<Block>) {
+        self.spare.clear();
+        while let Some(mut block) = blocks.pop() {
+            if block.entries.capacity() <= SMALL || self.due.is_empty() {
+                block.clear();
+                self.spare.push(block);
+            }
         }
     }
 
-    /// Frees a large spare block, at the end of a run.
+    /// Frees large spare blocks, at the end of a run.
     pub fn rest(&mut self) {
-        if self.spare.entries.capacity() > SMALL {
-            self.spare = Block::default();
-        }
+        self.spare.retain(|block| block.entries.capacity() <= SMALL);
     }
 
     /// Frees the rows that have left the open block of `time`, once they are half of it.

@@ -4,6 +4,8 @@ mod container;
 pub(crate) mod format1;
 pub(crate) mod packed;
 
+use std::io::{Read, Write};
+
 use ciborium_ll::{Decoder, Header};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -24,8 +26,17 @@ pub trait Saved: Serialize + DeserializeOwned {
         encode(self).map(|bytes| with_whole_doubles(&bytes))
     }
 
+    /// Needs no second copy of the model, but writes a size that follows its values.
+    fn write_to(&self, writer: impl Write) -> Result<()> {
+        encode_to(self, writer)
+    }
+
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let mut model: Self = decode(bytes)?;
+        Self::read_from(bytes)
+    }
+
+    fn read_from(reader: impl Read) -> Result<Self> {
+        let mut model: Self = decode(reader)?;
         model.renew();
         model.check()?;
         Ok(model)
@@ -34,8 +45,11 @@ pub trait Saved: Serialize + DeserializeOwned {
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    ciborium::into_writer(value, &mut bytes).map_err(|cause| Error::Invalid(cause.to_string()))?;
-    Ok(bytes)
+    encode_to(value, &mut bytes).map(|()| bytes)
+}
+
+fn encode_to(value: &impl Serialize, writer: impl Write) -> Result<()> {
+    ciborium::into_writer(value, writer).map_err(|cause| Error::Invalid(cause.to_string()))
 }
 
 /// ciborium shortens the doubles that it can, which would make a model's size follow its values.
@@ -56,16 +70,16 @@ fn with_whole_doubles(mut cbor: &[u8]) -> Vec<u8> {
     }
 }
 
-fn decode<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<T> {
+fn decode<T: DeserializeOwned>(mut reader: impl Read) -> Result<T> {
     let value =
-        ciborium::from_reader(&mut bytes).map_err(|cause| Error::Damaged(cause.to_string()))?;
-    intact(bytes.is_empty(), "length")?;
+        ciborium::from_reader(&mut reader).map_err(|cause| Error::Damaged(cause.to_string()))?;
+    intact(reader.read(&mut [0]).is_ok_and(|more| more == 0), "length")?;
     Ok(value)
 }
 
 /// Today's type for a part of an old file, matched by the names of its fields.
 pub(crate) fn renewed<T: DeserializeOwned>(old: &impl Serialize) -> Result<T> {
-    decode(&encode(old)?)
+    decode(&encode(old)?[..])
 }
 
 /// A learner's state of format 1, in today's format.

@@ -81,13 +81,19 @@ impl Bank {
     #[inline(always)]
     pub fn prefetch<S: Simd>(&self, simd: S, cells: impl Iterator<Item = Cell>) {
         self.quick.prefetch(simd);
-        let mut last = None;
-        for cell in cells {
-            let horizon = self.horizons.get(cell.horizon).filter(|_| last != Some(cell.horizon));
-            for scope in [horizon, self.series.get(cell.series)].into_iter().flatten() {
+        let (mut unseen_horizons, mut last_series) = (0, None);
+        for Cell { horizon, series, .. } in cells {
+            if horizon >= unseen_horizons
+                && let Some(scope) = self.horizons.get(horizon)
+            {
+                scope.prefetch(simd);
+                unseen_horizons = horizon + 1;
+            }
+            if last_series.replace(series) != Some(series)
+                && let Some(scope) = self.series.get(series)
+            {
                 scope.prefetch(simd);
             }
-            last = Some(cell.horizon);
         }
     }
 
