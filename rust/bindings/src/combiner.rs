@@ -59,11 +59,12 @@ impl Table {
         limits: (f64, f64),
     ) -> PyResult<[Floats<'py>; 2]> {
         let (losses, predictions): (Vec<Loss>, _) = (settings(losses)?, slice(&predictions)?);
-        let scores = self.with(py, |table| {
-            long_call(py, None, |watch| combiner::score(&losses, table, predictions, limits, watch))
-        })?;
-        Ok([scores.by_row.into_flattened(), scores.experts.into_flattened()]
-            .map(|values| PyArray1::from_vec(py, values)))
+        self.with(py, |table| {
+            let mut by_row = output(py, 3 * table.rows())?;
+            let rows = by_row.as_slice_mut()?.as_chunks_mut().0;
+            let sums = long_call(py, None, |watch| combiner::score(&losses, table, predictions, limits, rows, watch))?;
+            Ok([finished(by_row), PyArray1::from_vec(py, sums.into_flattened())])
+        })
     }
 
     fn expert_losses<'py>(&self, py: Python<'py>, losses: &str) -> PyResult<Floats<'py>> {

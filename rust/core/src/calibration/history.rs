@@ -57,10 +57,9 @@ impl History {
 }
 
 /// The experts' point forecasts for one row. One that sleeps or was set aside has a weight of 0.
-#[derive(Clone, Copy)]
-pub(crate) struct Experts<'a> {
-    pub values: &'a Vector,
-    pub weights: &'a Vector,
+pub(crate) struct Experts<'a, C> {
+    pub values: &'a Padded<C>,
+    pub weights: &'a Padded<C>,
 }
 
 /// What became of an error.
@@ -153,7 +152,7 @@ impl Errors {
         simd: S,
         pool: &History,
         forecast: f64,
-        Experts { values, weights }: Experts,
+        Experts { values, weights }: Experts<impl Storage>,
     ) -> f64 {
         let (zero, mut nearest) = (splat(simd, 0.0), splat(simd, LARGEST));
         for chunk in weights.chunks() {

@@ -149,7 +149,7 @@ impl Calibration {
         simd: S,
         cell: Cell,
         forecast: f64,
-        experts: Experts,
+        experts: Experts<impl Storage>,
         out: &mut [f64],
         memo: &mut Vec<f64>,
     ) {

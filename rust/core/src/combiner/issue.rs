@@ -133,7 +133,7 @@ self.waiting.due_at(known).push(entry, self.numbers);
         let block = self.waiting.open.entry(entry.time).or_default();
         if let Some(&before) = block.find(entry.series, Some(entry.issued)).first() {
             let mut stored = Row::default();
-            stored.unpack(block.numbers(before as usize, self.numbers), self.shape);
+            stored.unpack(block.numbers(before as usize, &mut Vector::default()), self.shape);
             if raw_forecast.row.repeats(&stored) {
                 return;
             }

@@ -39,7 +39,7 @@ pub(super) struct Minibatches {
 #[derive(Default)]
 struct Desk {
     rows: Vec<(Row, PendingUpdate)>,
-    space: Vec<f64>,
+    space: Vector,
 }
 
 #[derive(Default)]
@@ -174,7 +174,7 @@ impl Combiner {
         let part = components_of(0, self.ensembles.len(), self.width);
         for block in self.waiting.due.values() {
             let shares = workers.share(0..block.entries.len());
-            let judge = |desk: &mut (Row, PendingUpdate, Vec<f64>, Vec<_>), share| {
+            let judge = |desk: &mut (Row, PendingUpdate, Vector, Vec<_>), share| {
                 let (row, pending_update, space, found) = desk;
                 found.clear();
                 for (at, entry) in shares.block(share).map(|at| (at, &block.entries[at])) {

@@ -21,5 +21,5 @@ pub use groups::run_groups;
 pub use model::{Combiner, Settings};
 pub use observe::Recalled;
 pub use plan::{Arrivals, Clock, Keys, Output, Plan, Wild};
-pub use score::{Scores, expert_losses, score};
+pub use score::{expert_losses, score};
 pub use table::Table;

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::calibration::Calibration;
 use crate::error::{ensure, intact};
 use crate::experts::{Ensemble, Loss, RuleSpec, Scheme, Scratch, Update};
+use crate::simd::Vector;
 use crate::snapshot::{Count, Saved, packed};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -190,7 +191,7 @@ impl Saved for Combiner {
         )?;
         intact(self.ensembles.iter().all(|ensemble| ensemble.is_valid(self.experts)), "weights")?;
         intact(self.limits.is_valid(), "limits")?;
-        let (mut row, mut space) = (Row::default(), Vec::new());
+        let (mut row, mut space) = (Row::default(), Vector::default());
         let mut whole = |block: &Block, due: bool| {
             block.is_valid()
                 && block.entries.iter().enumerate().all(|(index, entry)| {

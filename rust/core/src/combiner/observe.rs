@@ -49,7 +49,7 @@ impl Combiner {
             plan.slots.iter().fold(shape.experts, |experts, slot| experts.max(slot + 1));
         let (size, loss, largest) =
             (self.report_size(shape.experts), self.loss().clone(), largest_for(self.rule()));
-        let (mut stored, mut given, mut space) = (Row::default(), Row::default(), Vec::new());
+        let (mut stored, mut given, mut space) = (Row::default(), Row::default(), Vector::default());
         for step in 0..plan.steps(&table) {
             let (row, series) = (plan.row(step), plan.cell(step).series as u32);
             let Some(block) = self.waiting.open.get_mut(&keys.times[row]) else { continue };
@@ -81,7 +81,7 @@ let report = stored.unpack(numbers, shape).unwrap_or_default();
     /// the first issue that may know them.
     pub fn observe(&mut self, arrivals: Arrivals) -> Result<usize> {
         self.check_arrivals(&arrivals)?;
-        let (mut count, mut space) = (0, Vec::new());
+        let (mut count, mut space) = (0, Vector::default());
         for (index, &outcome) in arrivals.outcomes.iter().enumerate() {
             let time = arrivals.times[index];
             let Some(block) = self.waiting.open.get_mut(&time).filter(|_| !outcome.is_nan()) else {

@@ -48,18 +48,26 @@ impl Row {
         loss: &Loss,
         largest: f64,
     ) {
-        let zero = splat(simd, 0.0);
+        let (zero, mut size) = (splat(simd, 0.0), splat(simd, 0.0));
+        let (low, high) = if loss.is_on_probabilities() {
+            (0.0, 1.0)
+        } else {
+            loss.bounds().unwrap_or((-largest, largest))
+        };
         self.outcome = table.outcomes[row];
         self.awake.fit(experts);
         self.components.resize_with(table.width, Vector::default);
-        self.components.iter_mut().for_each(|component| component.fit(experts));
         if let (None, None, [values]) = (slots, table.awake, &mut self.components[..]) {
+            values.fit(experts);
             for chunk in values.chunks() {
                 let given = load_or(simd, table.forecasts.onward(row), experts, chunk, f64::NAN);
+                let clipped = given.is_nan().select(zero, given.max(low).min(high));
                 self.awake.set(chunk, given.is_nan().select(zero, splat(simd, 1.0)));
-                values.set(chunk, given.is_nan().select(zero, given));
+                values.set(chunk, clipped);
+                size = size.max(clipped.abs());
             }
         } else {
+            self.components.iter_mut().for_each(|component| component.fit(experts));
             self.awake.fill(0.0);
             self.components.iter_mut().for_each(|component| component.fill(0.0));
             for column in 0..table.columns() {
@@ -73,14 +81,6 @@ impl Row {
                         .for_each(|(component, &value)| component[slot] = value);
                 }
             }
-        }
-
-        let (low, high) = if loss.is_on_probabilities() {
-            (0.0, 1.0)
-        } else {
-            loss.bounds().unwrap_or((-largest, largest))
-        };
-        let mut size = zero;
         for values in &mut self.components {
             for chunk in values.chunks() {
                 let clipped = values.get(simd, chunk).max_precise(low).min(high);
@@ -89,6 +89,7 @@ impl Row {
                 size = size.max(clipped.abs());
             }
         }
+}
         self.noise = ROUNDING * size.reduce_max();
     }
 

@@ -5,21 +5,12 @@ use rayon::prelude::*;
 use super::row::{Row, components_of};
 use super::table::Table;
 use crate::error::ensure;
-use crate::experts::{Forecasts, Game, Loss, Ranked, list_positive, play};
+use crate::experts::{Forecasts, Game, Loss, Ranked, SQUARE, list_positive, play};
 use crate::simd::*;
 use crate::{Result, Watch, threads};
 
 /// The numbers that one thread scores at a time.
 const PART: usize = 1 << 19;
-
-pub struct Scores {
-    /// The combined forecast's loss, the average's and the median's; NaN where there is no outcome
-    /// or no forecast.
-    pub by_row: Vec<[f64; 3]>,
-    /// For each expert, over the scored rows on which it was awake, each weighted by how awake:
-    /// their number, and the sums of its own loss and of those three.
-    pub experts: Vec<[f64; 5]>,
-}
 
 /// The loss of a whole forecast: over several quantile levels, the mean.
 #[inline(always)]
@@ -30,28 +21,35 @@ fn value(losses: &[Loss], forecast: &[f64], outcome: f64) -> f64 {
     losses.iter().enumerate().map(of_part).sum::<f64>() / losses.len() as f64
 }
 
+/// The losses and the values in a forecast. Where `C` is [`One`], they are known at compile time.
+#[inline(always)]
+fn kind_for<C: Storage>(losses: &[Loss], width: usize) -> (&[Loss], usize) {
+    if C::CAPACITY.is_some() { (std::slice::from_ref(SQUARE), 1) } else { (losses, width) }
+}
+
 /// Goes through a table, working out every expert's loss on each row.
-struct Scorer<'a, V> {
+struct Scorer<'a, V, C> {
     table: Table<'a>,
     losses: &'a [Loss],
     row: Row,
-    own: Vector,
-    part: Vector,
+    own: Padded<C>,
+    part: Padded<C>,
     visitor: V,
 }
 
-trait Visitor {
-    fn visit<S: Simd>(&mut self, simd: S, index: usize, row: &Row, own: &Vector);
+trait Visitor<C> {
+    fn visit<S: Simd>(&mut self, simd: S, index: usize, row: &Row, own: &Padded<C>);
 }
 
-impl<V: Visitor> Game for Scorer<'_, V> {
+impl<C: Storage, V: Visitor<C>> Game for Scorer<'_, V, C> {
     fn rounds(&self) -> usize {
         self.table.rows()
     }
 
     #[inline(always)]
     fn step<S: Simd>(&mut self, simd: S, index: usize) -> Result<()> {
-        let Self { table, losses, row, own, part, .. } = self;
+        let Self { table, row, own, part, .. } = self;
+let (losses, width) = kind_for::<C>(self.losses, table.width);
         if table.outcomes[index].is_nan() {
             return Ok(());
         }
@@ -63,7 +61,7 @@ impl<V: Visitor> Game for Scorer<'_, V> {
         for (level, loss) in losses.iter().enumerate() {
             let forecasts = Forecasts {
                 noise: 0.0,
-                ..row.forecasts(components_of(level, losses.len(), table.width))
+                ..row.forecasts(components_of(level, losses.len(), width))
             };
             loss.of_experts(simd, forecasts, row.outcome, part);
             for chunk in own.chunks() {
@@ -78,49 +76,51 @@ impl<V: Visitor> Game for Scorer<'_, V> {
     }
 }
 
-fn walk<V: Visitor>(losses: &[Loss], table: Table, visitor: V, watch: &mut Watch) -> Result<V> {
+fn walk<C: Storage, V: Visitor<C>>(losses: &[Loss], table: Table, visitor: V, watch: &mut Watch) -> Result<V> {
     table.check(losses, None)?;
-    let own = Vector::zeros(table.columns());
+    let own = Padded::zeros(table.columns());
     let mut scorer = Scorer { table, losses, row: Row::default(), part: own.clone(), own, visitor };
     play(&mut scorer, watch)?;
     Ok(scorer.visitor)
 }
 
-struct Tally<'a> {
+struct Tally<'a, C> {
     losses: &'a [Loss],
     predictions: &'a [f64],
     limits: (f64, f64),
-    weights: Vector,
+    weights: Padded<C>,
     baseline: Vec<f64>,
     awake: Vec<u32>,
-    ranked: Ranked,
+    ranked: Ranked<C>,
     /// The combined forecast's loss, the average's and the median's.
     by_row: &'a mut [[f64; 3]],
-    sums: [Vector; 5],
+    sums: [Padded<C>; 5],
 }
 
-impl Tally<'_> {
+impl<C: Storage> Tally<'_, C> {
     /// The baseline's loss after the repairs that the combined forecast gets, so that those count
     /// for neither.
     #[inline(always)]
     fn repaired_loss(&mut self, outcome: f64) -> f64 {
-        if !self.losses[0].is_on_probabilities() {
-            self.baseline.sort_unstable_by(f64::total_cmp);
-            let (low, high) = self.limits;
-            self.baseline.iter_mut().for_each(|value| *value = value.max(low).min(high));
+        let (losses, width) = kind_for::<C>(self.losses, self.baseline.len());
+        let (baseline, (low, high)) = (&mut self.baseline[..width], self.limits);
+        if !losses[0].is_on_probabilities() {
+            baseline.sort_unstable_by(f64::total_cmp);
+            baseline.iter_mut().for_each(|value| *value = value.max(low).min(high));
         }
-        value(self.losses, &self.baseline, outcome)
+        value(losses, baseline, outcome)
     }
 
     /// Sets the baseline to the awake experts' median, scaled to sum to 1 if it is over classes.
     #[inline(always)]
     fn take_median<S: Simd>(&mut self, simd: S, row: &Row) {
+        let (losses, width) = kind_for::<C>(self.losses, self.baseline.len());
         list_positive(simd, &row.awake, &mut self.awake);
-        for (median, values) in self.baseline.iter_mut().zip(&row.components) {
-            self.ranked.gather(simd, values, &self.awake, None);
-            *median = self.ranked.median(simd);
+        for (median, values) in self.baseline[..width].iter_mut().zip(&row.components) {
+            self.ranked.gather(simd, values, &self.awake);
+            *median = self.ranked.median(simd, None);
         }
-        if let Loss::Log | Loss::Brier = self.losses[0] {
+        if let Loss::Log | Loss::Brier = losses[0] {
             let (total, classes) = (self.baseline.iter().sum::<f64>(), self.baseline.len() as f64);
             let share = |median: f64| if total > 0.0 { median / total } else { 1.0 / classes };
             self.baseline.iter_mut().for_each(|median| *median = share(*median));
@@ -128,10 +128,10 @@ impl Tally<'_> {
     }
 }
 
-impl Visitor for Tally<'_> {
+impl<C: Storage> Visitor<C> for Tally<'_, C> {
     #[inline(always)]
-    fn visit<S: Simd>(&mut self, simd: S, index: usize, row: &Row, own: &Vector) {
-        let width = self.baseline.len();
+    fn visit<S: Simd>(&mut self, simd: S, index: usize, row: &Row, own: &Padded<C>) {
+        let (losses, width) = kind_for::<C>(self.losses, self.baseline.len());
         let prediction = &self.predictions[index * width..][..width];
         if prediction[0].is_nan()
             || !self.weights.distribute(
@@ -142,7 +142,7 @@ impl Visitor for Tally<'_> {
         {
             return;
         }
-        let combined = value(self.losses, prediction, row.outcome);
+        let combined = value(losses, prediction, row.outcome);
         row.forecasts(0..width).mean(simd, &self.weights, &mut self.baseline);
         let average = self.repaired_loss(row.outcome);
         self.take_median(simd, row);
@@ -165,41 +165,61 @@ impl Visitor for Tally<'_> {
     }
 }
 
+/// Writes the losses by row, and gives the sums by expert.
+fn tally<C: Storage>(
+    losses: &[Loss],
+    table: Table,
+    predictions: &[f64],
+    limits: (f64, f64),
+    by_row: &mut [[f64; 3]],
+) -> Result<[Vec<f64>; 5]> {
+    let zeros = Padded::<C>::zeros(table.columns());
+    by_row.fill([f64::NAN; 3]);
+    let tally = Tally {
+        losses,
+        predictions,
+        limits,
+        weights: zeros.clone(),
+        baseline: vec![0.0; table.width],
+        awake: Vec::new(),
+        ranked: Ranked::default(),
+        by_row,
+        sums: std::array::from_fn(|_| zeros.clone()),
+    };
+    Ok(walk(losses, table, tally, &mut Watch::none())?.sums.map(|sums| sums.to_vec()))
+}
+
 /// `predictions` are in the table's order, and were held within `limits`.
+///
+/// Writes each row's losses: the combined forecast's, the average's and the median's, or NaN where
+/// there is no outcome or no forecast. Gives for each expert, over the scored rows on which it was
+/// awake, each weighted by how awake: their number, and the sums of its own loss and of those three.
 pub fn score(
     losses: &[Loss],
     table: Table,
     predictions: &[f64],
     limits: (f64, f64),
+    by_row: &mut [[f64; 3]],
     watch: &mut Watch,
-) -> Result<Scores> {
+) -> Result<Vec<[f64; 5]>> {
     ensure!(
         predictions.len() == table.rows() * table.width
-            && table.outcomes.len() == table.rows()
+            && [table.outcomes.len(), by_row.len()] == [table.rows(); 2]
             && table.awake.is_none_or(|awake| awake.rows() == table.rows()),
         "the predictions do not fit the table"
     );
     // Parts of a fixed size, so that the sums do not depend on the number of threads.
     let rows_at_once = (PART / table.forecasts.columns().max(1)).max(1);
     let tally = |(part, by_row): (usize, &mut [[f64; 3]])| {
-        let (start, zeros) = (part * rows_at_once, Vector::zeros(table.columns()));
-        let part = table.part(start, by_row.len())?;
-        let tally = Tally {
-            losses,
-            predictions: &predictions[start * table.width..],
-            limits,
-            weights: zeros.clone(),
-            baseline: vec![0.0; table.width],
-            awake: Vec::new(),
-            ranked: Ranked::default(),
-            by_row,
-            sums: std::array::from_fn(|_| zeros.clone()),
-        };
-        Ok(walk(losses, part, tally, &mut Watch::none())?.sums)
+        let start = part * rows_at_once;
+        let (part, predictions) = (table.part(start, by_row.len())?, &predictions[start * table.width..]);
+        match losses {
+            [Loss::Square { bounds: None }] if table.columns() <= WIDTH => tally::<One>(losses, part, predictions, limits, by_row),
+            _ => tally::<Many>(losses, part, predictions, limits, by_row),
+        }
     };
-    let mut by_row = vec![[f64::NAN; 3]; table.rows()];
     let parts: Vec<_> = if table.rows() <= rows_at_once {
-        vec![tally((0, &mut by_row))?]
+        vec![tally((0, by_row))?]
     } else {
         threads::watched(watch, |progress| {
             let parts = by_row.par_chunks_mut(rows_at_once).enumerate();
@@ -207,10 +227,10 @@ pub fn score(
         })?
     };
     let sums = |expert| std::array::from_fn(|sum| parts.iter().map(|part| part[sum][expert]).sum());
-    Ok(Scores { by_row, experts: (0..table.columns()).map(sums).collect() })
+    Ok((0..table.columns()).map(sums).collect())
 }
 
-impl Visitor for Vec<f64> {
+impl Visitor<Many> for Vec<f64> {
     #[inline(always)]
     fn visit<S: Simd>(&mut self, _: S, index: usize, row: &Row, own: &Vector) {
         for expert in (0..own.len()).filter(|&expert| row.awake[expert] > 0.0) {

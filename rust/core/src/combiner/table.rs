@@ -76,6 +76,12 @@ impl<'a> Table<'a> {
             "awake must have {rows} rows and {columns} columns, like the forecasts"
         );
         let plain = !losses[0].is_on_probabilities() && self.awake.is_none() && sleepless.is_none();
+        // Nearly always, one look at every number shows that no row needs its own.
+        let (values, any_outcome) = (self.forecasts.onward(0), losses[0].bounds().is_none() && !matches!(losses[0], Loss::Percentage));
+        let within = |values: &[f64]| !values.iter().fold(false, |large, value| large | (value.abs() > largest));
+        if plain && any_outcome && self.width == 1 && within(values) && within(self.outcomes) {
+            return Ok(());
+        }
         for row in 0..rows {
             let located = |column, problem| Error::Cell { row, column, problem };
             check_outcome(&losses[0], self.outcomes[row], self.width, largest)

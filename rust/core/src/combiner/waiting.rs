@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::abridged;
 use crate::cell::Cell;
-use crate::simd::{Simd, prefetch};
+use crate::simd::*;
 use crate::snapshot::packed;
 
 /// The rows in a block whose memory does not matter.
@@ -81,7 +81,7 @@ impl Block {
         }
         let abridge = self.entries.len() >= WHOLE && self.ends[0] == numbers.len() as u64;
         if abridge {
-            abridged::append(numbers, &mut self.values);
+            dispatch!(simd => self.append_abridged(simd, numbers));
         } else {
             self.values.extend_from_slice(numbers);
         }
@@ -90,19 +90,34 @@ impl Block {
         self.ends.push(self.values.len() as u64);
     }
 
+    #[simd]
+    fn append_abridged<S: Simd>(&mut self, simd: S, numbers: &[f64]) {
+        let before = self.values.len();
+        abridged::append(simd, numbers, &mut self.values);
+        // Many blocks fill side by side, more than the processor can follow.
+        prefetch_next(simd, &self.values, self.values.len() - before);
+        prefetch_next(simd, &self.entries, 2);
+        prefetch_next(simd, &self.ends, 1);
+    }
+
+    #[inline(always)]
+    fn start(&self, row: usize) -> usize {
+        row.checked_sub(1).map_or(0, |before| self.ends[before] as usize)
+    }
+
     #[inline(always)]
     fn stored(&self, row: usize) -> &[f64] {
-        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.values[start as usize..self.ends[row] as usize]
+        &self.values[self.start(row)..self.ends[row] as usize]
     }
 
     /// A row's numbers, as they were pushed; none if it is damaged. `space` is working space.
     #[inline(always)]
-    pub fn numbers<'a>(&'a self, row: usize, space: &'a mut Vec<f64>) -> &'a [f64] {
+    pub fn numbers<'a>(&'a self, row: usize, space: &'a mut Vector) -> &'a [f64] {
         if self.entries[row].abridged == 0 {
             return self.stored(row);
         }
-        abridged::restored(self.stored(row), self.stored(0), space).unwrap_or_default()
+        let (stored, len) = ((&self.values[..], self.start(row)), self.ends[0] as usize);
+dispatch!(simd => abridged::restored(simd, stored, len, space)).unwrap_or_default()
     }
 
     #[inline(always)]
@@ -142,7 +157,7 @@ impl Block {
     }
 
     fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
-        let (mut kept, mut space) = (Self::default(), Vec::new());
+        let (mut kept, mut space) = (Self::default(), Vector::default());
         for (row, entry) in self.live().filter(|(_, entry)| keep(entry)) {
             kept.push(*entry, self.numbers(row, &mut space));
         }

@@ -155,7 +155,8 @@ impl Ensemble {
         let round = Round::at(cell, forecasts, &self.loss);
         let offset =
             self.expert_pool.for_weights(cell.task).weights(simd, &round, scratch, weights)?;
-        let Some(offset) = offset.filter(|_| dot(simd, forecasts.awake, forecasts.awake) > 0.0)
+        let anyone = scratch.mean.is_some() || dot(simd, forecasts.awake, forecasts.awake) > 0.0;
+let Some(offset) = offset.filter(|_| anyone)
         else {
             weights.fill(f64::NAN);
             prediction.fill(f64::NAN);
@@ -272,7 +273,8 @@ impl Ensemble {
             }
             Update::Mean { eta, gradient } => {
                 if gradient {
-                    loss.linear_excess(simd, forecasts, prediction, outcome, losses);
+                    let (given, prediction) = ((forecasts, forecasts.awake), prediction.iter());
+loss.linear_excess(simd, given, prediction.copied(), outcome, losses);
                 } else {
                     loss.excess(simd, forecasts, prediction, outcome, losses);
                 }

@@ -29,6 +29,9 @@ pub enum Loss {
     Quantiles(Arc<[f64]>),
 }
 
+/// Square loss, as a constant that the compiler can fold.
+pub(crate) const SQUARE: &Loss = &Loss::Square { bounds: None };
+
 /// One row of forecasts.
 #[derive(Clone, Copy)]
 pub(crate) struct Forecasts<'a> {
@@ -43,7 +46,7 @@ pub(crate) struct Forecasts<'a> {
 impl Forecasts<'_> {
     /// The mean forecast under `weights`.
     #[inline(always)]
-    pub fn mean<S: Simd>(&self, simd: S, weights: &Vector, mean: &mut [f64]) {
+    pub fn mean<S: Simd>(&self, simd: S, weights: &Padded<impl Storage>, mean: &mut [f64]) {
         for (value, component) in mean.iter_mut().zip(self.components) {
             *value = dot(simd, weights, component);
         }
@@ -170,7 +173,7 @@ impl Loss {
         simd: S,
         forecasts: Forecasts,
         outcome: f64,
-        losses: &mut Vector,
+        losses: &mut Padded<impl Storage>,
     ) {
         if let Self::Log = self {
             for (loss, probability) in
@@ -202,7 +205,7 @@ impl Loss {
         simd: S,
         forecasts: Forecasts,
         outcome: f64,
-        losses: &mut Vector,
+        losses: &mut Padded<impl Storage>,
     ) {
         self.of_experts(simd, forecasts, outcome, losses);
         if let Self::Log = self {
@@ -218,7 +221,7 @@ impl Loss {
         forecasts: Forecasts,
         prediction: &[f64],
         outcome: f64,
-        excess: &mut Vector,
+        excess: &mut Padded<impl Storage>,
     ) {
         self.finite_of_experts(simd, forecasts, outcome, excess);
         let own = self.value(prediction, outcome);
@@ -247,21 +250,22 @@ impl Loss {
         steepness * distance
     }
 
-    /// [`Self::excess`] for the loss's tangent at `prediction`: the gradient trick.
+    /// [`Self::excess`] for the loss's tangent at `prediction`: the gradient trick. `awake` stands
+    /// in for that of the forecasts.
     #[inline(always)]
     pub(crate) fn linear_excess<S: Simd>(
         &self,
         simd: S,
-        forecasts: Forecasts,
-        prediction: &[f64],
+        (forecasts, awake): (Forecasts, &Padded<impl Storage>),
+        prediction: impl Iterator<Item = f64>,
         outcome: f64,
-        excess: &mut Vector,
+        excess: &mut Padded<impl Storage>,
     ) {
         excess.assign(
             #[inline(always)]
             |_| splat(simd, 0.0),
         );
-        for (component, (values, &value)) in forecasts.components.iter().zip(prediction).enumerate()
+        for (component, (values, value)) in forecasts.components.iter().zip(prediction).enumerate()
         {
             let slope = self.slope(component, value, outcome, forecasts.noise);
             for chunk in excess.chunks() {
@@ -269,7 +273,7 @@ impl Loss {
                 excess.set(
                     chunk,
                     (difference * slope)
-                        .mul_add(forecasts.awake.get(simd, chunk), excess.get(simd, chunk)),
+                        .mul_add(awake.get(simd, chunk), excess.get(simd, chunk)),
                 );
             }
         }

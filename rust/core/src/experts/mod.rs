@@ -22,7 +22,7 @@ pub use ensemble::Update;
 pub(crate) use game::{Game, play};
 pub use learner::Learner;
 pub use loss::Loss;
-pub(crate) use loss::{Forecasts, ROUNDING};
+pub(crate) use loss::{Forecasts, ROUNDING, SQUARE};
 pub(crate) use order::{Ranked, list_positive};
 pub use rates::{bernoulli_rates, current_rate, estimate_rates};
 pub use rule::Scheme;

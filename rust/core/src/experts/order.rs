@@ -3,7 +3,8 @@
 //! A value's rank is the number of smaller values. Counting them in vector lanes takes no branch,
 //! and gives equal values one rank, so that the order of the columns cannot matter.
 
-use fearless_simd::{f64x4, i64x8};
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::{f64x2, i64x8};
 
 use crate::simd::*;
 
@@ -12,12 +13,12 @@ const MOST_COUNTED: usize = 128;
 /// The share of the weight that an interquartile mean leaves out at each end.
 const TRIMMED: f64 = 0.25;
 
-/// One value's weight in each of several weightings, which are trimmed side by side.
-pub type Masses = [f64; 4];
+/// One value's weight in each of two weightings, which are trimmed side by side.
+pub type Masses = [f64; 2];
 
 /// Lists the places of the positive `values`, and says whether there are any.
 #[inline(always)]
-pub fn list_positive<S: Simd>(simd: S, values: &Vector, places: &mut Vec<u32>) -> bool {
+pub fn list_positive<S: Simd>(simd: S, values: &Padded<impl Storage>, places: &mut Vec<u32>) -> bool {
     let counts = values.chunks().map(
         #[inline(always)]
         |chunk| values.get(simd, chunk).simd_gt(0.0).to_bitmask().count_ones() as usize,
@@ -37,56 +38,44 @@ pub fn list_positive<S: Simd>(simd: S, values: &Vector, places: &mut Vec<u32>) -
 
 /// Values and their ranks, both padded to whole vectors.
 #[derive(Clone, Default)]
-pub struct Ranked {
+pub struct Ranked<C> {
     len: usize,
-    values: Vec<[f64; WIDTH]>,
-    ranks: Vec<[i64; WIDTH]>,
+    values: C,
+    /// The bits of whole numbers.
+    ranks: C,
     sorted: Vec<f64>,
     by_rank: Vec<Rank>,
 }
 
 /// The values of one rank, in an interquartile mean.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
+#[repr(align(32))]
 struct Rank {
     mass: Masses,
     /// Their weight in the mean. Until that is known, it holds their value.
     kept: Masses,
 }
 
-impl Ranked {
-    /// Takes `values[index]` for each of `indices`, which are in order, and then `extra`.
+impl<C: Storage> Ranked<C> {
+    /// Takes `values[index]` for each of `indices`, which are in order.
     #[inline(always)]
-    pub fn gather<S: Simd>(
-        &mut self,
-        simd: S,
-        values: &Vector,
-        indices: &[u32],
-        extra: Option<f64>,
-    ) {
-        self.len = indices.len() + usize::from(extra.is_some());
-        self.values.resize(self.len.div_ceil(WIDTH), [0.0; WIDTH]);
+    pub fn gather<S: Simd>(&mut self, simd: S, values: &Padded<impl Storage>, indices: &[u32]) {
+        self.len = indices.len();
+        self.values.make_room(self.len);
+        let slots = self.values.as_mut();
         if indices.len() == values.len() {
             // Whole vectors: a load stalls on the single numbers that were just stored.
-            for (chunk, slots) in self.values.iter_mut().enumerate() {
-                let mut lanes = load_or(simd, values.padded(), values.len(), chunk, f64::INFINITY);
-                if let Some(extra) = extra.filter(|_| chunk == values.len() / WIDTH) {
-                    let place = Mask::from_bitmask(simd, 1 << (values.len() % WIDTH));
-                    lanes = place.select(splat(simd, extra), lanes);
-                }
-                lanes.store_array(slots);
+            for (chunk, slots) in slots.iter_mut().enumerate() {
+                load_or(simd, values.padded(), values.len(), chunk, f64::INFINITY)
+                    .store_array(&mut slots.0);
             }
             return self.rank(simd);
         }
-        if let Some(last) = self.values.last_mut() {
-            *last = [f64::INFINITY; WIDTH];
+        if let Some(last) = slots.last_mut() {
+            last.0 = [f64::INFINITY; WIDTH];
         }
-        let slots = self.values.as_flattened_mut();
-        for (slot, &index) in slots.iter_mut().zip(indices) {
+        for (slot, &index) in cast_slice_mut::<_, f64>(slots).iter_mut().zip(indices) {
             *slot = values[index as usize];
-        }
-        if let Some(extra) = extra {
-            slots[indices.len()] = extra;
         }
         self.rank(simd);
     }
@@ -95,76 +84,91 @@ impl Ranked {
     #[inline(always)]
     pub fn fold<S: Simd>(&mut self, simd: S, other: &Self, centre: f64) {
         self.len = other.len;
-        self.values.resize(other.values.len(), [0.0; WIDTH]);
-        for (chunk, values) in self.values.iter_mut().zip(&other.values) {
-            (load(simd, values) - centre).abs().store_array(chunk);
+        self.values.make_room(self.len);
+        for (chunk, values) in self.values.as_mut().iter_mut().zip(other.values.as_ref()) {
+            (load(simd, &values.0) - centre).abs().store_array(&mut chunk.0);
         }
         self.rank(simd);
     }
 
+    /// Where the number of values is fixed, a loop over them unrolls. Padding changes no result.
+    #[inline(always)]
+    fn span(&self) -> usize {
+        C::CAPACITY.unwrap_or(self.len)
+    }
+
     #[inline(always)]
     fn rank<S: Simd>(&mut self, simd: S) {
-        self.ranks.resize(self.values.len(), [0; WIDTH]);
-        if self.len > MOST_COUNTED {
+        self.ranks.make_room(self.len);
+        if self.span() > MOST_COUNTED {
             return self.rank_by_sorting();
         }
         // Three vectors at a time, so that a short list takes one pass.
-        let others = &self.values.as_flattened()[..self.len];
-        for (values, ranks) in self.values.chunks(3).zip(self.ranks.chunks_mut(3)) {
-            match *values {
+        let others = &cast_slice(self.values.as_ref())[..self.span()];
+        for (values, ranks) in self.values.as_ref().chunks(3).zip(self.ranks.as_mut().chunks_mut(3)) {
+            match values {
                 [a, b, c] => count_below(simd, [a, b, c], others, ranks),
                 [a, b] => count_below(simd, [a, b], others, ranks),
-                _ => count_below(simd, [values[0]], others, ranks),
+                _ => count_below(simd, [&values[0]], others, ranks),
             }
         }
     }
 
     fn rank_by_sorting(&mut self) {
-        let values = self.values.as_flattened();
+        let values: &[f64] = cast_slice(self.values.as_ref());
         self.sorted.clear();
         self.sorted.extend(&values[..self.len]);
         self.sorted.sort_unstable_by(f64::total_cmp);
-        for (rank, value) in self.ranks.as_flattened_mut().iter_mut().zip(values) {
-            *rank = self.sorted.partition_point(|other| other < value) as i64;
+        for (rank, value) in cast_slice_mut::<_, u64>(self.ranks.as_mut()).iter_mut().zip(values) {
+            *rank = self.sorted.partition_point(|other| other < value) as u64;
         }
     }
 
     #[inline(always)]
-    fn nth<S: Simd>(&self, simd: S, place: usize) -> f64 {
-        let mut found = splat(simd, f64::NEG_INFINITY);
-        for (values, ranks) in self.values.iter().zip(&self.ranks) {
-            let early = i64x8::load_array_ref(simd, ranks).simd_le(place as i64);
-            found = early.select(found.max(Lanes::load_array_ref(simd, values)), found);
-        }
-        found.reduce_max()
+    fn ranks(&self) -> &[u64] {
+        cast_slice(self.ranks.as_ref())
     }
 
-    /// Of at least one value.
+    /// Of at least one value. If their number is even, a `voter` counts as one more.
     #[inline(always)]
-    pub fn median<S: Simd>(&self, simd: S) -> f64 {
-        let high = self.nth(simd, self.len / 2);
-        if self.len % 2 == 1 { high } else { self.nth(simd, self.len / 2 - 1).midpoint(high) }
+    pub fn median<S: Simd>(&self, simd: S, voter: Option<f64>) -> f64 {
+        let none = splat(simd, f64::NEG_INFINITY);
+        let (places, mut middles) = ([self.len.saturating_sub(1) / 2, self.len / 2], [none; 2]);
+        for (values, ranks) in self.values.as_ref().iter().zip(self.ranks.as_ref()) {
+            let ranks: i64x8<S> = load(simd, &ranks.0).bitcast();
+            for side in 0..2 {
+                let early = ranks.simd_le(places[side] as i64);
+                middles[side] = middles[side].max(early.select(load(simd, &values.0), none));
+            }
+        }
+        let (low, high) = (middles[0].reduce_max(), middles[1].reduce_max());
+        match voter {
+            _ if self.len % 2 == 1 => high,
+            Some(voter) => voter.max(low).min(high),
+            None => low.midpoint(high),
+        }
     }
 
-    /// The interquartile mean under each weighting of `masses`, which each sum to 1. A value past
-    /// their end has no weight.
+    /// The interquartile mean under each weighting of `masses`, which each sum to 1.
     #[inline(always)]
-    pub fn trim<S: Simd>(&mut self, simd: S, masses: &[Masses]) -> Masses {
-        self.by_rank.clear();
-        self.by_rank.resize(self.len, Rank::default());
-        let values = self.values.as_flattened().iter().zip(masses);
-        for (&rank, (&value, mass)) in self.ranks.as_flattened().iter().zip(values) {
-            let rank = &mut self.by_rank[rank as usize];
-            (four(simd, &rank.mass) + four(simd, mass)).store_array(&mut rank.mass);
-            rank.kept = [value; 4];
+    pub fn trim<S: Simd>(&mut self, simd: S, masses: impl Iterator<Item = Masses>) -> Masses {
+        let span = self.span();
+        self.by_rank.resize(span, Rank::default());
+        let by_rank = &mut self.by_rank[..span];
+        by_rank.fill(Rank::default());
+        let values = cast_slice::<_, f64>(self.values.as_ref()).iter().zip(masses);
+        for (&rank, (&value, mass)) in cast_slice::<_, u64>(self.ranks.as_ref()).iter().zip(values) {
+            let rank = &mut by_rank[rank as usize];
+            (two(simd, &rank.mass) + two(simd, &mass)).store_array(&mut rank.mass);
+            rank.kept = [value; 2];
         }
-        let (mut below, mut start) = (f64x4::splat(simd, 0.0), f64x4::splat(simd, TRIMMED));
+        let (mut below, mut start) = (f64x2::splat(simd, 0.0), f64x2::splat(simd, TRIMMED));
         let mut means = below;
-        for rank in &mut self.by_rank {
-            below += four(simd, &rank.mass);
+        for rank in by_rank {
+            below += two(simd, &rank.mass);
             let end = below.max(TRIMMED).min(1.0 - TRIMMED);
             let kept = (end - start) * (1.0 - 2.0 * TRIMMED).recip();
-            means += kept * four(simd, &rank.kept);
+            means += kept * two(simd, &rank.kept);
             kept.store_array(&mut rank.kept);
             start = end;
         }
@@ -174,36 +178,36 @@ impl Ranked {
     /// Adds what [`Self::trim`] multiplied each value's weights by. Equal values share alike.
     #[inline(always)]
     pub fn add_factors<S: Simd>(&self, simd: S, factors: &mut [Masses]) {
-        for (&rank, sum) in self.ranks.as_flattened().iter().zip(factors) {
+        for (&rank, sum) in self.ranks().iter().zip(factors) {
             let Rank { mass, kept } = &self.by_rank[rank as usize];
-            let factor = four(simd, kept) / (four(simd, mass) + f64::MIN_POSITIVE);
-            (four(simd, sum) + factor).store_array(sum);
+            let factor = two(simd, kept) / (two(simd, mass) + f64::MIN_POSITIVE);
+            (two(simd, sum) + factor).store_array(sum);
         }
     }
 }
 
 #[inline(always)]
-fn four<S: Simd>(simd: S, values: &Masses) -> f64x4<S> {
-    f64x4::load_array_ref(simd, values)
+fn two<S: Simd>(simd: S, values: &Masses) -> f64x2<S> {
+    f64x2::load_array_ref(simd, values)
 }
 
 #[inline(always)]
 fn count_below<S: Simd, const N: usize>(
     simd: S,
-    values: [[f64; WIDTH]; N],
+    values: [&Chunk; N],
     others: &[f64],
-    ranks: &mut [[i64; WIDTH]],
+    ranks: &mut [Chunk],
 ) {
+    let mut counts = [i64x8::splat(simd, 0); N];
     // Chosen as doubles, -1 and 0 compile to the comparison's own result.
     let (minus_one, zero) = (splat(simd, f64::from_bits(u64::MAX)), splat(simd, 0.0));
-    let mut counts = [i64x8::splat(simd, 0); N];
     for &other in others {
         for n in 0..N {
             counts[n] -=
-                load(simd, &values[n]).simd_gt(other).select(minus_one, zero).bitcast::<i64x8<S>>();
+                load(simd, &values[n].0).simd_gt(other).select(minus_one, zero).bitcast::<i64x8<S>>();
         }
     }
     for n in 0..N {
-        counts[n].store_array(&mut ranks[n]);
+        counts[n].bitcast::<Lanes<S>>().store_array(&mut ranks[n].0);
     }
 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::bayes::Losses;
-use super::loss::{Forecasts, Loss};
+use super::loss::{Forecasts, Loss, SQUARE};
 use super::number::Masses;
 use crate::cell::{Cell, Minibatch};
 use crate::simd::*;
@@ -82,6 +82,23 @@ impl<'a> Round<'a> {
         Self { task, series, horizon, context, minute, forecasts, loss }
     }
 
+    /// Whether this is the usual case, for which kernels are compiled apart: square loss, and
+    /// experts that fit in [`One`] chunk.
+    #[inline(always)]
+    pub fn is_few(&self) -> bool {
+        matches!(self.loss, Loss::Square { .. }) && self.forecasts.awake.len() <= WIDTH
+    }
+
+    /// The same round. Where `C` is [`One`] it must be such a case, and the compiler can see that.
+    #[inline(always)]
+    pub fn for_storage<C: Storage>(&self) -> Self {
+        if C::CAPACITY.is_none() {
+            return Self { ..*self };
+        }
+        let components = &self.forecasts.components[..1];
+        Self { forecasts: Forecasts { components, ..self.forecasts }, loss: SQUARE, ..*self }
+    }
+
     #[inline(always)]
     pub fn cell(&self) -> Cell {
         let Self { task, series, horizon, context, minute, .. } = *self;
@@ -147,7 +164,8 @@ pub(crate) struct Scratch {
     pub outcome_set_aside: bool,
     pub wild_outcome: bool,
     pub scheme: Option<Scheme>,
-    pub own: Workspace,
+    pub forecasting: Workspace,
+    pub learning: Workspace,
 }
 
 /// Working space of a type that only the rule knows. A copy starts empty.

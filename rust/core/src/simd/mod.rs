@@ -17,8 +17,8 @@ pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::{Level, current, dispatch};
 pub use level::{choose_level, level_name, level_names};
 pub(crate) use ln::{ln, take_logarithms};
-pub(crate) use prefetch::prefetch;
-pub(crate) use vector::{Vector, dot};
+pub(crate) use prefetch::{prefetch, prefetch_next};
+pub(crate) use vector::{Chunk, Many, One, Padded, Storage, Vector, dot};
 
 pub(crate) const WIDTH: usize = 8;
 pub(crate) type Lanes<S> = fearless_simd::f64x8<S>;

@@ -9,18 +9,58 @@ use crate::snapshot::packed;
 
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-struct Chunk([f64; WIDTH]);
+pub(crate) struct Chunk(pub [f64; WIDTH]);
+
+/// Where a vector's chunks are. A kernel that is compiled for [`One`] has no loop over them, and
+/// no check of their bounds: with few experts those are most of its work.
+pub(crate) trait Storage:
+    AsRef<[Chunk]> + AsMut<[Chunk]> + Clone + Default + Send + Sync + 'static
+{
+    /// The most entries, if there is a limit.
+    const CAPACITY: Option<usize>;
+
+    /// Makes room for `len` entries. New ones are 0.
+    fn make_room(&mut self, len: usize);
+}
+
+pub(crate) type One = [Chunk; 1];
+pub(crate) type Many = Vec<Chunk>;
+
+impl Storage for One {
+    const CAPACITY: Option<usize> = Some(WIDTH);
+
+    #[inline(always)]
+    fn make_room(&mut self, _: usize) {}
+}
+
+impl Storage for Many {
+    const CAPACITY: Option<usize> = None;
+
+    #[inline(always)]
+    fn make_room(&mut self, len: usize) {
+        self.resize(len.div_ceil(WIDTH), Chunk::default());
+    }
+}
 
 /// Dereferences to its real entries. The padding starts as 0, and kernels keep it so.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Vector {
-    chunks: Vec<Chunk>,
+pub(crate) struct Padded<C> {
+    chunks: C,
     len: usize,
 }
 
-impl Vector {
+pub(crate) type Vector = Padded<Many>;
+
+impl<C: Storage> Padded<C> {
     pub fn zeros(len: usize) -> Self {
-        Self { chunks: vec![Chunk::default(); len.div_ceil(WIDTH)], len }
+        let mut chunks = C::default();
+        chunks.make_room(len);
+        Self { chunks, len }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     pub fn filled(len: usize, value: f64) -> Self {
@@ -32,33 +72,33 @@ impl Vector {
     /// The indices that [`Self::get`] and [`Self::set`] take.
     #[inline(always)]
     pub fn chunks(&self) -> Range<usize> {
-        0..self.chunks.len()
+        0..self.chunks.as_ref().len()
     }
 
     #[inline(always)]
     pub fn get<S: Simd>(&self, simd: S, chunk: usize) -> Lanes<S> {
-        Lanes::load_array_ref(simd, &self.chunks[chunk].0)
+        Lanes::load_array_ref(simd, &self.chunks.as_ref()[chunk].0)
     }
 
     #[inline(always)]
     pub fn set<S: Simd>(&mut self, chunk: usize, lanes: Lanes<S>) {
-        lanes.store_array(&mut self.chunks[chunk].0);
+        lanes.store_array(&mut self.chunks.as_mut()[chunk].0);
     }
 
     /// The entries and the padding after them.
     #[inline(always)]
     pub fn padded(&self) -> &[f64] {
-        bytemuck::cast_slice(&self.chunks)
+        bytemuck::cast_slice(self.chunks.as_ref())
     }
 
     #[inline(always)]
     pub fn padded_mut(&mut self) -> &mut [f64] {
-        bytemuck::cast_slice_mut(&mut self.chunks)
+        bytemuck::cast_slice_mut(self.chunks.as_mut())
     }
 
     pub fn push(&mut self, value: f64) {
         self.len += 1;
-        self.chunks.resize(self.len.div_ceil(WIDTH), Chunk::default());
+        self.chunks.make_room(self.len);
         let last = self.len - 1;
         self[last] = value;
     }
@@ -119,7 +159,7 @@ impl Vector {
 
 /// `sum(a[i] * b[i])`.
 #[inline(always)]
-pub(crate) fn dot<S: Simd>(simd: S, a: &Vector, b: &Vector) -> f64 {
+pub(crate) fn dot<S: Simd>(simd: S, a: &Padded<impl Storage>, b: &Padded<impl Storage>) -> f64 {
     let mut sum = splat(simd, 0.0);
     for chunk in a.chunks() {
         sum = a.get(simd, chunk).mul_add(b.get(simd, chunk), sum);
@@ -127,7 +167,7 @@ pub(crate) fn dot<S: Simd>(simd: S, a: &Vector, b: &Vector) -> f64 {
     sum.reduce_sum()
 }
 
-impl Deref for Vector {
+impl<C: Storage> Deref for Padded<C> {
     type Target = [f64];
 
     #[inline(always)]
@@ -136,10 +176,11 @@ impl Deref for Vector {
     }
 }
 
-impl DerefMut for Vector {
+impl<C: Storage> DerefMut for Padded<C> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f64] {
-        &mut bytemuck::cast_slice_mut(&mut self.chunks)[..self.len]
+        let len = self.len;
+&mut self.padded_mut()[..len]
     }
 }
 

@@ -36,9 +36,6 @@ pub struct Bank {
     pub losses: Vec<Unit>,
     /// The mean square gradients of the two switching members.
     pub gradients: [Unit; 2],
-    #[serde(skip)]
-    /// Working space: a row's losses in units of the typical one.
-    scaled: [Vector; 2],
 }
 
 /// What a row's losses are multiplied by.
@@ -67,7 +64,6 @@ impl Bank {
             newcomer: Scope::new(experts),
             losses: Vec::new(),
             gradients: Default::default(),
-            scaled: Default::default(),
         }
     }
 
@@ -97,13 +93,14 @@ impl Bank {
         }
     }
 
+    /// `scaled` is working space, for the row's losses in units of the typical one.
     #[inline(always)]
-    pub fn learn<S: Simd>(
+    pub fn learn<S: Simd, C: Storage>(
         &mut self,
         simd: S,
-        lesson: &Lesson,
+        lesson: &Lesson<C>,
         timing: Timing,
-        grades: &Grades,
+        (grades, scaled): (&Grades<C>, &mut [Padded<C>; 2]),
         tuning: &Tuning,
     ) -> Scales {
         let Lesson { round, view, .. } = *lesson;
@@ -113,25 +110,26 @@ impl Bank {
         let typical = if unit.size > 0.0 { damping / unit.size } else { 0.0 };
         // A lone expert says nothing about who is better.
         if typical > 0.0 && view.present.len() > 1 {
-            self.scaled.iter_mut().for_each(|scaled| scaled.fit(view.base.len()));
-            self.learn_records(simd, round, timing, grades, typical);
+            scaled.iter_mut().for_each(|scaled| scaled.fit(view.base.len()));
+            self.learn_records(simd, round, timing, (grades, &mut scaled[0]), typical);
             let damped =
                 |rows: usize| tuning.eta * (MOST_BLIND / (rows as f64 * timing.lag)).min(1.0);
-            self.learn_switching(simd, lesson, grades, typical, timing.alike.map(damped));
+            let etas = [damped(timing.alike[0]), damped(timing.alike[1])];
+self.learn_switching(simd, lesson, (grades, scaled), typical, etas);
         }
         Scales { damping, first, typical }
     }
 
     #[inline(always)]
-    fn learn_records<S: Simd>(
+    fn learn_records<S: Simd, C: Storage>(
         &mut self,
         simd: S,
         round: &Round,
         timing: Timing,
-        grades: &Grades,
+        (grades, losses): (&Grades<C>, &mut Padded<C>),
         scale: f64,
     ) {
-        let (median, awake, losses) = (grades.median * scale, &grades.awake, &mut self.scaled[0]);
+        let (median, awake) = (grades.median * scale, &grades.awake);
         let worst = growth(round.loss, WORST) * (median + 1.0);
         losses.assign(
             #[inline(always)]
@@ -151,17 +149,17 @@ impl Bank {
 
     /// Follows [`Self::learn_records`], which makes the row's scopes.
     #[inline(always)]
-    fn learn_switching<S: Simd>(
+    fn learn_switching<S: Simd, C: Storage>(
         &mut self,
         simd: S,
-        lesson: &Lesson,
-        grades: &Grades,
+        lesson: &Lesson<C>,
+        (grades, scaled): (&Grades<C>, &mut [Padded<C>; 2]),
         scale: f64,
         etas: [f64; 2],
     ) {
-        let (Lesson { round, view, .. }, mut rates) = (*lesson, [0.0; 2]);
+        let (Lesson { round, view, .. }, mut rates) = (lesson, [0.0; 2]);
         // Both rates first: each is a long chain of divisions, and two chains can run side by side.
-        for (member, scaled) in self.scaled.iter_mut().enumerate() {
+        for (member, scaled) in scaled.iter_mut().enumerate() {
             scaled.assign(
                 #[inline(always)]
                 |chunk| grades.excess[member].get(simd, chunk) * scale,
@@ -170,10 +168,8 @@ impl Bank {
             rates[member] = etas[member] * self.gradients[member].standardise(square);
         }
         let scopes = [&mut self.horizons[round.horizon], &mut self.series[round.series]];
-        for ((scope, scaled), rate) in scopes.into_iter().zip(&mut self.scaled).zip(rates) {
-            if rate > 0.0 {
-                scope.switching.learn(simd, &view.base, scaled, rate);
-            }
+        for member in (0..2).filter(|&member| rates[member] > 0.0) {
+            scopes[member].switching.learn(simd, &view.base, &mut scaled[member], rates[member]);
         }
     }
 

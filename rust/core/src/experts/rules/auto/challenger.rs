@@ -41,7 +41,7 @@ fn untaught(loss: &Loss) -> Option<Calibration> {
 impl Challenger {
     /// Sets the challenge to a point forecast, from the leader's `weights` in this row.
     #[inline(always)]
-    pub fn follow<S: Simd>(simd: S, weights: &Vector, view: &View, issued: &mut Issued) {
+    pub fn follow<S: Simd>(simd: S, weights: &Padded<impl Storage>, view: &View<impl Storage>, issued: &mut Issued) {
         let mut change = splat(simd, 0.0);
         for chunk in weights.chunks() {
             let (weight, value) = (weights.get(simd, chunk), view.middles().get(simd, chunk));
@@ -56,7 +56,7 @@ impl Challenger {
     pub fn calibrate<S: Simd>(
         &self,
         simd: S,
-        (round, view, levels): (&Round, &View, &Levels),
+        (round, view, levels): (&Round, &View<impl Storage>, &Levels),
         (issued, corrected): (&mut [Issued], f64),
         (quantiles, memo): (&mut Vec<f64>, &mut Vec<f64>),
     ) {
@@ -78,7 +78,7 @@ impl Challenger {
     #[inline(always)]
     pub fn learn_quantiles(
         &mut self,
-        lesson: &Lesson,
+        lesson: &Lesson<impl Storage>,
         levels: &Levels,
         memo: &[f64],
         minibatch: Minibatch,
@@ -94,9 +94,9 @@ impl Challenger {
     }
 
     #[inline(always)]
-    pub fn close_minibatch(&mut self, lag: f64) {
+    pub fn close_minibatch<S: Simd>(&mut self, simd: S, lag: f64) {
         let evidence = if self.calibration.is_some() { FOR_QUANTILES } else { FOR_LEADER };
         self.share.close_minibatch(evidence, lag);
-        self.leader.close_minibatch();
+        self.leader.close_minibatch(simd);
     }
 }

@@ -7,23 +7,22 @@ use crate::experts::order::Ranked;
 use crate::simd::*;
 
 #[derive(Clone, Default)]
-pub struct Grades {
-    pub losses: Vector,
+pub struct Grades<C> {
+    pub losses: Padded<C>,
     pub median: f64,
     /// A forecast that was set aside says nothing of its expert's other forecasts, and has 0 here.
-    pub awake: Vector,
+    pub awake: Padded<C>,
     /// The sum of those, each times its trust.
     pub count: f64,
     /// The losses less each switching member's, linearised at that member's forecast.
-    pub excess: [Vector; 2],
-    trusted: Vector,
-    raw: Vector,
-    forecast: Vec<f64>,
+    pub excess: [Padded<C>; 2],
+    trusted: Padded<C>,
+    raw: Padded<C>,
 }
 
-impl Grades {
+impl<C: Storage> Grades<C> {
     #[inline(always)]
-    pub fn grade<S: Simd>(&mut self, simd: S, lesson: &Lesson, ranked: &mut Ranked) {
+    pub fn grade<S: Simd>(&mut self, simd: S, lesson: &Lesson<C>, ranked: &mut Ranked<C>) {
         let Lesson { round, view, outcome, issued, .. } = *lesson;
         self.median = self.score(simd, lesson, ranked);
         let (zero, experts) = (splat(simd, 0.0), view.base.len());
@@ -38,13 +37,12 @@ impl Grades {
             count += self.trusted.get(simd, chunk);
         }
         self.count = count.reduce_sum();
-        let forecasts = Forecasts { awake: &self.trusted, noise: view.noise, ..round.forecasts };
+        let forecasts = (Forecasts { noise: view.noise, ..round.forecasts }, &self.trusted);
         for (member, excess) in SWITCHING.into_iter().zip(&mut self.excess) {
-            self.forecast.clear();
-            self.forecast.extend(issued.iter().map(|issued| issued.members[member]));
+let forecast = issued.iter().map(|issued| issued.members[member]);
             excess.fit(experts);
-            round.loss.linear_excess(simd, forecasts, &self.forecast, outcome, &mut self.raw);
-            let rounding = lesson.rounding(self.forecast.iter().copied());
+            round.loss.linear_excess(simd, forecasts, forecast.clone(), outcome, &mut self.raw);
+            let rounding = lesson.rounding(forecast);
             for chunk in excess.chunks() {
                 let (awake, loss) = (self.trusted.get(simd, chunk), self.raw.get(simd, chunk));
                 let real = awake.simd_gt(0.0) & loss.abs().simd_gt(awake * rounding);
@@ -55,8 +53,8 @@ impl Grades {
 
     /// Sets every expert's loss, and returns their median.
     #[inline(always)]
-    fn score<S: Simd>(&mut self, simd: S, lesson: &Lesson, ranked: &mut Ranked) -> f64 {
-        let (Lesson { round, view, outcome, .. }, losses) = (*lesson, &mut self.losses);
+    fn score<S: Simd>(&mut self, simd: S, lesson: &Lesson<C>, ranked: &mut Ranked<C>) -> f64 {
+        let (&Lesson { round, view, outcome, .. }, losses) = (lesson, &mut self.losses);
         losses.fit(view.base.len());
         self.raw.fit(view.base.len());
         let forecasts = Forecasts { noise: view.noise, ..round.forecasts };
@@ -65,9 +63,9 @@ impl Grades {
             // A wild forecast's loss can overflow, even to NaN.
             losses.set(chunk, self.raw.get(simd, chunk).min_precise(1e300));
         }
-        ranked.gather(simd, losses, &view.present, None);
+        ranked.gather(simd, losses, &view.present);
         // Half of the experts may be exactly right, or wild.
         let mean = dot(simd, &view.base, losses);
-        ranked.median(simd).max(mean / 8.0).min(2.0 * mean)
+        ranked.median(simd, None).max(mean / 8.0).min(2.0 * mean)
     }
 }

@@ -3,11 +3,13 @@
 //! Errors count in the data's own units, over all series. Unlike the members' records, these
 //! weights see where two experts' errors offset each other.
 
+use bytemuck::cast_slice_mut;
 use serde::{Deserialize, Serialize};
 
 use super::lesson::Lesson;
 use super::simplex::least_on_simplex;
 use super::view::View;
+use crate::cell::grown;
 use crate::experts::rule::Round;
 use crate::simd::*;
 use crate::snapshot::Count;
@@ -16,6 +18,7 @@ use crate::snapshot::Count;
 const MOST_EXPERTS: usize = 32;
 /// The weights are fitted again after this many rows for each of them.
 const ROWS_EACH: u64 = 4;
+const MOST_HELD: usize = 16;
 /// What the sums keep at every fit.
 const KEEP: f64 = 0.85;
 /// The penalty on an expert's squared weight, over the bank's loss.
@@ -33,14 +36,22 @@ pub struct Leader {
     /// Since the last fit.
     rows: Count,
     retired: bool,
+    /// The rows that are not in `products` yet: a few at a time take fewer loads and stores. There
+    /// are none between minibatches.
     #[serde(skip)]
-    errors: Vector,
+    held: usize,
+    #[serde(skip)]
+    errors: Vec<Errors>,
 }
+
+/// The forecasters' errors in one row, and the same times the row's damping.
+#[derive(Clone, Copy, Default)]
+struct Errors([[Chunk; MOST_EXPERTS / WIDTH + 1]; 2]);
 
 impl Leader {
     /// Writes the experts' weights in this row, unless it gives 0 for their sum.
     #[inline(always)]
-    pub fn lead<S: Simd>(&self, simd: S, round: &Round, view: &View, weights: &mut Vector) -> f64 {
+    pub fn lead<S: Simd, C: Storage>(&self, simd: S, round: &Round, view: &View<C>, weights: &mut Padded<C>) -> f64 {
         if self.weights.is_empty() {
             return 0.0;
         }
@@ -60,44 +71,66 @@ impl Leader {
 
     /// `lesson` has the outcome less the offset.
     #[inline(always)]
-    pub fn learn<S: Simd>(&mut self, simd: S, lesson: &Lesson, damping: f64) {
-        let (Lesson { round, view, outcome, .. }, bank) = (*lesson, lesson.issued[0].bank);
-        if self.retired || !self.admit(view) {
+    pub fn learn<S: Simd, C: Storage>(&mut self, simd: S, lesson: &Lesson<C>, damping: f64, space: &mut Padded<C>) {
+        let (&Lesson { round, view, outcome, .. }, bank) = (lesson, lesson.issued[0].bank);
+        if self.retired || !self.admit(simd, view) {
             return;
         }
-        self.errors.fit(self.products.len());
-        let (errors, values, mut size) = (&mut self.errors[..], &view.middles()[..], 0.0);
-        let (trust, awake) = (&view.trust[..], &round.forecasts.awake[..]);
-        errors[0] = bank - outcome;
-        for (error, &expert) in errors[1..].iter_mut().zip(&self.experts) {
-            let heard = trust[expert as usize] * awake[expert as usize];
-            let change = if heard > 0.0 { heard * (values[expert as usize] - bank) } else { 0.0 };
-            *error = bank - outcome + change;
+        let Errors([errors, damped]) = grown(&mut self.errors, self.held, Errors::default);
+        let (errors, damped): (&mut [f64], &mut [f64]) = (cast_slice_mut(errors), cast_slice_mut(damped));
+        let (own, mut size) = (bank - outcome, 0.0);
+        space.fit(view.trust.len());
+        for chunk in space.chunks() {
+            let heard = view.trust.get(simd, chunk) * round.forecasts.awake.get(simd, chunk);
+            let change = heard * (view.middles().get(simd, chunk) - bank);
+            space.set(chunk, heard.simd_gt(0.0).select(change, splat(simd, 0.0)));
+        }
+        (errors[0], damped[0]) = (own, own * damping);
+        for ((error, damped), &expert) in errors[1..].iter_mut().zip(&mut damped[1..]).zip(&self.experts) {
+            *error = own + space.padded()[expert as usize];
+            *damped = *error * damping;
             size += error.abs();
         }
-        if !(size > view.noise && size < 1e140) {
-            return;
+        if size > view.noise && size < 1e140 {
+            self.held += 1;
+            self.rows.advance();
         }
-        for (products, &error) in self.products.iter_mut().zip(self.errors.iter()) {
-            let last = products.chunks().end - 1;
-            for chunk in 0..last {
-                let errors = self.errors.get(simd, chunk);
-                products.set(chunk, errors.mul_add(error * damping, products.get(simd, chunk)));
+        if self.held == MOST_HELD {
+            self.add_held(simd);
+        }
+    }
+
+    #[simd]
+    fn add_held<S: Simd>(&mut self, simd: S) {
+        let held = &self.errors[..std::mem::take(&mut self.held)];
+        for (row, products) in self.products.iter_mut().enumerate().take(MOST_EXPERTS + 1) {
+            for chunk in 0..=row / WIDTH {
+                let mut sums = products.get(simd, chunk);
+                for Errors([errors, damped]) in held {
+                    let factor = damped[row / WIDTH].0[row % WIDTH];
+                    sums = load(simd, &errors[chunk].0).mul_add(factor, sums);
+                }
+                if chunk == row / WIDTH {
+                    let within = Mask::from_bitmask(simd, (2 << (row % WIDTH)) - 1);
+                    sums = within.select(sums, splat(simd, 0.0));
+                }
+                products.set(chunk, sums);
             }
-            let errors = load_or(simd, self.errors.padded(), products.len(), last, 0.0);
-            products.set(last, errors.mul_add(error * damping, products.get(simd, last)));
         }
-        self.rows.advance();
     }
 
     /// Adds the experts that are new, and says whether there was room.
     #[inline(always)]
-    fn admit(&mut self, view: &View) -> bool {
-        let trust = &view.trust[..];
-        let known = self.experts.iter().filter(|&&expert| trust[expert as usize] > 0.0);
-        if self.experts.len() == trust.len() || known.count() == view.counted {
+    fn admit<S: Simd>(&mut self, simd: S, view: &View<impl Storage>) -> bool {
+        if self.experts.len() == view.trust.len() {
             return !self.products.is_empty();
         }
+        let trust = &view.trust[..];
+        let known = self.experts.iter().filter(|&&expert| trust[expert as usize] > 0.0);
+        if known.count() == view.counted {
+            return !self.products.is_empty();
+        }
+        self.add_held(simd);
         if self.products.is_empty() {
             self.products.push(Vector::zeros(1));
         }
@@ -117,7 +150,8 @@ impl Leader {
     }
 
     #[inline(always)]
-    pub fn close_minibatch(&mut self) {
+    pub fn close_minibatch<S: Simd>(&mut self, simd: S) {
+if self.held > 0 { self.add_held(simd); }
         if self.rows.0 >= ROWS_EACH * self.products.len().max(1) as u64 {
             self.fit();
         }

@@ -5,7 +5,7 @@ use super::guard::CANDIDATES;
 use super::lesson::{Lesson, Timing};
 use super::memo::AVERAGE;
 use super::memo::Recalled;
-use super::pending_update::PendingUpdate;
+use super::pending_update::{PendingUpdate, Prepared};
 use super::screen::Screened;
 use crate::Result;
 use crate::experts::loss::Loss;
@@ -15,6 +15,13 @@ use crate::simd::*;
 
 /// A longer wait than this counts as this many minibatches.
 const LONGEST_LAG: f64 = 8.0;
+
+/// Working space for learning.
+#[derive(Default)]
+struct Work<C> {
+    own: Prepared<C>,
+    scaled: [Padded<C>; 2],
+}
 
 impl Auto {
     /// [`Rule::learn`](crate::experts::rule::Rule::learn), with a pending update of the row if one
@@ -28,7 +35,16 @@ impl Auto {
         pending_update: Option<&PendingUpdate>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.learn_row(simd, round, feedback, pending_update, scratch)?;
+        let mut work = scratch.learning.take::<(Work<One>, Work<Many>)>();
+        let learned = if round.is_few() {
+            let prepared = pending_update.map(|both| &both.few);
+            self.learn_row(simd, round, feedback, (prepared, &mut work.0), scratch)
+        } else {
+            let prepared = pending_update.map(|both| &both.many);
+            self.learn_row(simd, round, feedback, (prepared, &mut work.1), scratch)
+        };
+        scratch.learning.put_back(work);
+        learned?;
         if feedback.minibatch.last {
             self.close_minibatch(simd, feedback.minibatch.rows);
         }
@@ -45,7 +61,7 @@ impl Auto {
         outcome: f64,
         pending_update: &mut PendingUpdate,
     ) -> bool {
-        let view = &mut pending_update.view;
+        let view = &mut pending_update.many.view;
         let Ok(Recalled { head, marks: marks @ &[mark, ..], tail, .. }) =
             Recalled::read(round, memo)
         else {
@@ -58,16 +74,17 @@ impl Auto {
         }
     }
 
-    #[inline(always)]
-    fn learn_row<S: Simd>(
+    #[simd]
+    fn learn_row<S: Simd, C: Storage>(
         &mut self,
         simd: S,
         round: &Round,
         feedback: &Feedback,
-        pending_update: Option<&PendingUpdate>,
+        (pending_update, Work { own, scaled }): (Option<&Prepared<C>>, &mut Work<C>),
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let (own, levels) = (&mut self.pending_update, self.levels.of(round.loss));
+        let round = &round.for_storage::<C>();
+        let levels = self.levels.of(round.loss);
         let anyone = match pending_update {
             Some(pending_update) => pending_update.view.anyone,
             None => own.view.begin(simd, &self.prior, round, levels),
@@ -112,7 +129,7 @@ impl Auto {
         }
         let assessment = sound.map_or(&own.assessment, |pending_update| &pending_update.assessment);
 
-        let scales = self.bank.learn(simd, &lesson, timing, &assessment.experts, &self.tuning);
+        let scales = self.bank.learn(simd, &lesson, timing, (&assessment.experts, scaled), &self.tuning);
         if view.present.len() > 1 {
             let members = load(simd, &assessment.members);
             self.shares.charge(simd, members * scales.typical, pace.sqrt());
@@ -131,7 +148,7 @@ impl Auto {
         if let Some(levels) = levels {
             self.challenger.learn_quantiles(&lesson, levels, rest, feedback.minibatch)?;
         } else if let Loss::Square { .. } = round.loss {
-            self.challenger.leader.learn(simd, &lesson.for_experts(on_corrected), proven);
+            self.challenger.leader.learn(simd, &lesson.for_experts(on_corrected), proven, &mut scaled[0]);
         }
 
         let charges = assessment.candidates.map(|charge| charge * proven);
@@ -149,7 +166,7 @@ impl Auto {
         let lag = std::mem::take(&mut self.lag).max(1.0);
         self.shares.close_minibatch(simd, lag, self.tuning.share_rate);
         self.offsets.close_minibatch(self.tuning.penalty, lag);
-        self.challenger.close_minibatch(lag);
+        self.challenger.close_minibatch(simd, lag);
         self.guard.close_minibatch(simd, lag);
         self.minibatches.advance();
     }

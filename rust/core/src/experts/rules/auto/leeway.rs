@@ -31,7 +31,7 @@ pub struct Leeway {
 
 /// Whether a mark has a unit beyond rounding. Without one, any distance is vast.
 #[inline(always)]
-pub fn has_unit(mark: Mark, view: &View) -> bool {
+pub fn has_unit(mark: Mark, view: &View<impl Storage>) -> bool {
     mark.unit > (2.0 * view.noise).max(1e-300)
 }
 
@@ -73,7 +73,7 @@ impl Leeway {
         (marks, collapsed): (&[Mark], f64),
         context: usize,
         threshold: f64,
-        view: &mut View,
+        view: &mut View<impl Storage>,
     ) {
         let (zero, infinity) = (splat(simd, 0.0), splat(simd, f64::INFINITY));
         let mut far = Mask::splat(simd, false);
@@ -137,13 +137,13 @@ impl Leeway {
 
     /// Lists the far experts, and shortens the distances in `view.trust` by their records.
     #[simd]
-    fn excuse<S: Simd>(
+    fn excuse<S: Simd, C: Storage>(
         &self,
         simd: S,
         (marks, collapsed): (&[Mark], f64),
         outliers: &Outliers,
         threshold: f64,
-        view: &mut View,
+        view: &mut View<C>,
     ) {
         let (View { distance, trust, outline, far, .. }, first) = (view, marks[0]);
         // On each side, the two that give most support; an expert cannot give it to itself.
@@ -189,7 +189,7 @@ impl Leeway {
 
     /// Whether an expert was far out, and right.
     #[inline(always)]
-    pub fn foresaw(centre: f64, view: &View, outcome: f64) -> bool {
+    pub fn foresaw(centre: f64, view: &View<impl Storage>, outcome: f64) -> bool {
         let error = |value: f64| (value - outcome).abs();
         view.far.iter().any(|far| error(view.middles()[far.expert]) < error(centre) / 2.0)
     }
@@ -197,7 +197,7 @@ impl Leeway {
     /// Takes note of the far forecasts in a row whose outcome is sound. Distances in an `idle`
     /// series, whose last outcome was 0, are no measure for the others.
     #[inline(always)]
-    pub fn learn(&mut self, context: usize, mark: Mark, idle: bool, view: &View, outcome: f64) {
+    pub fn learn(&mut self, context: usize, mark: Mark, idle: bool, view: &View<impl Storage>, outcome: f64) {
         for &Far { expert, side, jump, alone } in &view.far {
             let share =
                 jump.map_or(0.0, |_| share_of_jump(mark.centre, view.middles()[expert], outcome));

@@ -6,10 +6,9 @@ use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
 
 /// One row and its outcome.
-#[derive(Clone, Copy)]
-pub struct Lesson<'a> {
+pub struct Lesson<'a, C> {
     pub round: &'a Round<'a>,
-    pub view: &'a View,
+    pub view: &'a View<C>,
     pub issued: &'a [Issued],
     pub tail: Tail,
     /// As the screen left it.
@@ -29,7 +28,7 @@ pub struct Timing {
     pub alike: [usize; 2],
 }
 
-impl Lesson<'_> {
+impl<C> Lesson<'_, C> {
     /// The experts are judged with the offset added, or a bias that they share would hide the
     /// best. Moving the outcome does that for every loss that depends only on the error.
     #[inline(always)]

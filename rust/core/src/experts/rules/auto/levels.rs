@@ -59,9 +59,9 @@ impl Levels {
 
     /// Writes every expert's middle, least and greatest quantile.
     #[inline(always)]
-    pub fn outline<S: Simd>(&self, simd: S, quantiles: &[Vector], outline: &mut [Vector; 3]) {
+    pub fn outline<S: Simd>(&self, simd: S, quantiles: &[Vector], outline: &mut [Padded<impl Storage>; 3]) {
         let [(below, below_share), (above, above_share)] = self.around;
-        for chunk in quantiles[0].chunks() {
+        for chunk in outline[0].chunks() {
             let middle = quantiles[below].get(simd, chunk) * below_share
                 + quantiles[above].get(simd, chunk) * above_share;
             let (mut least, mut greatest) = (middle, middle);

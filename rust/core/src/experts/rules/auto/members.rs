@@ -43,11 +43,11 @@ impl Record {
     }
 
     #[inline(always)]
-    pub fn learn<S: Simd>(
+    pub fn learn<S: Simd, C: Storage>(
         &mut self,
         simd: S,
-        awake: &Vector,
-        losses: &Vector,
+        awake: &Padded<C>,
+        losses: &Padded<C>,
         median: f64,
         weight: f64,
     ) {
@@ -95,7 +95,7 @@ impl Switching {
 
     /// The experts of positive `base` divide their weight anew. `excess` is overwritten.
     #[inline(always)]
-    pub fn learn<S: Simd>(&mut self, simd: S, base: &Vector, excess: &mut Vector, eta: f64) {
+    pub fn learn<S: Simd, C: Storage>(&mut self, simd: S, base: &Padded<C>, excess: &mut Padded<C>, eta: f64) {
         let (mut before, mut after) = (splat(simd, 0.0), splat(simd, 0.0));
         for chunk in excess.chunks() {
             let (active, base) = (self.active.get(simd, chunk), base.get(simd, chunk));

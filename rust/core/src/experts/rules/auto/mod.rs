@@ -118,19 +118,16 @@ pub(crate) struct Auto {
     lag: f64,
     #[serde(skip)]
     levels: KnownLevels,
-    /// Working space for learning.
-    #[serde(skip)]
-    pending_update: PendingUpdate,
 }
 
 /// Working space for forecasting.
 #[derive(Default)]
-struct Work {
-    view: View,
-    ranked: [Ranked; 2],
-    weightings: Weightings,
+struct Work<C> {
+    view: View<C>,
+    ranked: [Ranked<C>; 2],
+    weightings: Weightings<C>,
     /// The leader's weights.
-    leading: Vector,
+    leading: Padded<C>,
     quantiles: Vec<f64>,
     /// What follows the memo's tail.
     notes: Vec<f64>,
@@ -150,7 +147,6 @@ impl Auto {
             minibatches: Count(0),
             lag: 0.0,
             levels: KnownLevels::default(),
-            pending_update: PendingUpdate::default(),
         }
     }
 
@@ -173,14 +169,16 @@ impl Auto {
     }
 
     /// [`Rule::weights`], in its working space.
-    #[inline(always)]
-    fn forecast<S: Simd>(
+    #[simd]
+    fn forecast<S: Simd, C: Storage>(
         &self,
         simd: S,
         round: &Round,
-        (work, scratch): (&mut Work, &mut Scratch),
+        work: &mut Work<C>,
+scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Option<f64> {
+        let round = &round.for_storage::<C>();
         let (Work { view, ranked, weightings, leading, .. }, levels) =
             (&mut *work, self.levels.of(round.loss));
         if !view.begin(simd, &self.prior, round, levels) {
@@ -245,7 +243,7 @@ impl Auto {
 
     /// Sets the correction to the bank's forecast, and the challenge to a set of quantiles.
     #[inline(always)]
-    fn correct<S: Simd>(&self, simd: S, round: &Round, work: &mut Work, memo: &mut Memo) {
+    fn correct<S: Simd, C: Storage>(&self, simd: S, round: &Round, work: &mut Work<C>, memo: &mut Memo) {
         let Work { view, weightings, quantiles, notes, .. } = work;
         if let Some(proposal) = &mut memo.proposal {
             let (issued, outlook) = (&mut memo.issued[0], memo.head.outlook);
@@ -282,7 +280,7 @@ fn sort_average(issued: &mut [Issued], sorted: &mut Vec<f64>) {
 }
 
 impl Rule for Auto {
-    #[simd]
+    #[inline(always)]
     fn weights<S: Simd>(
         &self,
         simd: S,
@@ -290,9 +288,12 @@ impl Rule for Auto {
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
-        let mut work = scratch.own.take();
-        let offset = self.forecast(simd, round, (&mut work, scratch), weights);
-        scratch.own.put_back(work);
+        let mut work = scratch.forecasting.take::<(Work<One>, Work<Many>)>();
+        let offset = match round.is_few() {
+            true => self.forecast(simd, round, &mut work.0, scratch, weights),
+            false => self.forecast(simd, round, &mut work.1, scratch, weights),
+        };
+        scratch.forecasting.put_back(work);
         Ok(offset)
     }
 

@@ -16,6 +16,7 @@ use crate::experts::loss::Loss;
 use crate::experts::rule::Round;
 use crate::seasons::{EVIDENCE, Season, Seasons};
 use crate::share::Share;
+use crate::simd::Storage;
 use crate::snapshot::{Count, packed};
 
 /// What each of three means of past errors keeps at every row.
@@ -116,12 +117,12 @@ impl Offsets {
     #[inline(always)]
     pub fn learn(
         &mut self,
-        lesson: &Lesson,
+        lesson: &Lesson<impl Storage>,
         timing: Timing,
         proposal: &Proposal,
         season: Option<Season>,
     ) {
-        let (Lesson { round, outcome, .. }, issued) = (*lesson, &lesson.issued[0]);
+        let (&Lesson { round, outcome, .. }, issued) = (lesson, &lesson.issued[0]);
         let Timing { pace, lag, .. } = timing;
         let error = outcome - issued.challenged(lesson.tail.share);
         if let Some(season) = season.filter(|_| proposal.unit > 0.0) {

@@ -30,14 +30,21 @@ pub(crate) struct FrozenRule {
 
 #[derive(Clone, Default)]
 pub(crate) struct PendingUpdate {
-    pub(super) view: View,
-    pub(super) assessment: Assessment,
+    /// For a round whose forecasts are few, and for any other.
+    pub(super) few: Prepared<One>,
+    pub(super) many: Prepared<Many>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Prepared<C> {
+    pub view: View<C>,
+    pub assessment: Assessment<C>,
 }
 
 /// How everyone did on one row.
 #[derive(Clone, Default)]
-pub(super) struct Assessment {
-    pub experts: Grades,
+pub(super) struct Assessment<C> {
+    pub experts: Grades<C>,
     /// The members' and the guard's candidates' losses, linearised at the forecast issued.
     pub members: Members,
     pub candidates: [f64; CANDIDATES],
@@ -45,7 +52,7 @@ pub(super) struct Assessment {
     pub challenge: [f64; 2],
     /// As [`Self::true_regret`] gives it.
     pub regret: f64,
-    ranked: Ranked,
+    ranked: Ranked<C>,
     forecast: Vec<f64>,
     average: Vec<f64>,
 }
@@ -65,29 +72,48 @@ impl FrozenRule {
         outcome: f64,
         pending_update: &mut PendingUpdate,
     ) -> Result<()> {
-        let view = &mut pending_update.view;
-        if view.begin(simd, &self.prior, round, self.levels.as_ref()) {
+        match round.is_few() {
+            true => self.prepare(simd, round, memo, outcome, &mut pending_update.few),
+            false => self.prepare(simd, round, memo, outcome, &mut pending_update.many),
+        }
+    }
+
+    #[inline(always)]
+    fn prepare<S: Simd, C: Storage>(
+        &self,
+        simd: S,
+        round: &Round,
+        memo: &[f64],
+        outcome: f64,
+        Prepared { view, assessment }: &mut Prepared<C>,
+    ) -> Result<()> {
+        let round = &round.for_storage::<C>();
+        let levels = self.levels.as_ref().filter(|_| !round.loss.is_point());
+        if view.begin(simd, &self.prior, round, levels) {
             let Recalled { marks, issued, tail, .. } = Recalled::read(round, memo)?;
             self.leeway.judge(simd, (marks, tail.alarms.zero), round.context, self.threshold, view);
             let lesson = Lesson { round, view, issued, tail, outcome };
-            pending_update.assessment.assess(simd, &lesson, outcome, self.on_corrected);
+            assessment.assess(simd, &lesson, outcome, self.on_corrected);
         }
         Ok(())
     }
 }
 
-impl Assessment {
+impl<C: Storage> Assessment<C> {
     /// `outcome` is the true one, and `on_corrected` the guard's weight on the correction.
     #[simd]
-    pub fn assess<S: Simd>(&mut self, simd: S, lesson: &Lesson, outcome: f64, on_corrected: f64) {
-        let Lesson { round, view, issued, .. } = *lesson;
+    pub fn assess<S: Simd>(&mut self, simd: S, lesson: &Lesson<C>, outcome: f64, on_corrected: f64) {
+        // A function of its own must be told again what its callers knew.
+        let round = &lesson.round.for_storage::<C>();
+        let (issued, view) = (&lesson.issued[..round.forecasts.components.len()], lesson.view);
+        let lesson = &Lesson { round, issued, ..*lesson };
         self.experts.grade(simd, &lesson.for_experts(on_corrected), &mut self.ranked);
         self.charge(simd, lesson);
         self.regret = self.true_regret(simd, round, view, issued, outcome);
     }
 
     #[inline(always)]
-    fn charge<S: Simd>(&mut self, simd: S, lesson: &Lesson) {
+    fn charge<S: Simd>(&mut self, simd: S, lesson: &Lesson<C>) {
         let (mut members, mut candidates) = (splat(simd, 0.0), [0.0; CANDIDATES]);
         let (Tail { share, bold, .. }, mut challenge) = (lesson.tail, [0.0; 2]);
         for (component, issued) in lesson.issued.iter().enumerate() {
@@ -119,11 +145,16 @@ impl Assessment {
         &mut self,
         simd: S,
         round: &Round,
-        view: &View,
+        view: &View<C>,
         issued: &[Issued],
         outcome: f64,
     ) -> f64 {
         let Self { forecast, average, .. } = self;
+        if let [issued] = issued {
+            let mut average = [0.0];
+            round.forecasts.mean(simd, &view.presence, &mut average);
+            return regret(round.loss, view, (&mut [issued.guarded], &average), outcome);
+        }
         average.resize(issued.len(), 0.0);
         round.forecasts.mean(simd, &view.presence, average);
         if let Loss::Quantiles(_) = round.loss {
@@ -131,13 +162,17 @@ impl Assessment {
         }
         forecast.clear();
         forecast.extend(issued.iter().map(|issued| issued.guarded));
-        if outcome < 0.0 && view.range.0 >= 0.0 {
-            // The combiner may have raised a negative forecast to 0, and been wrong to.
-            let mine = round.loss.value(forecast, outcome);
-            forecast.iter_mut().for_each(|value| *value = value.max(0.0));
-            let worse = mine.max(round.loss.value(forecast, outcome));
-            return worse - round.loss.value(average, outcome);
-        }
-        round.loss.value(forecast, outcome) - round.loss.value(average, outcome)
+        regret(round.loss, view, (forecast, average), outcome)
     }
+}
+
+#[inline(always)]
+fn regret<C>(loss: &Loss, view: &View<C>, (forecast, average): (&mut [f64], &[f64]), outcome: f64) -> f64 {
+    let mut own = loss.value(forecast, outcome);
+    if outcome < 0.0 && view.range.0 >= 0.0 {
+        // The combiner may have raised a negative forecast to 0, and been wrong to.
+        forecast.iter_mut().for_each(|value| *value = value.max(0.0));
+        own = own.max(loss.value(forecast, outcome));
+    }
+    own - loss.value(average, outcome)
 }

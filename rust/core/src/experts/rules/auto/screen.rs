@@ -45,7 +45,7 @@ pub struct Outlook {
 impl Outlook {
     /// Those of the trusted forecasts and the last outcome. `min` and `max` pass over a NaN.
     #[inline(always)]
-    fn ends(&self, view: &View) -> (f64, f64) {
+    fn ends(&self, view: &View<impl Storage>) -> (f64, f64) {
         (view.range.0.min(self.last), view.range.1.max(self.last))
     }
 }
@@ -117,11 +117,11 @@ pub struct Screen {
 
 /// Sets each mark to the median of `voters` and their median distance from it.
 #[inline(always)]
-fn locate<S: Simd>(
+fn locate<S: Simd, C: Storage>(
     simd: S,
-    (view, voters): (&View, &[u32]),
+    (view, voters): (&View<C>, &[u32]),
     last: Option<f64>,
-    [ranked, folded]: &mut [Ranked; 2],
+    [ranked, folded]: &mut [Ranked<C>; 2],
     marks: &mut [Mark],
 ) {
     for (mark, values) in marks.iter_mut().zip(&view.outline) {
@@ -130,20 +130,20 @@ fn locate<S: Simd>(
             [one, other] if last.is_none() => {
                 plausible(values[one as usize], values[other as usize])
             }
-            _ => last.filter(|_| voters.len().is_multiple_of(2)),
+            _ => last,
         };
-        ranked.gather(simd, values, voters, voter);
-        mark.centre = ranked.median(simd);
+        ranked.gather(simd, values, voters);
+        mark.centre = ranked.median(simd, voter);
         folded.fold(simd, ranked, mark.centre);
-        mark.unit = folded.median(simd);
+        mark.unit = folded.median(simd, voter.map(|voter| (voter - mark.centre).abs()));
     }
 }
 
 /// The experts that are not astray, if they are half of all or fewer.
 #[inline(always)]
-fn sound_minority(view: &View, usual: Usual, Mark { centre, unit }: Mark) -> Option<Vec<u32>> {
+fn sound_minority(view: &View<impl Storage>, usual: Usual, Mark { centre, unit }: Mark) -> Option<Vec<u32>> {
     // This spares nearly all rows the look at each expert.
-    if ![centre - unit, centre, centre + unit].into_iter().any(|value| usual.is_astray(value)) {
+    if !(usual.is_astray(centre - unit) || usual.is_astray(centre) || usual.is_astray(centre + unit)) {
         return None;
     }
     let sound = |expert: &u32| !usual.is_astray(view.middles()[*expert as usize]);
@@ -185,13 +185,13 @@ impl Screen {
 
     /// Finds the crowd on as many features as there are `marks`. The last is left ranked.
     #[inline(always)]
-    pub fn survey<S: Simd>(
+    pub fn survey<S: Simd, C: Storage>(
         &self,
         simd: S,
         round: &Round,
         levels: Option<&Levels>,
-        view: &View,
-        ranked: &mut [Ranked; 2],
+        view: &View<C>,
+        ranked: &mut [Ranked<C>; 2],
         marks: &mut [Mark],
     ) -> Survey {
         let last = self.last_outcomes.get(round.series).copied().unwrap_or(f64::NAN);
@@ -210,7 +210,7 @@ impl Screen {
                 }
                 if broken && !sound.is_empty() {
                     locate(simd, (view, &sound), voter, ranked, marks);
-                    ranked[0].gather(simd, view.middles(), &view.present, None);
+                    ranked[0].gather(simd, view.middles(), &view.present);
                 } else {
                     alarms.zero = 0.0;
                 }
@@ -238,7 +238,7 @@ impl Screen {
         &self,
         (context, survey): (usize, &Survey),
         marks: &[Mark],
-        view: &View,
+        view: &View<impl Storage>,
         wild: &mut Vec<usize>,
     ) {
         let (Survey { usual, broken, .. }, outliers) = (*survey, self.leeway.outliers(context));
@@ -289,7 +289,7 @@ impl Screen {
         &self,
         round: &Round,
         (mark, outlook, alarms): Seen,
-        view: &View,
+        view: &View<impl Storage>,
         outcome: f64,
     ) -> Verdict {
         let (foreseen, (low, high)) =
@@ -320,7 +320,7 @@ impl Screen {
         &mut self,
         (round, minibatch): (&Round, Minibatch),
         seen @ (mark, outlook, alarms): Seen,
-        view: &View,
+        view: &View<impl Storage>,
         outcome: f64,
     ) -> Screened {
         let Verdict { foreseen, collapsed, set_aside, wild, distance } =
@@ -385,7 +385,7 @@ impl Screen {
 impl Survey {
     /// Whether any forecast can be wild.
     #[inline(always)]
-    pub fn is_eventful(&self, view: &View) -> bool {
+    pub fn is_eventful(&self, view: &View<impl Storage>) -> bool {
         self.broken || view.counted < view.present.len()
     }
 }

@@ -40,20 +40,20 @@ pub struct Far {
 
 /// One row, as the screen sees it.
 #[derive(Clone, Default)]
-pub struct View {
-    awake: Vector,
+pub struct View<C> {
+    awake: Padded<C>,
     /// Whether anyone with weight is awake.
     pub anyone: bool,
     /// Prior times awake, summing to 1.
-    pub presence: Vector,
+    pub presence: Padded<C>,
     /// The experts of positive presence.
     pub present: Vec<u32>,
     /// In units, before any leeway.
-    pub distance: Vector,
+    pub distance: Padded<C>,
     /// 1 near the crowd, and 0 for a forecast that is set aside or absent.
-    pub trust: Vector,
+    pub trust: Padded<C>,
     /// Presence times trust, summing to 1.
-    pub base: Vector,
+    pub base: Padded<C>,
     /// How many experts have any trust.
     pub counted: usize,
     /// Whether any of those has less than full trust.
@@ -64,10 +64,10 @@ pub struct View {
     pub noise: f64,
     /// The least and the greatest value of those experts.
     pub range: (f64, f64),
-    pub outline: [Vector; 3],
+    pub outline: [Padded<C>; 3],
 }
 
-impl View {
+impl<C: Storage> View<C> {
     /// Says whether anyone with weight is awake.
     #[inline(always)]
     pub fn begin<S: Simd>(
@@ -78,7 +78,7 @@ impl View {
         levels: Option<&Levels>,
     ) -> bool {
         if self.trust.len() != prior.len() {
-            let zeros = Vector::zeros(prior.len());
+            let zeros = Padded::zeros(prior.len());
             for vector in [&mut self.presence, &mut self.distance, &mut self.trust, &mut self.base]
                 .into_iter()
                 .chain([&mut self.awake])
@@ -90,7 +90,7 @@ impl View {
         }
         // Who is awake seldom changes, and the prior changes only with its length.
         let (awake, mut same) = (round.forecasts.awake, Mask::splat(simd, true));
-        for chunk in prior.chunks() {
+        for chunk in self.awake.chunks() {
             same &= awake.get(simd, chunk).simd_eq(self.awake.get(simd, chunk));
             self.awake.set(chunk, awake.get(simd, chunk));
         }
@@ -113,7 +113,7 @@ impl View {
 
     /// Every expert's point forecast, or the middle of its quantiles.
     #[inline(always)]
-    pub fn middles(&self) -> &Vector {
+    pub fn middles(&self) -> &Padded<C> {
         &self.outline[0]
     }
 }

@@ -19,18 +19,16 @@ const TRIMMED: [usize; 2] = [2, 3];
 pub const SWITCHING: [usize; 2] = [6, 7];
 
 #[derive(Default)]
-pub struct Weightings {
-    weightings: [Vector; WEIGHTINGS],
-    /// The trimmed weightings, for each expert present.
-    masses: Vec<Masses>,
-    /// What trimming multiplied those by, summed over the levels.
+pub struct Weightings<C> {
+    weightings: [Padded<C>; WEIGHTINGS],
+    /// For each expert present, what trimming multiplied its weights by, summed over the levels.
     factors: Vec<Masses>,
     trims: bool,
 }
 
 /// However good its record, an expert's weight is at most its trust. The rest is spread evenly.
 #[inline(always)]
-fn hold_to_trust<S: Simd>(simd: S, view: &View, weights: &mut Vector) {
+fn hold_to_trust<S: Simd, C: Storage>(simd: S, view: &View<C>, weights: &mut Padded<C>) {
     let mut excess = splat(simd, 0.0);
     for chunk in weights.chunks() {
         excess += (weights.get(simd, chunk) - view.trust.get(simd, chunk)).max(0.0);
@@ -42,18 +40,20 @@ fn hold_to_trust<S: Simd>(simd: S, view: &View, weights: &mut Vector) {
     }
 }
 
-impl Weightings {
+impl<C: Storage> Weightings<C> {
     /// Sets the weightings for a row.
     #[inline(always)]
     pub fn play<S: Simd>(
         &mut self,
         simd: S,
         round: &Round,
-        view: &View,
+        view: &View<C>,
         (quick, horizon, series): (&Record, &Scope, &Scope),
         tuning: &Tuning,
     ) {
-        self.weightings.iter_mut().for_each(|weights| weights.fit(view.base.len()));
+        if self.weightings[0].len() != view.base.len() {
+            self.weightings.fill(Padded::zeros(view.base.len()));
+        }
         let zero = splat(simd, 0.0);
         let mut totals = [zero; WEIGHTINGS];
         for chunk in view.base.chunks() {
@@ -93,14 +93,13 @@ impl Weightings {
         }
         // Probabilities that were trimmed one by one would not sum to 1.
         self.trims = !round.loss.is_on_probabilities() && view.counted >= CROWD;
-        if self.trims {
-            let [mild, firm] = TRIMMED.map(|member| self.weightings[WEIGHTING_OF[member]].padded());
-            self.masses.clear();
-            self.masses.extend(view.present.iter().map(|&expert| {
-                let expert = expert as usize;
-                [mild[expert], firm[expert], 0.0, 0.0]
-            }));
-        }
+    }
+
+    /// The trimmed weightings, for each expert present.
+    #[inline(always)]
+    fn masses(&self, view: &View<C>) -> impl Iterator<Item = Masses> {
+        let [mild, firm] = TRIMMED.map(|member| self.weightings[WEIGHTING_OF[member]].padded());
+        view.present.iter().map(|&expert| [mild[expert as usize], firm[expert as usize]])
     }
 
     /// Writes the members' forecasts. For a point forecast, `ranked` comes with the experts'
@@ -109,20 +108,20 @@ impl Weightings {
     pub fn forecast<S: Simd>(
         &mut self,
         simd: S,
-        (round, view): (&Round, &View),
-        ranked: &mut Ranked,
+        (round, view): (&Round, &View<C>),
+        ranked: &mut Ranked<C>,
         weighed: bool,
         issued: &mut [Issued],
     ) {
         self.factors.clear();
-        self.factors.resize(if weighed { view.present.len() } else { 0 }, [0.0; 4]);
+        self.factors.resize(if weighed { view.present.len() } else { 0 }, [0.0; 2]);
         for (issued, values) in issued.iter_mut().zip(round.forecasts.components) {
             if view.counted == 1 {
                 issued.members = [dot(simd, &view.base, values); WIDTH];
                 continue;
             }
             let mut sums = [splat(simd, 0.0); WEIGHTINGS];
-            for chunk in values.chunks() {
+            for chunk in view.base.chunks() {
                 for (sum, weights) in sums.iter_mut().zip(&self.weightings) {
                     *sum = weights.get(simd, chunk).mul_add(values.get(simd, chunk), *sum);
                 }
@@ -134,10 +133,10 @@ impl Weightings {
             }
             if self.trims {
                 if !round.loss.is_point() {
-                    ranked.gather(simd, values, &view.present, None);
+                    ranked.gather(simd, values, &view.present);
                 }
                 issued.members[TRIMMED[0]..=TRIMMED[1]]
-                    .copy_from_slice(&ranked.trim(simd, &self.masses)[..2]);
+                    .copy_from_slice(&ranked.trim(simd, self.masses(view)));
                 ranked.add_factors(simd, &mut self.factors);
             }
         }
@@ -149,7 +148,7 @@ impl Weightings {
     pub fn weigh<S: Simd>(
         &self,
         simd: S,
-        view: &View,
+        view: &View<C>,
         (shares, levels): (&Members, usize),
         weights: &mut Vector,
     ) {
@@ -158,7 +157,7 @@ impl Weightings {
         }
         // As changes to the average, so that members who agree with it give it to the last bit.
         let everyone = view.counted == view.present.len();
-        for chunk in weights.chunks() {
+        for chunk in view.base.chunks() {
             let average = self.weightings[AVERAGE].get(simd, chunk);
             let mut sum = if everyone { view.presence.get(simd, chunk) } else { average };
             for member in 0..WIDTH {
@@ -172,7 +171,7 @@ impl Weightings {
         }
         if self.trims {
             let (shares, weights) = (TRIMMED.map(|m| shares[m] / levels as f64), &mut weights[..]);
-            let trimmed = self.masses.iter().zip(&self.factors);
+            let trimmed = self.masses(view).zip(&self.factors);
             for (&expert, (masses, factors)) in view.present.iter().zip(trimmed) {
                 let each = (0..TRIMMED.len()).map(|set| masses[set] * factors[set] * shares[set]);
                 weights[expert as usize] += each.sum::<f64>();
@@ -186,11 +185,11 @@ impl Weightings {
     pub fn hand_over<S: Simd>(
         &self,
         simd: S,
-        (leading, total): (&Vector, f64),
+        (leading, total): (&Padded<C>, f64),
         share: f64,
         weights: &mut Vector,
     ) {
-        for chunk in weights.chunks() {
+        for chunk in leading.chunks() {
             let change =
                 leading.get(simd, chunk) - self.weightings[AVERAGE].get(simd, chunk) * total;
             weights.set(chunk, change.mul_add(share, weights.get(simd, chunk)).max(0.0));
@@ -199,7 +198,7 @@ impl Weightings {
 
     /// How far the experts' middles disagree: their variance under the mild weighting.
     #[inline(always)]
-    pub fn disagreement<S: Simd>(&self, simd: S, view: &View) -> f64 {
+    pub fn disagreement<S: Simd>(&self, simd: S, view: &View<C>) -> f64 {
         let weights = &self.weightings[1];
         let mean = dot(simd, weights, view.middles());
         let mut variance = splat(simd, 0.0);

@@ -259,7 +259,7 @@ impl Rule for MultitaskMixture {
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
         self.prefetch(simd, round.task);
-        let mut per_copy = scratch.own.take::<PerCopy>();
+        let mut per_copy = scratch.learning.take::<PerCopy>();
         let PerCopy { values: awake, trust, parked, weights: of_copies } = &mut *per_copy;
         for (index, (copy, own)) in self.copies.iter().zip(of_copies.iter_mut()).enumerate() {
             own.fit(weights.len());
@@ -269,7 +269,7 @@ impl Rule for MultitaskMixture {
         if anyone {
             weights.combine(simd, of_copies, trust);
         }
-        scratch.own.put_back(per_copy);
+        scratch.learning.put_back(per_copy);
         Ok(anyone.then_some(0.0))
     }
 
