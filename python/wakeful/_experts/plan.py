@@ -121,21 +121,23 @@ def numbered_horizons(
 ) -> tuple[Calendars, Any, Keys]:
     """The calendars after the table, and each step's horizon and lag. Each group has its own."""
     assert table.issued is not None and table.time is not None
-    horizons, lags = np.zeros(len(table), np.uint32), np.zeros(len(table), np.int64)
     issued, time = table.issued, table.time
     if steps.order is not None:
         issued, time = issued.take(steps.order), time.take(steps.order)
+    if len(table) and table.groups is None:
+        return _numbered(calendars, issued, time, series)
+    horizons, lags = np.zeros(len(table), np.uint32), np.zeros(len(table), np.int64)
     finest, alike = None, dict[bytes, tuple[Calendars, Any, Keys]]()
     for span in _spans(steps, len(table)) if len(table) else []:
-        rows = issued.take(span), time.take(span), series[span]
-        if table.groups is None:
-            found = _numbered(calendars, *rows)
-        else:
-            columns = [x for stamps in rows[:2] for x in (stamps.instants, stamps.local)]
-            key = b"".join(x.tobytes() for x in [*columns, rows[2] - rows[2][0]])
-            found = alike.get(key) or alike.setdefault(key, _numbered(calendars, *rows))
-        after, horizons[span], lags[span] = found
-        finest = after if finest is None or after.main.least_gap < finest.main.least_gap else finest
+        own = series[span]
+        columns = [x[span] for stamps in (issued, time) for x in (stamps.instants, stamps.local)]
+        key = b"".join(x.tobytes() for x in [*columns, own - own[0]])
+        if key not in alike:
+            alike[key] = _numbered(calendars, issued.take(span), time.take(span), own)
+            after = alike[key][0]
+            is_finer = finest is None or after.main.least_gap < finest.main.least_gap
+            finest = after if is_finer else finest
+        _, horizons[span], lags[span] = alike[key]
     return finest or calendars, horizons, lags
 
 
@@ -153,4 +155,8 @@ def _numbered(
     calendars, horizons, lags = calendars.numbered(
         issued.take(firsts), time.take(firsts), which[firsts], evidence[firsts]
     )
-    return calendars, horizons[pair_of], lags[pair_of]
+    return (
+        calendars,
+        horizons[pair_of],
+        lags[pair_of] if lags.any() else np.broadcast_to(lags[0], len(time)),
+    )

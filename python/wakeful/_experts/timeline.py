@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wakeful._inputs.ordering import unique
 from wakeful._saving.model import Description
 from wakeful._tables import typos
 from wakeful._tables.table import ForecastTable
@@ -65,7 +66,7 @@ class Timeline:
         if not len(issued):
             return None
         issues, before, kind = (
-            np.unique(keys_of(issued.instants)),
+            unique(keys_of(issued.instants)),
             self.latest_issue,
             self.calendar.kind,
         )

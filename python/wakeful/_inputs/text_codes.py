@@ -6,9 +6,18 @@ import polars as pl
 from wakeful._inputs.arrays import Indices
 
 
+def has_runs(cells: pl.Series) -> bool:
+    """Whether it starts as a column does that a long table is sorted by."""
+    return len(cells) > 10_000 and len(cells.head(10_000).alias("cells").rle()) < 2000
+
+
 def coded(cells: pl.Series) -> tuple[pl.Series, Indices]:
     """The distinct texts in order of first sight, and each cell's position among them."""
     cells = cells.alias("cells")  # polars takes a name like ^a.*$ for a pattern
+    if has_runs(cells):
+        runs = cells.rle().struct.unnest()
+        distinct, codes = coded(runs["value"])
+        return distinct, np.repeat(codes, runs["len"].to_numpy())
     distinct = cells.unique(maintain_order=True)
     if len(distinct) == len(cells):
         return distinct, np.arange(len(cells))

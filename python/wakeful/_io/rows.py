@@ -10,6 +10,7 @@ import polars as pl
 from wakeful import _limits, _progress
 from wakeful._inputs.arrays import BadValue
 from wakeful._inputs.places import Place
+from wakeful._inputs.text_codes import has_runs
 from wakeful._io.dialect import Dialect
 from wakeful._io.grid import LINE, Grid, block_of
 from wakeful._io.sheet import Sheet
@@ -68,7 +69,14 @@ def stripped(cells: pl.Series) -> pl.Series:
     cells = cells.alias("cells")
     # Keys repeat, and their distinct values are the quicker to check.
     repeats = len(cells) > 1000 and 2 * cells.head(1000).n_unique() < 1000
-    if not (cells.unique() if repeats else cells).str.contains(r"^(\s|$)|\s$|[^\x00-\x7f]").any():
+    kinds = (
+        cells.rle().struct.field("value")
+        if has_runs(cells)
+        else cells.unique()
+        if repeats
+        else cells
+    )
+    if not kinds.str.contains(r"^(\s|$)|\s$|[^\x00-\x7f]").any():
         return cells
     text = pl.first().str.strip_chars().str.normalize("NFC")
     return cells.to_frame().select(pl.when(text != "").then(text)).to_series()

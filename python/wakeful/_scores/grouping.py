@@ -51,9 +51,11 @@ def sums_by(codes: Indices, counted: Flags, columns: list[Any]) -> tuple[Indices
     """The groups that have a counted row, and each column's sums over those rows."""
     if not (codes[1:] >= codes[:-1]).all():
         # Rows that do not count go to a group of their own, since their values may be NaN.
-        codes = np.where(counted, codes + 1, 0)
-        groups = np.flatnonzero(np.bincount(codes)[1:])
-        return groups, [np.bincount(codes, column)[groups + 1].astype(float) for column in columns]
+        spare = int(codes.max()) + 1
+        codes = codes if counted.all() else np.where(counted, codes, spare)
+        groups = np.flatnonzero((sizes := np.bincount(codes))[:spare])
+        sums = [sizes if x is counted else np.bincount(codes, x) for x in columns]
+        return groups, [each[groups].astype(float) for each in sums]
     edges = (codes[1:] != codes[:-1]) | (counted[1:] != counted[:-1])
     starts = np.flatnonzero(np.r_[True, edges][: len(codes)])
     kept = counted[starts]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
+from wakeful._inputs.ordering import unique
 from wakeful._settings import Loss, traits
 from wakeful._tables.forecasts import loss_table
 from wakeful._tables.keys import Steps
@@ -41,7 +42,7 @@ class Scores:
         ends = -np.inf if low is None else low, np.inf if high is None else high
         core, specs = loss_table(table.forecasts.values, table.outcomes, table.awake, loss)
         by_row, sums = core.score(specs, np.ascontiguousarray(predictions).reshape(-1), ends)
-        return cls(*by_row.reshape(-1, 3).T, *sums.reshape(-1, 5).T)
+        return cls(*by_row.reshape(3, -1), *sums.reshape(-1, 5).T)
 
     @cached_property
     def count(self) -> int:
@@ -50,7 +51,7 @@ class Scores:
     @cached_property
     def totals(self) -> list[float]:
         """Those of the combination, the average and the median."""
-        scored = ~np.isnan(self.combined)
+        scored: Any = self.count == len(self.combined) or ~np.isnan(self.combined)
         with np.errstate(over="ignore"):
             return [float(x.sum(where=scored)) for x in (self.combined, self.average, self.median)]
 
@@ -240,12 +241,10 @@ class Record:
         """For each row, the rank of its issue. Independent groups share their issues."""
         if (issues := self.table.issues) is None or not len(issues):
             return np.arange(len(self.table))
-        ordered = self.steps.of(issues.view(np.int64) if issues.dtype.kind in "mM" else issues)
-        if (ordered[1:] < ordered[:-1]).any():
-            return np.searchsorted(np.unique(issues), issues)
-        edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
-        numbers: Any = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
-        return self.steps.restore(numbers)
+        if self.table.groups is not None or self.steps.closes is None:
+            return np.searchsorted(unique(issues), issues)
+        sizes = self.steps.issue_sizes()
+        return self.steps.restore(np.repeat(np.arange(len(sizes)), sizes))
 
     def columns(self) -> dict[str, Floats]:
         """What was issued, under the names that it has in a frame."""

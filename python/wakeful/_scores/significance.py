@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks, _core
-from wakeful._inputs.arrays import Floats, Indices
+from wakeful._inputs.arrays import Floats
+from wakeful._inputs.ordering import sorted_order
 from wakeful._scores.grouping import sums_by
 from wakeful._scores.measure import Measure
 from wakeful._scores.record import Record
@@ -69,8 +70,8 @@ def compare(record: Record, against: Hashable, first_issue: int = 0) -> Differen
             losses = [counts, counts * ours, counts * theirs[:, 0]]
     if not (rows := int(np.count_nonzero(counts))):
         return Difference(name, measure.name, 0, 0)
-    sizes, *totals = sums_by(codes, counts > 0, losses)[1]
-    spans = spans_of(record)
+    sizes, *totals = sums_by(codes, counts if name in BASELINES else counts > 0, losses)[1]
+    spans = spans_of(record) if len(sizes) >= _FEWEST_ISSUES else None
     return tested(name, measure, rows, sizes, totals, 1 if spans is None else overlap(*spans))
 
 
@@ -96,14 +97,14 @@ def spans_of(record: Record) -> tuple[Times, Times, Times] | None:
     table, codes = record.table, record.issue_numbers
     if table.issued is None or table.time is None:
         return None
-    rows: Indices = np.zeros(codes.max() + 1, np.intp)
-    rows[codes] = np.arange(len(codes))
-    issued, times = table.issued.instants[rows], table.time.instants
-    first, last = times[rows], times[rows]
-    plain = np.int64 if times.dtype.kind in "mM" else times.dtype
-    np.minimum.at(first.view(plain), codes, times.view(plain))
-    np.maximum.at(last.view(plain), codes, times.view(plain))
-    return issued, first, last
+    order = record.steps.order if table.groups is None else sorted_order([codes])
+    starts = np.cumsum(sizes := np.bincount(codes)) - sizes
+    rows, times = starts, table.time.instants
+    if order is not None:
+        rows, times = order[starts], times[order]
+    plain = times.view(np.int64) if times.dtype.kind in "mM" else times
+    first, last = (f.reduceat(plain, starts).view(times.dtype) for f in (np.minimum, np.maximum))
+    return table.issued.instants[rows], first, last
 
 
 def overlap(issued: Times, first: Times, last: Times) -> float:

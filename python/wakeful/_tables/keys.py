@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wakeful import _core
 from wakeful._inputs.arrays import Flags, Indices, first
 from wakeful._inputs.labels import Coded
+from wakeful._inputs.ordering import numbered, sorted_order
 from wakeful._time.stamps import Stamps, keys_of
 
 
@@ -18,30 +18,14 @@ def distinct(columns: Sequence[Any]) -> tuple[Indices, Indices]:
 
     A column is an array, `Stamps`, `Coded`, or None to be passed over.
     """
-    keys = [_whole_numbers(column) for column in columns if column is not None]
-    numbers = np.empty(len(keys[0]), np.int64)
-    return _core.distinct(keys, numbers), numbers
+    return numbered([_array(column) for column in columns if column is not None])
 
 
-def sorted_order(columns: Sequence[Any]) -> Indices:
-    """By the first column, then the second, and so on. Ties keep their order."""
-    keys = list(map(_whole_numbers, columns))
-    order = np.empty(len(keys[0]), np.intp)
-    _core.order(keys, np.empty(len(order), np.int64), order.view(np.uintp))
-    return order
-
-
-def _whole_numbers(column: Any) -> Any:
-    """Equal and in order where the column's values are."""
+def _array(column: Any) -> Any:
+    if isinstance(column, Coded):
+        return column.codes
     values = column.instants if isinstance(column, Stamps) else column
-    values = values.codes if isinstance(values, Coded) else values
-    if values.dtype.kind in "mM":
-        values = values.view(np.int64)
-    elif values.dtype.kind == "f":
-        values = keys_of(values)
-    elif not np.can_cast(values.dtype, np.int64):
-        values = np.unique(values, return_inverse=True)[1]
-    return np.require(values, np.uint32 if values.dtype == np.uint32 else np.int64, "CA")
+    return keys_of(values) if values.dtype.kind == "f" else values
 
 
 def first_repeat(columns: Sequence[Any]) -> tuple[int, int] | None:
@@ -97,6 +81,10 @@ class Steps:
     def rows(self, steps: Any) -> Any:
         return steps if self.order is None else self.order[steps]
 
+    def issue_sizes(self) -> Indices:
+        assert self.closes is not None
+        return np.diff(np.flatnonzero(self.closes), prepend=-1)
+
     def last_issue(self, rows: int) -> int:
         """The number of steps in the last issue."""
         if self.closes is None or rows < 2:
@@ -111,7 +99,7 @@ def arrange(groups: Coded | None, issues: Any, within: Sequence[Any]) -> Steps:
     keys = [*clocks, *(within if issues is not None else [])]
     if not keys or not len(keys[0]):
         return Steps(None, None, None)
-    order = None if groups is None and _in_order(keys) else sorted_order(keys)
+    order = None if groups is None and _in_order(keys) else sorted_order(list(map(_array, keys)))
     closes = None
     if issues is not None:
         closes = np.zeros(len(issues), bool)

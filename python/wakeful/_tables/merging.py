@@ -101,13 +101,14 @@ def side_by_side(
 
 def refuse_strangers(title: str, rows: pl.DataFrame, values: Floats, names: Names) -> None:
     """Forecasters of the same things who never meet, because they stamp their rows differently."""
-    awake = ~np.isnan(values if values.ndim == 2 else values[:, :, 0])
+    values = values if values.ndim == 2 else values[:, :, 0]
     if (
         len(rows) < 4
-        or awake[:: len(rows) // 100 + 1].all(axis=1).any()
+        or not np.isnan(values[:: len(rows) // 100 + 1]).any(axis=1).all()
         or rows["time"].dtype != pl.Datetime
     ):
         return
+    awake = ~np.isnan(values)
     met: Any = awake[:, int(awake.sum(axis=0).argmax())]
     while (wider := awake[:, awake[met].any(axis=0)].any(axis=1)).sum() > met.sum():
         met = wider

@@ -95,13 +95,15 @@ def agreed(parts: Parts, rows: pl.DataFrame, *, versions: bool, advice: Any) -> 
     return groups.sort(key) if versions else groups
 
 
-def filled_in(rows: pl.DataFrame) -> pl.DataFrame | None:
+def filled_in(rows: pl.DataFrame, each_time_once: bool) -> pl.DataFrame | None:
     """The rows, each with the outcome that any of its series and time has, if those are all equal.
 
     That is the usual case, and several times as quick as `agreed` and a join.
     """
     if "known" in rows.columns:
         return None
+    if each_time_once:
+        return rows
     firsts, codes = distinct([rows[name].to_numpy() for name in outcome_key(rows)])
     if len(firsts) == len(rows):
         return rows

@@ -24,7 +24,7 @@ from wakeful._time.reading import read_stamps
 from wakeful._time.stamps import Spelling, Stamps, UnclearDates, kind_of, require_same_kind, stacked
 from wakeful._wording import Refusal, option
 
-_ROWS_AT_ONCE = 2**16
+_FEWEST_ROWS, _MOST_ROWS = 2**15, 2**18
 
 
 class Parts:
@@ -189,12 +189,16 @@ class Parts:
             for sheet in self.sheets:
                 sheet.columns.pop(name, None)
         matrix = np.empty((len(self), len(columns)))
-        for top in range(0, len(self), _ROWS_AT_ONCE):
-            block = [cells.head(_ROWS_AT_ONCE).to_numpy() for cells in columns]
-            _core.fill_rows(matrix[top : top + _ROWS_AT_ONCE].reshape(-1), block)
-            columns[:] = [
-                cells.slice(_ROWS_AT_ONCE) for cells in columns if len(cells) > _ROWS_AT_ONCE
-            ]
+        top = 0
+        while columns and top < len(self):
+            # Within one of polars' chunks, an array is no copy.
+            size = min(max(columns[0].chunk_lengths()[0], _FEWEST_ROWS), _MOST_ROWS)
+            block = [cells.head(size).to_numpy() for cells in columns]
+            _core.fill_rows(matrix[top : top + size].reshape(-1), block)
+            columns[:], top = (
+                [cells.slice(size) for cells in columns if len(cells) > size],
+                top + size,
+            )
         return matrix
 
     def stamps(self, names: Sequence[Hashable], spelling: Spelling, rows: Any = None) -> Stamps:

@@ -38,6 +38,7 @@ from wakeful._tables.frames import (
     values_column,
 )
 from wakeful._tables.issues import refuse_hindsight
+from wakeful._tables.keys import distinct
 from wakeful._tables.options import Names, Options, Precedent
 from wakeful._tables.parts import shown_by
 from wakeful._tables.repeats import Repeats, has_repeats
@@ -78,6 +79,8 @@ class _Road:
         self.issued: Stamps | None = None
         self.week_start = self.options.before.week_start
         self.outcome_spelling = self.options.before.outcome_spelling
+        # Whether it is known that no two rows have one series and time.
+        self.each_time_once = False
         # Key columns whose cells are not those that were given.
         self.made: dict[Hashable, pl.Series] = {}
 
@@ -141,7 +144,7 @@ class _Road:
             rows = rows.with_columns(pl.col("context").fill_null(""))
         aligned = as_given = own is not None and firsts is None and self.issued is None
         if own is not None and not aligned:
-            filled_in = outcomes.filled_in(frame) if firsts is None else None
+            filled_in = outcomes.filled_in(frame, self.each_time_once) if firsts is None else None
             aligned, frame = (
                 filled_in is not None,
                 self._shared(frame) if filled_in is None else filled_in,
@@ -329,7 +332,14 @@ class _Road:
             keys = keys.with_columns([] if column is None else pl.Series(name, column.codes))
         if several := len(self.parts.sheets) > 1 and not is_long:
             keys = keys.with_columns(part=self.parts.numbers_of_parts)
-        if (is_long or self.issued is not None or self.roles.unnamed) and has_repeats(keys):
+        if self.issued is not None and not is_long and not several:
+            cells = [self.rows["series"].to_numpy(), self.time]
+            self.each_time_once = len(distinct(cells)[0]) == len(keys)
+        if (
+            (is_long or self.issued is not None or self.roles.unnamed)
+            and not self.each_time_once
+            and has_repeats(keys)
+        ):
             if is_long or self.issued is not None:
                 repeats(keys=keys).refuse(models)
             repeats(keys=keys).check_ties()

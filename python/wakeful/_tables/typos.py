@@ -3,6 +3,7 @@
 import numpy as np
 
 from wakeful._inputs.arrays import BadValue
+from wakeful._inputs.ordering import unique
 from wakeful._time.calendar import DAY
 from wakeful._time.stamps import Keys, Stamps, keys_of
 
@@ -18,7 +19,7 @@ def refuse_leap(stamps: Stamps, before: Keys, what: str, *, lasting: bool) -> No
     if not stamps.dated or not len(stamps):
         return
     keys = keys_of(stamps.instants)
-    days = np.unique(np.r_[before, np.unique(keys)] // DAY) * DAY
+    days = np.unique(np.r_[before, unique(keys)] // DAY) * DAY
     gaps = np.diff(days)
     if not len(gaps) or gaps.max() < _NEARLY_A_YEAR:
         return

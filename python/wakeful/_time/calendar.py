@@ -226,7 +226,8 @@ class Calendar:
         for name, months in [("year", 12), ("quarter", 3)] if step == "month" else []:
             if self.least_gap >= 28 * months * DAY and len(np.unique(counts % months)) == 1:
                 return Horizons((counts // months).astype(np.int64), name)
-        return Horizons(counts.astype(np.int64) if (counts % 1 == 0).all() else counts, unit)
+        whole = step != "number" or (counts % 1 == 0).all()
+        return Horizons(counts.astype(np.int64) if whole else counts, unit)
 
 
 def in_month(days: Keys) -> tuple[Any, Any]:

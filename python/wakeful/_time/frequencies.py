@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wakeful._inputs.arrays import Flags, Indices
+from wakeful._inputs.ordering import sorted_order, starts_of
 from wakeful._time.calendar import DAY, HOUR, Calendar, in_month
 from wakeful._time.stamps import Keys
 
@@ -45,23 +46,24 @@ class Frequencies:
         since = np.full(len(members), -1, np.int64)
         founded = -1 if found else np.inf
         # Most series are judged in their first issues, so the later rows are seldom sorted.
-        while start < len(series):
+        while start < len(series) and (members < 0).any():
             stop = int(np.searchsorted(issues, issues[min(2 * start, len(series) - 1)], "right"))
             rows, start = start + np.flatnonzero(members[series[start:stop]] < 0), stop
             if not len(rows):
                 continue
-            seen = np.r_[
-                np.c_[young, np.full(len(young), -1)],
-                np.c_[series[rows], times[rows], issues[rows]],
-            ]
-            judged, when, ranks, young = _judged(seen)
+            before = *young.T, np.full(len(young), -1)
+            seen = (
+                np.r_[x, now[rows]] for x, now in zip(before, (series, times, issues), strict=True)
+            )
+            judged, when, ranks, young = _judged(*seen)
             for rank in dict.fromkeys(ranks[np.lexsort([ranks, when])].tolist()):
                 if rank not in (*found, _UNEVEN):
                     founded = min(founded, when[ranks == rank].min())
                     found.append(rank)
             calendars = np.array([found.index(r) if r in found else 0 for r in range(_UNEVEN + 1)])
             members[judged], since[judged] = calendars[ranks], when
-        which = np.where(issues >= since[series], members[series], UNJUDGED)
+        which, early = members[series], slice(np.searchsorted(issues, since.max(initial=-1)))
+        which[early][issues[early] < since[series[early]]] = UNJUDGED
         evidence = (which >= 0) | (issues < founded)
         return (
             replace(self, found=tuple(found), members=members, young=young),
@@ -70,24 +72,29 @@ class Frequencies:
         )
 
 
-def _judged(seen: Keys) -> tuple[Indices, Keys, Keys, Keys]:
+def _judged(owner: Keys, times: Keys, issues: Keys) -> tuple[Indices, Keys, Keys, Keys]:
     """Of rows of series, time and issue: the series that have enough times, the issue by which
     they had them and their frequencies; and the other series with their times."""
-    seen = seen[np.lexsort(seen.T[::-1])]
-    seen = seen[np.r_[True, (seen[1:, :2] != seen[:-1, :2]).any(axis=1)]]
-    series, starts, counts = np.unique(seen[:, 0], return_index=True, return_counts=True)
-    enough, by_issue = counts >= _ENOUGH, seen[np.lexsort([seen[:, 2], seen[:, 0]]), 2]
-    when = np.where(enough, by_issue[np.minimum(starts + _ENOUGH - 1, len(seen) - 1)], -2)
-    young = seen[np.repeat(~enough, counts), :2]
-    owner, times, _ = seen[seen[:, 2] <= np.repeat(when, counts)].T
+    order = sorted_order([owner, times, issues])
+    owner, times = owner[order], times[order]
+    first = np.r_[True, (owner[1:] != owner[:-1]) | (times[1:] != times[:-1])]
+    owner, times, issues = owner[first], times[first], issues[order[first]]
+    starts = starts_of(owner)
+    series, counts = owner[starts], np.diff(starts, append=len(owner))
+    enough, by_issue = counts >= _ENOUGH, issues[sorted_order([owner, issues])]
+    when = np.where(enough, by_issue[np.minimum(starts + _ENOUGH - 1, len(owner) - 1)], -2)
+    few, counted = np.repeat(~enough, counts), issues <= np.repeat(when, counts)
+    young, owner, times = np.c_[owner[few], times[few]], owner[counted], times[counted]
     if not len(owner):
         return series[:0], when[:0], when[:0], young
     within = np.flatnonzero(owner[1:] == owner[:-1])
     firsts = np.searchsorted(owner[within], series[enough])
-    gaps, (day, last) = np.diff(times)[within], in_month(times // DAY)
+    gaps = np.diff(times)[within]
     least, most = np.minimum.reduceat(gaps, firsts), np.maximum.reduceat(gaps, firsts)
-    aligned = ((day[1:] == day[:-1]) | (last[1:] & last[:-1]))[within]
-    monthly = np.logical_and.reduceat(aligned, firsts)
+    if (monthly := least >= 28 * HOUR).any():
+        day, last = in_month(times // DAY)
+        aligned = ((day[1:] == day[:-1]) | (last[1:] & last[:-1]))[within]
+        monthly = np.logical_and.reduceat(aligned, firsts)
     cases = [
         least < 20 * HOUR,
         least < 28 * HOUR,

@@ -50,7 +50,7 @@ impl Table {
         Self { forecasts, width, outcomes, awake }
     }
 
-    /// Flat: the combined, the average's and the median's loss by row, and five sums by expert.
+    /// Flat: the combined, the average's and the median's column of losses, and five sums by expert.
     fn score<'py>(
         &self,
         py: Python<'py>,
@@ -61,8 +61,10 @@ impl Table {
         let (losses, predictions): (Vec<Loss>, _) = (settings(losses)?, slice(&predictions)?);
         self.with(py, |table| {
             let mut by_row = output(py, 3 * table.rows())?;
-            let rows = by_row.as_slice_mut()?.as_chunks_mut().0;
-            let sums = long_call(py, None, |watch| combiner::score(&losses, table, predictions, limits, rows, watch))?;
+            let rows = by_row.as_slice_mut()?;
+            let sums = long_call(py, None, |watch| {
+                combiner::score(&losses, table, predictions, limits, rows, watch)
+            })?;
             Ok([finished(by_row), PyArray1::from_vec(py, sums.into_flattened())])
         })
     }

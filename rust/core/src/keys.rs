@@ -48,11 +48,21 @@ impl<'a> Codes<'a> {
     }
 
     fn refine<T: Copy + Into<i64>>(&mut self, values: &[T]) {
+        if values.is_empty() {
+            return;
+        }
         let values = values.iter().map(|&value| value.into());
         let ends = |(low, high): (i64, i64), value: i64| (low.min(value), high.max(value));
         let (low, high) = values.clone().fold((i64::MAX, i64::MIN), ends);
-        if high.abs_diff(low) < self.codes.len() as u64 {
-            self.append(high.abs_diff(low) + 1, values.map(|value| value - low));
+        let (span, rows) = (high.abs_diff(low), self.codes.len() as u64);
+        if span < rows {
+            self.append(span + 1, values.map(|value| value.wrapping_sub(low)));
+        } else if let Some(step) = common_step(values.clone(), low, span, rows) {
+            let inverse = 1.0 / step as f64;
+            self.append(
+                span / step + 1,
+                values.map(|value| steps_in(value.wrapping_sub(low), inverse)),
+            );
         } else if values.clone().is_sorted() {
             let ranks = values.scan((low, 0), |(last, rank), value| {
                 *rank += i64::from(std::mem::replace(last, value) != value);
@@ -61,7 +71,10 @@ impl<'a> Codes<'a> {
             self.append(ranks.clone().last().map_or(1, |last| last as u64 + 1), ranks);
         } else {
             let ranks = ranks(values.clone());
-            self.append(ranks.len() as u64, remembering(values, |value| ranks.get(&value).copied()));
+            self.append(
+                ranks.len() as u64,
+                remembering(values, |value| ranks.get(&value).copied()),
+            );
         }
     }
 
@@ -85,6 +98,32 @@ impl<'a> Codes<'a> {
     fn most_places(&self) -> u64 {
         PLACES * self.codes.len().max(1) as u64
     }
+}
+
+/// The longest step on whose grid all the values lie, as times do, if it takes fewer than `most`
+/// to `span` them. `low` is the least value.
+fn common_step(values: impl Iterator<Item = i64>, low: i64, span: u64, most: u64) -> Option<u64> {
+    let mut step = i64::try_from(span).ok()?;
+    let mut inverse = 1.0 / step as f64;
+    for distance in values.map(|value| value.wrapping_sub(low)) {
+        if steps_in(distance, inverse).wrapping_mul(step) != distance {
+            let mut other = distance;
+            while other != 0 {
+                (step, other) = (other, step.wrapping_rem(other));
+            }
+            inverse = 1.0 / step as f64;
+            if step <= 0 || span / step as u64 >= most {
+                return None;
+            }
+        }
+    }
+    (step > 0).then_some(step as u64)
+}
+
+/// The nearest whole number of steps. There are too few for rounding to matter.
+#[inline(always)]
+fn steps_in(distance: i64, inverse: f64) -> i64 {
+    (distance as f64 * inverse + 0.5) as i64
 }
 
 /// Each distinct value's place among them.

@@ -109,7 +109,8 @@ impl Seasons {
     #[inline(always)]
     pub fn learn(&mut self, task: usize, minute: f64, values: [f64; 2]) -> [f64; 2] {
         let last = std::mem::replace(grown(&mut self.lasts, task, || f64::NAN), minute);
-        let (step, mut before) = (if last.is_nan() { 0.0 } else { (minute - last).abs() }, [0.0; 2]);
+        let (step, mut before) =
+            (if last.is_nan() { 0.0 } else { (minute - last).abs() }, [0.0; 2]);
         for (cycle, (length, width)) in CYCLES.into_iter().enumerate() {
             let begun = self.cycles.get(task).is_some_and(|means| !means[cycle].0.is_empty());
             if !begun && (step == 0.0 || step > length / 2.0) {
@@ -131,6 +132,15 @@ impl Seasons {
             }
         }
         before
+    }
+
+    /// The memory that the means take.
+    pub fn bytes(&self) -> usize {
+        self.cycles
+            .iter()
+            .flatten()
+            .map(|means| size_of::<Means>() + size_of_val(&means.0[..]))
+            .sum()
     }
 
     /// For a task whose values are now in other units.

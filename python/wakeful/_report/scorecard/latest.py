@@ -24,7 +24,7 @@ def forecast_table(record: Record, rows: Indices, title: str) -> Table:
 
 
 def add_open_rows(summary: SummaryParts, record: Record) -> None:
-    rows = record.steps.rows(np.flatnonzero(np.isnan(record.steps.of(record.table.outcomes))))
+    rows = record.steps.rows(np.flatnonzero(record.steps.of(np.isnan(record.table.outcomes))))
     if len(rows):
         title = OPEN_ROWS + f" (the last {_SHOWN} of {len(rows):,})" * (len(rows) > _SHOWN)
         summary.tables.append(forecast_table(record, rows[-_SHOWN:], title))

@@ -19,7 +19,7 @@ from wakeful._report.scorecard import (
     run,
 )
 from wakeful._scores.alerts.found import Alerts
-from wakeful._scores.alerts.window import checked_rows
+from wakeful._scores.alerts.window import checked_steps
 from wakeful._scores.coverage import bands
 from wakeful._scores.latest import latest_rows, separate_series
 from wakeful._scores.record import Record
@@ -151,7 +151,7 @@ def _broken(record: Record, found: Alerts) -> Iterator[Part]:
         yield "There is no alert in the newest rows."
     if earlier := alerts.earlier_counts(found):
         yield earlier
-    if (checked := len(checked_rows(record))) < len(record.table):
+    if (checked := len(checked_steps(record))) < len(record.table):
         yield f"The feeds were checked in the latest {checked:,} rows."
     if listed := alerts.latest(record, found, _LISTED):
         title = f"All {counted(found.count, 'alert')}, newest first"

@@ -90,7 +90,10 @@ def _latest_steps(record: Record) -> slice | None:
 def latest_weights(record: Record) -> Floats | None:
     if (steps := _latest_steps(record)) is None:
         return None
-    return np.asarray(np.nanmean(record.last_weights[steps], axis=(0, 2)))
+    # A row has weights for all or for none.
+    weights = record.last_weights[steps]
+    played = ~np.isnan(weights[:, 0, 0])
+    return np.asarray((weights if played.all() else weights[played]).mean(axis=0).mean(axis=1))
 
 
 def add_trust(summary: SummaryParts, record: Record) -> None:
@@ -104,8 +107,9 @@ def add_trust(summary: SummaryParts, record: Record) -> None:
     rows = record.steps.rows(
         np.arange(steps.start, steps.stop) + len(table) - len(record.last_weights)
     )
-    values = table.forecasts.values[rows].reshape(len(rows), len(names), -1)
-    asleep = np.flatnonzero(np.isnan(values[:, :, 0]).all(axis=0))
+    values = table.forecasts.values.reshape(len(table), len(names), -1)[:, :, 0]
+    asleep = np.flatnonzero(np.isnan(values[rows[-1]]))
+    asleep = asleep[np.isnan(values[rows[:, None], asleep]).all(axis=0)]
     lately = np.nansum(np.abs(record.last_weights[-1000:, asleep, 0]), axis=0)
     absent = listing((names[n] for n in asleep[np.argsort(-lately, kind="stable")]), 3)
     remark = f"; there is no forecast from {absent}" if absent else ""

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
+from wakeful._inputs.ordering import starts_of
 from wakeful._scores.alerts.found import Found
 from wakeful._scores.alerts.memory import FEED_ISSUES, FIGURES, Memory
-from wakeful._scores.alerts.window import Window, starts_of
+from wakeful._scores.alerts.window import Window, medians
 
 # What an expert gave in an issue: the share of the rows, its mean weight, a number that changes
 # with any of its values, how many of them tell nothing new, whether they could be chance, and the
@@ -47,11 +48,14 @@ class Feeds:
         figures = np.zeros((*counts.shape, FIGURES))
         figures[:, :, _SHARE] = counts / sizes[:, None]
         figures[:, :, _WEIGHT] = np.add.reduceat(weights, starts) / np.maximum(counts, 1)
-        marks = np.where(given, values, 0) * np.sqrt(ranks + 1)[:, None]
+        marks = values * np.sqrt(ranks + 1)[:, None]
+        marks[~given] = 0
         figures[:, :, _PRINT] = np.add.reduceat(marks, starts)
         flat = np.fmin.reduceat(values, starts) == np.fmax.reduceat(values, starts)
-        centre = self._window.centre
-        level = np.minimum.reduceat(centre, starts) == np.maximum.reduceat(centre, starts)
+        level = medians(values[starts]) == medians(values[starts + sizes - 1])
+        if level.any():
+            centre = medians(values)
+            level = np.minimum.reduceat(centre, starts) == np.maximum.reduceat(centre, starts)
         series = np.add.reduceat(_changes(self._window.series[:, None], starts), starts)
         telling = np.where(series >= _FLAT_SERIES, series, counts * (counts >= _FLAT_ROWS))
         figures[:, :, _STALE] = flat * (counts > 2) * np.maximum(np.minimum(telling, counts) - 1, 0)
@@ -64,8 +68,8 @@ class Feeds:
     def _idle_shares(self, flat: Flags, sizes: Indices) -> Floats:
         """Of the rows whose forecasts are not all 0, those with a forecast or outcome of 0."""
         window = self._window
-        zeros = ((window.values == 0) & ~np.repeat(flat, sizes, axis=0)).any(axis=1)
-        live = (np.abs(window.values) > 0).any(axis=1)
+        zeros = ((window.values == 0) & ~np.repeat(flat.T, sizes, axis=1).T).any(axis=1)
+        live = ((window.values > 0) | (window.values < 0)).any(axis=1)
         idle = live & (zeros | (window.outcomes == 0))
         counts = np.add.reduceat(np.c_[idle, live], self._starts, dtype=np.intp)
         return np.asarray(counts[:, 0] / np.maximum(counts[:, 1], 1))
@@ -214,7 +218,8 @@ class Feeds:
 
 def _changes(values: Floats | Indices, starts: Indices) -> Flags:
     """Whether each row starts an issue or differs from the row before, by columns."""
-    changes: Flags = values != np.roll(values, 1, axis=0)
+    changes = np.empty_like(values, bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
     changes[starts] = True
     return changes
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
+from wakeful._inputs.ordering import starts_of
 from wakeful._scores.alerts.memory import COVERAGE_ISSUES, Memory
-from wakeful._scores.alerts.window import Window, starts_of
+from wakeful._scores.alerts.window import Window
 from wakeful._scores.coverage import main_band
 from wakeful._scores.record import Record
 from wakeful._tables.keys import distinct, positions_in

@@ -11,7 +11,7 @@ from wakeful._scores.alerts.feeds import Feeds
 from wakeful._scores.alerts.found import KINDS, Alerts, Found
 from wakeful._scores.alerts.memory import Memory
 from wakeful._scores.alerts.outcomes import Arrived
-from wakeful._scores.alerts.window import Window, single_values
+from wakeful._scores.alerts.window import BLOCK_VALUES, Window, single_values
 from wakeful._scores.coverage import main_band
 from wakeful._scores.record import Earlier, Record
 from wakeful._settings import traits
@@ -141,17 +141,15 @@ class _Watch:
 
     def _weights(self, window: Window) -> Floats:
         """NaN where the run did not keep them."""
-        record, kept = self.record, self.record.last_weights
-        steps, first = window.rows, len(record.table) - len(kept)
-        if (order := record.steps.order) is not None:
-            places = np.full(len(order), -1)
-            places[order[first:]] = np.arange(first, len(order))
-            steps = places[steps]
-        steps = steps - first
-        weights, held = np.zeros(window.values.shape), np.flatnonzero(steps >= 0)
-        weights[steps < 0] = np.nan
-        if len(held):
-            weights[held[:, None], self.slots] = np.abs(kept[steps[held]]).mean(axis=2)
+        kept, weights = self.record.last_weights, np.zeros_like(window.values)
+        places = window.steps - (len(self.record.table) - len(kept))
+        size = BLOCK_VALUES // max(kept[:1].size, 1) + 1
+        for top in range(0, len(places) if len(kept) else 0, size):
+            block = np.abs(kept[np.maximum(places[top : top + size], 0)])
+            weights[top : top + size, self.slots] = (
+                block[:, :, 0] if block.shape[2] == 1 else block.mean(axis=2)
+            )
+        weights[places < 0] = np.nan
         return weights
 
     def _known_earlier(self, window: Window) -> Flags:
@@ -168,6 +166,8 @@ class _Watch:
 
     def _of_outcomes(self, wild: Keys) -> list[Found]:
         record, memory, daily = self.record, self.memory, self.daily
+        if daily is None and not len(wild) and main_band(record) is None:
+            return []
         seen = outcomes.judged(
             record, self.window, memory, None if daily is None else daily.arrived
         )

@@ -57,10 +57,13 @@ mod tests {
     #[test]
     fn every_bit_comes_back_and_damage_is_seen() {
         for length in [1, 55, 64, 65, 200] {
-            let other: Vec<f64> = (0..length).map(|place| [0.0, f64::NAN, 1.0][place % 3]).collect();
+            let other: Vec<f64> =
+                (0..length).map(|place| [0.0, f64::NAN, 1.0][place % 3]).collect();
             for every in [1, 2, 7, 1000] {
-                let number = |place: usize| if place % every == 0 { -other[place] } else { other[place] };
-                let (row, mut values): (Vec<f64>, _) = ((0..length).map(number).collect(), other.clone());
+                let number =
+                    |place: usize| if place % every == 0 { -other[place] } else { other[place] };
+                let (row, mut values): (Vec<f64>, _) =
+                    ((0..length).map(number).collect(), other.clone());
                 dispatch!(simd => append(simd, &row, &mut values));
                 assert_eq!(values.len(), length + length.div_ceil(RUN) + length.div_ceil(every));
                 let bits = |row: &[f64]| row.iter().map(|x| x.to_bits()).collect::<Vec<_>>();

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::limits::Limits;
-use super::plan::{Clock, Output, Plan, Wild};
+use super::plan::{Clock, Output, Setting, Wild};
 use super::raw_forecast::RawForecast;
-use super::row::{Row, Shape};
+use super::row::Row;
 use super::waiting::{Entry, Waiting};
 use crate::calibration::{Calibration, Experts};
 use crate::experts::Ensemble;
@@ -17,33 +17,43 @@ pub(super) struct Issuer<'a, 'b> {
     pub calibration: &'a Calibration,
     pub limits: &'a mut Limits,
     pub waiting: &'a mut Waiting,
-    pub shape: Shape,
-    pub plan: &'a Plan<'a>,
-    pub first_weighed: usize,
-    pub first_serial: u64,
-    /// On a clock that counts issues, when this one's outcomes are known.
-    pub known: i64,
-    pub output: &'a mut Output<'b>,
-    pub wild: &'a mut Wild,
+    pub setting: &'a Setting<'a>,
+    /// On a clock that counts issues, when this one's outcomes are known. `None` if rows that have
+    /// an outcome are about to be learned, and so need not wait.
+    pub known: Option<i64>,
+    pub results: &'a mut Results<'b>,
+}
+
+/// What a run writes.
+pub(super) struct Results<'a> {
+    output: Output<'a>,
+    pub wild: Wild,
     /// Working space for a row's numbers.
-    pub numbers: &'a mut Vec<f64>,
+    numbers: Vec<f64>,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(output: Output<'a>) -> Self {
+        Self { output, wild: Wild::default(), numbers: Vec::new() }
+    }
 }
 
 impl Issuer<'_, '_> {
+    pub fn issue(&mut self, raw_forecasts: &mut [RawForecast]) {
+        dispatch!(simd => self.issue_on(simd, raw_forecasts));
+    }
+
     #[simd]
-    pub fn issue<S: Simd>(
-        &mut self,
-        simd: S,
-        steps: Range<usize>,
-        raw_forecasts: &mut [RawForecast],
-    ) {
-        for (step, raw_forecast) in steps.zip(raw_forecasts) {
+    fn issue_on<S: Simd>(&mut self, simd: S, raw_forecasts: &mut [RawForecast]) {
+        for raw_forecast in raw_forecasts {
+            let step = raw_forecast.step;
             self.write(simd, step, raw_forecast);
             self.write_weights(step, &raw_forecast.weights);
-            self.wild
+            self.results
+                .wild
                 .forecasts
                 .extend(raw_forecast.wild.iter().map(|&expert| [step as i64, expert as i64]));
-            if self.plan.learn {
+            if self.setting.plan.learn {
                 self.keep(step, raw_forecast);
             }
         }
@@ -52,9 +62,11 @@ impl Issuer<'_, '_> {
     #[inline(always)]
     fn write<S: Simd>(&mut self, simd: S, step: usize, raw_forecast: &mut RawForecast) {
         let (row, loss) = (&mut raw_forecast.row, self.ensemble.loss());
-        let prediction = &mut self.output.predictions[of_step(step, self.shape.width)];
-        let offsets = &mut self.output.offsets[of_step(step, raw_forecast.offsets.len())];
-        let calibrated = &mut self.output.calibrated[of_step(step, self.calibration.outputs())];
+        let prediction =
+            &mut self.results.output.predictions[of_step(step, self.setting.shape.width)];
+        let offsets = &mut self.results.output.offsets[of_step(step, raw_forecast.offsets.len())];
+        let calibrated =
+            &mut self.results.output.calibrated[of_step(step, self.calibration.outputs())];
         copy(&row.prediction, prediction);
         copy(&raw_forecast.offsets, offsets);
         let meant = prediction[0] < 0.0 && self.ensemble.rule().abilities().extrapolates;
@@ -69,7 +81,7 @@ impl Issuer<'_, '_> {
         }
         row.point = prediction[0];
 
-        let memo = &mut row.memos[self.shape.ensembles];
+        let memo = &mut row.memos[self.setting.shape.ensembles];
         memo.clear();
         if !calibrated.is_empty() {
             let experts = Experts { values: &row.components[0], weights: &raw_forecast.counted };
@@ -83,9 +95,9 @@ impl Issuer<'_, '_> {
 
     #[inline(always)]
     fn write_weights(&mut self, step: usize, of_ensembles: &[Vector]) {
-        let (slots, weights) = (self.plan.slots, &mut *self.output.weights);
+        let (slots, weights) = (self.setting.plan.slots, &mut *self.results.output.weights);
         let size = slots.len() * of_ensembles.len();
-        let Some(place) = step.checked_sub(self.first_weighed) else { return };
+        let Some(place) = step.checked_sub(self.setting.first_weighed) else { return };
         let weights = &mut weights[of_step(place, size)];
         for (ensemble, own) in of_ensembles.iter().enumerate() {
             let (targets, own) =
@@ -96,18 +108,19 @@ impl Issuer<'_, '_> {
 
     #[inline(always)]
     fn keep(&mut self, step: usize, raw_forecast: &mut RawForecast) {
-        let (row, plan, source) = (&raw_forecast.row, self.plan, self.plan.row(step));
+        let (row, plan, source) =
+            (&raw_forecast.row, &self.setting.plan, self.setting.plan.row(step));
         if raw_forecast.negative {
             self.limits.note_negative(row.cell.series);
         }
-        // With nobody awake, only a Bayesian rule has anything to do: it shares, and time passes.
-        if row.point.is_nan() && !self.ensemble.rule().is_bayesian() {
+        if !teaches(row, self.ensemble) || (self.known.is_none() && !row.outcome.is_nan()) {
             return;
         }
+        let [time, issued] = plan.moments(step);
         let entry = Entry {
-            time: plan.keys.map_or(0, |keys| keys.times[source]),
-            issued: plan.keys.map_or(0, |keys| keys.issued[source]),
-            serial: self.first_serial.saturating_add(step as u64),
+            time,
+            issued,
+            serial: self.setting.first_serial.saturating_add(step as u64),
             outcome: row.outcome,
             task: row.cell.task as u32,
             series: row.cell.series as u32,
@@ -117,11 +130,11 @@ impl Issuer<'_, '_> {
         };
         if !row.outcome.is_nan() {
             let known = match plan.clock {
-                Clock::Counting => self.known,
+                Clock::Counting => self.known.unwrap_or_default(),
                 Clock::Counted { known, .. } | Clock::Dated { known, .. } => known[source],
             };
-            row.pack(self.numbers);
-self.waiting.due_at(known).push(entry, self.numbers);
+            row.pack(&mut self.results.numbers);
+            self.waiting.due_at(known).push(entry, &self.results.numbers);
         } else if plan.keys.is_some() {
             self.keep_open(step, entry, raw_forecast);
         }
@@ -133,7 +146,8 @@ self.waiting.due_at(known).push(entry, self.numbers);
         let block = self.waiting.open.entry(entry.time).or_default();
         if let Some(&before) = block.find(entry.series, Some(entry.issued)).first() {
             let mut stored = Row::default();
-            stored.unpack(block.numbers(before as usize, &mut Vector::default()), self.shape);
+            stored
+                .unpack(block.numbers(before as usize, &mut Vector::default()), self.setting.shape);
             if raw_forecast.row.repeats(&stored) {
                 return;
             }
@@ -141,17 +155,23 @@ self.waiting.due_at(known).push(entry, self.numbers);
         }
         // A copy of the model may have made this forecast.
         raw_forecast.row.learned_before = f64::NAN;
-        let numbers = &mut *self.numbers;
+        let numbers = &mut self.results.numbers;
         raw_forecast.row.pack(numbers);
-        numbers.extend(&self.output.predictions[of_step(step, self.shape.width)]);
-        numbers.extend(&self.output.offsets[of_step(step, raw_forecast.offsets.len())]);
-        numbers.extend(&self.output.calibrated[of_step(step, self.calibration.outputs())]);
-        for expert in 0..self.shape.experts {
+        numbers.extend(&self.results.output.predictions[of_step(step, self.setting.shape.width)]);
+        numbers.extend(&self.results.output.offsets[of_step(step, raw_forecast.offsets.len())]);
+        numbers.extend(&self.results.output.calibrated[of_step(step, self.calibration.outputs())]);
+        for expert in 0..self.setting.shape.experts {
             numbers.extend(raw_forecast.weights.iter().map(|weights| weights[expert]));
         }
         block.push(entry, numbers);
         self.waiting.tidy(entry.time);
     }
+}
+
+/// With nobody awake, only a Bayesian rule has anything to do: it shares, and time passes.
+#[inline(always)]
+pub(super) fn teaches(row: &Row, ensemble: &Ensemble) -> bool {
+    !row.point.is_nan() || ensemble.rule().is_bayesian()
 }
 
 /// Where a step's values are, in a result that has `each` for every step.

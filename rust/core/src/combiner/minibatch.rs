@@ -2,23 +2,19 @@
 
 use std::ops::Range;
 
+use super::census::{Census, rank, sort_dated};
 use super::model::Combiner;
 use super::plan::Wild;
 use super::row::{Row, Shape, components_of};
 use super::waiting::{Block, Entry};
 use super::workers::Workers;
 use crate::Result;
-use crate::cell::{HorizonBatch, Minibatch, grown};
+use crate::cell::Minibatch;
 use crate::error::intact;
 use crate::experts::{FrozenRule, PendingUpdate, Round};
-use crate::keys::{self, Key};
 use crate::relay::Relay;
 use crate::simd::*;
 
-/// For each value in a forecast. Part of every row is learned in order, so more would only wait.
-const MOST_THREADS: usize = 4;
-/// So many rows are sorted sooner by comparing them than by numbering their keys.
-const FEW_ROWS: usize = 1024;
 /// A row is asked for from memory this many rows before it is needed.
 const AHEAD: usize = 6;
 
@@ -26,12 +22,7 @@ const AHEAD: usize = 6;
 #[derive(Default)]
 pub(super) struct Minibatches {
     rows: MinibatchRows,
-    /// For each horizon, the minibatch's rows.
-    by_horizon: Vec<usize>,
-    /// For each context and horizon, those and how many of them have been learned.
-    batches: Vec<Vec<(usize, usize)>>,
-    /// For each series that has any, the minibatch's rows.
-    by_series: Vec<u32>,
+    census: Census,
     relay: Relay<Desk>,
 }
 
@@ -56,28 +47,6 @@ impl MinibatchRows {
         &self.blocks[block as usize].entries[at as usize]
     }
 
-    /// Puts the rows in order of issue, their series' rank, and time.
-    #[inline(always)]
-    fn sort_dated(&mut self, ranks: &[u32]) -> Result<()> {
-        let Self { blocks, order } = self;
-        let rank = |entry: &Entry| ranks.get(entry.series as usize).copied().unwrap_or(entry.series);
-        if order.len() <= FEW_ROWS {
-            order.sort_by_key(|&(block, row)| {
-                let entry = &blocks[block as usize].entries[row as usize];
-                (entry.issued, rank(entry), entry.time)
-            });
-            return Ok(());
-        }
-        let entries = blocks.iter().flat_map(|block| &block.entries);
-        let (issued, ranks, times): (Vec<_>, Vec<_>, Vec<_>) =
-            entries.map(|entry| (entry.issued, rank(entry), entry.time)).collect();
-        let mut places = vec![0; order.len()];
-        let keys = [Key::Wide(&issued), Key::Narrow(&ranks), Key::Wide(&times)];
-keys::order(&keys, &mut vec![0; order.len()], &mut places)?;
-        *order = places.into_iter().map(|place| order[place]).collect();
-        Ok(())
-    }
-
     /// Unpacks rows and, with a frozen rule, prepares their updates.
     #[simd]
     fn prepare<S: Simd>(
@@ -100,14 +69,7 @@ keys::order(&keys, &mut vec![0; order.len()], &mut places)?;
             intact(row.unpack(numbers, shape).is_some(), "waiting row")?;
             (row.cell, row.outcome) = (entry.cell(), entry.outcome);
             if let Some(frozen_rule) = frozen_rule {
-                let round = Round::at(row.cell, row.forecasts(0..shape.width), frozen_rule.loss());
-                frozen_rule.pending_update(
-                    simd,
-                    &round,
-                    &row.memos[0],
-                    row.outcome,
-                    pending_update,
-                )?;
+                row.prepare(frozen_rule, pending_update)?;
             }
         }
         Ok(())
@@ -125,11 +87,9 @@ impl Combiner {
         (wild, first): (&mut Wild, u64),
     ) -> Result<()> {
         while self.next_minibatch(cutoff, ranks, minibatches)? {
-            let (Minibatches { rows, by_horizon, batches, by_series, relay }, shape) =
-                (&mut *minibatches, self.shape());
+            let (Minibatches { rows, census, relay }, shape) = (&mut *minibatches, self.shape());
             let count = rows.order.len();
-            let mut shares = workers.share(0..count);
-            shares.threads = shares.threads.min(MOST_THREADS * shape.width);
+            let shares = workers.learning(shape).share(0..count);
             let frozen_rule =
                 if shares.threads > 1 { self.ensembles[0].frozen_rule() } else { None };
             let frozen_rule = frozen_rule.as_ref();
@@ -140,14 +100,7 @@ impl Combiner {
                     dispatch!(simd => self.ensembles[0].prefetch(simd, cells));
                 }
                 for (index, (row, pending_update)) in shares.block(block).zip(&desk.rows) {
-                    let (in_batch, done) = &mut batches[row.cell.context][row.cell.horizon];
-                    *done += 1;
-                    let minibatch = Minibatch {
-                        rows: count,
-                        alike: [by_horizon[row.cell.horizon], by_series[row.cell.series] as usize],
-                        last: index + 1 == count,
-                        batch: HorizonBatch { rows: *in_batch, last: done == in_batch },
-                    };
+                    let minibatch = census.next(row.cell);
                     self.learn(row, frozen_rule.map(|_| &*pending_update), minibatch)?;
                     if self.scratch.wild_outcome {
                         wild.outcomes.push(rows.entry(index).place(first));
@@ -183,7 +136,8 @@ impl Combiner {
                     {
                         continue;
                     }
-                    let round = Round::at(entry.cell(), row.forecasts(part.clone()), ensemble.loss());
+                    let round =
+                        Round::at(entry.cell(), row.forecasts(part.clone()), ensemble.loss());
                     if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, pending_update))
                     {
                         found.push(entry.place(first));
@@ -207,8 +161,7 @@ impl Combiner {
         ranks: &[u32],
         minibatches: &mut Minibatches,
     ) -> Result<bool> {
-        let Minibatches { rows, by_horizon, batches, by_series, .. } = minibatches;
-        let MinibatchRows { blocks, order } = rows;
+        let Minibatches { rows: MinibatchRows { blocks, order }, census, .. } = minibatches;
         blocks.clear();
         while let Some(due) = self.waiting.due.first_entry().filter(|due| *due.key() <= cutoff) {
             blocks.push(due.remove());
@@ -217,33 +170,25 @@ impl Combiner {
             }
         }
         if blocks.is_empty() {
- return Ok(false);
-}
+            return Ok(false);
+        }
         order.clear();
-        by_horizon.clear();
-        batches.iter_mut().for_each(Vec::clear);
         for (index, block) in blocks.iter().enumerate() {
-            for (row, entry) in block.entries.iter().enumerate() {
-                order.push((index as u32, row as u32));
-                let cell = entry.cell();
-                *grown(by_horizon, cell.horizon, || 0) += 1;
-                grown(grown(batches, cell.context, Vec::new), cell.horizon, || (0, 0)).0 += 1;
-                *grown(by_series, cell.series, || 0) = 0;
-            }
+            order.extend((0..block.entries.len()).map(|row| (index as u32, row as u32)));
         }
-        for entry in blocks.iter().flat_map(|block| &block.entries) {
-            by_series[entry.series as usize] += 1;
-        }
+        census.take(blocks.iter().flat_map(|block| &block.entries).map(Entry::cell));
+        let entry = |&(block, row): &(u32, u32)| &blocks[block as usize].entries[row as usize];
         if self.dated {
-            rows.sort_dated(ranks)?;
+            sort_dated(order, |at| {
+                (entry(at).issued, rank(ranks, entry(at).series), entry(at).time)
+            })?;
         } else {
-            order.sort_by_key(|&(block, row)| blocks[block as usize].entries[row as usize].serial);
+            order.sort_by_key(|at| entry(at).serial);
         }
         Ok(true)
     }
 
-    #[inline(always)]
-    fn learn(
+    pub(super) fn learn(
         &mut self,
         row: &Row,
         pending_update: Option<&PendingUpdate>,

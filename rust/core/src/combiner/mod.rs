@@ -1,6 +1,8 @@
 //! Combining forecasts that are issued at one time and learned at another, without look-ahead.
 
 mod abridged;
+mod at_once;
+mod census;
 mod groups;
 mod issue;
 mod limits;
@@ -13,6 +15,7 @@ mod row;
 mod run;
 mod score;
 mod table;
+mod table_game;
 mod upgrade;
 mod waiting;
 mod workers;

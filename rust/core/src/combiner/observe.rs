@@ -43,19 +43,22 @@ impl Combiner {
     pub fn recall(&mut self, table: Table, plan: Plan) -> Result<Recalled> {
         self.check_input(&table, &plan)?;
         let mut found = Recalled::default();
-        let Some(keys) = plan.keys.filter(|_| !self.waiting.open.is_empty()) else { return Ok(found) };
+        let Some(keys) = plan.keys.filter(|_| !self.waiting.open.is_empty()) else {
+            return Ok(found);
+        };
         let mut shape = self.shape();
         shape.experts =
             plan.slots.iter().fold(shape.experts, |experts, slot| experts.max(slot + 1));
         let (size, loss, largest) =
             (self.report_size(shape.experts), self.loss().clone(), largest_for(self.rule()));
-        let (mut stored, mut given, mut space) = (Row::default(), Row::default(), Vector::default());
+        let (mut stored, mut given, mut space) =
+            (Row::default(), Row::default(), Vector::default());
         for step in 0..plan.steps(&table) {
             let (row, series) = (plan.row(step), plan.cell(step).series as u32);
             let Some(block) = self.waiting.open.get_mut(&keys.times[row]) else { continue };
             let Some(&at) = block.find(series, Some(keys.issued[row])).first() else { continue };
             let numbers = block.numbers(at as usize, &mut space);
-let report = stored.unpack(numbers, shape).unwrap_or_default();
+            let report = stored.unpack(numbers, shape).unwrap_or_default();
             dispatch!(simd => given.load(simd, &table, row, Some(plan.slots), shape.experts, &loss, largest));
             found.steps.push(step);
             found.changed.push(!given.repeats(&stored));

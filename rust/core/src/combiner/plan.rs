@@ -1,6 +1,8 @@
 //! What a run is asked to do, and where it writes.
 
+use super::row::Shape;
 use super::table::Table;
+use super::workers::Workers;
 use crate::cell::Cell;
 
 const MICROSECONDS_A_MINUTE: i64 = 60_000_000;
@@ -74,10 +76,24 @@ impl Plan<'_> {
         self.order.map_or(step, |order| order[step])
     }
 
+    /// A step's time and issue, or zeros if there are no keys.
     #[inline(always)]
-    pub(super) fn cell(&self, step: usize) -> Cell {
+    pub(super) fn moments(&self, step: usize) -> [i64; 2] {
+        let row = self.row(step);
+        self.keys.map_or([0; 2], |keys| [keys.times[row], keys.issued[row]])
+    }
+
+    /// A step's task, series and horizon.
+    #[inline(always)]
+    pub(super) fn numbers(&self, step: usize) -> [u32; 3] {
         let task = self.tasks.map_or(0, |tasks| tasks[step]);
         let [series, horizon] = self.cells.get(task as usize).copied().unwrap_or([task, 0]);
+        [task, series, horizon]
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(&self, step: usize) -> Cell {
+        let [task, series, horizon] = self.numbers(step);
         let minute = |times: &[i64]| times[self.row(step)].div_euclid(MICROSECONDS_A_MINUTE) as f64;
         Cell {
             task: task as usize,
@@ -120,6 +136,22 @@ impl Plan<'_> {
                 }
             }
     }
+}
+
+/// What stays the same throughout a run.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub table: Table<'a>,
+    pub plan: Plan<'a>,
+    /// `None` if the columns are the experts in order.
+    pub slots: Option<&'a [usize]>,
+    pub shape: Shape,
+    /// The number of offsets in a row.
+    pub levels: usize,
+    pub first_serial: u64,
+    /// The first step whose weights the output has room for.
+    pub first_weighed: usize,
+    pub workers: Workers,
 }
 
 /// Results, with one row for each step.

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::plan::Plan;
-use super::row::{Row, Shape, components_of};
-use super::table::{Table, largest_for};
+use super::plan::Setting;
+use super::row::{Row, components_of};
+use super::table::largest_for;
 use crate::Result;
 use crate::experts::{Ensemble, Scheme, Scratch};
 use crate::simd::*;
@@ -13,6 +13,7 @@ use crate::simd::*;
 /// A row as the rule forecast it, before limits and calibration.
 #[derive(Default)]
 pub(super) struct RawForecast {
+    pub step: usize,
     pub row: Row,
     pub offsets: Vec<f64>,
     /// For each ensemble, if they are wanted.
@@ -25,53 +26,74 @@ pub(super) struct RawForecast {
     pub negative: bool,
 }
 
-/// One thread's raw forecasts. There may be more than its block has rows.
+/// A block's raw forecasts, and the room for them.
 #[derive(Default)]
 pub(super) struct RawForecasts {
-    pub raw_forecasts: Vec<RawForecast>,
+    all: Vec<RawForecast>,
+    count: usize,
     scratch: Scratch,
+}
+
+impl RawForecasts {
+    /// Those of the last block.
+    #[inline(always)]
+    pub fn made(&mut self) -> &mut [RawForecast] {
+        &mut self.all[..self.count]
+    }
 }
 
 pub(super) struct RawForecaster<'a> {
     pub ensembles: &'a [Ensemble],
     pub scheme: &'a Option<Scheme>,
-    pub shape: Shape,
-    pub levels: usize,
     pub learned: u64,
-    /// Weights are wanted from this step on, and for rows that are to wait for their outcome.
-    pub first_weighed: usize,
-    pub table: &'a Table<'a>,
-    pub plan: &'a Plan<'a>,
-    /// `None` if the columns are the experts in order.
-    pub slots: Option<&'a [usize]>,
+    pub setting: &'a Setting<'a>,
+    /// The steps in the order in which they are taken, if that is not their own.
+    pub order: Option<&'a [usize]>,
 }
 
 impl RawForecaster<'_> {
+    /// `places` are in [`Self::order`], or else steps.
+    pub fn forecast_block(&self, places: Range<usize>, desk: &mut RawForecasts) -> Result<()> {
+        dispatch!(simd => self.forecast_block_on(simd, places, desk))
+    }
+
     #[simd]
-    pub fn forecast_block<S: Simd>(
+    fn forecast_block_on<S: Simd>(
         &self,
         simd: S,
-        steps: Range<usize>,
+        places: Range<usize>,
         desk: &mut RawForecasts,
     ) -> Result<()> {
-        let (RawForecasts { raw_forecasts, scratch }, experts) = (desk, self.shape.experts);
+        let (RawForecasts { all: raw_forecasts, count, scratch }, experts) =
+            (desk, self.setting.shape.experts);
+        let steps = places.map(|place| self.order.map_or(place, |order| order[place]));
+        *count = steps.len();
         if raw_forecasts.len() < steps.len() {
             raw_forecasts.resize_with(steps.len(), RawForecast::default);
             scratch.fit(experts);
             scratch.scheme.clone_from(self.scheme);
         }
         let (loss, largest) = (self.ensembles[0].loss(), largest_for(self.ensembles[0].rule()));
-        if steps.len() > 1 {
-            self.ensembles[0].prefetch(simd, steps.clone().map(|step| self.plan.cell(step)));
-        }
+        let raw_forecasts = &mut raw_forecasts[..*count];
         // All are loaded first, so that their cache misses overlap.
-        for (step, RawForecast { row, .. }) in steps.clone().zip(&mut *raw_forecasts) {
-            row.cell = self.plan.cell(step);
-            row.load(simd, self.table, self.plan.row(step), self.slots, experts, loss, largest);
+        for (step, RawForecast { row, step: own, .. }) in steps.zip(&mut *raw_forecasts) {
+            (*own, row.cell) = (step, self.setting.plan.cell(step));
+            row.load(
+                simd,
+                &self.setting.table,
+                self.setting.plan.row(step),
+                self.setting.slots,
+                experts,
+                loss,
+                largest,
+            );
         }
-        for (step, raw_forecast) in steps.zip(raw_forecasts) {
-            scratch.weights_unwanted =
-                step < self.first_weighed && !raw_forecast.row.outcome.is_nan();
+        if *count > 1 {
+            self.ensembles[0].prefetch(simd, raw_forecasts.iter().map(|made| made.row.cell));
+        }
+        for raw_forecast in raw_forecasts {
+            scratch.weights_unwanted = raw_forecast.step < self.setting.first_weighed
+                && !raw_forecast.row.outcome.is_nan();
             self.forecast(simd, raw_forecast, scratch)?;
         }
         Ok(())
@@ -85,10 +107,10 @@ impl RawForecaster<'_> {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let (RawForecast { row, offsets, weights, wild, counted, .. }, shape) =
-            (&mut *raw_forecast, self.shape);
+            (&mut *raw_forecast, self.setting.shape);
         let mut prediction = std::mem::take(&mut row.prediction);
         prediction.resize(shape.width, 0.0);
-        offsets.resize(self.levels, 0.0);
+        offsets.resize(self.setting.levels, 0.0);
         weights.resize_with(shape.ensembles, Vector::default);
         row.memos.resize_with(shape.ensembles + 1, Vec::new);
         scratch.set_aside.clear();
@@ -103,7 +125,7 @@ impl RawForecaster<'_> {
                 scratch,
                 &mut weights[index],
                 &mut prediction[part],
-                &mut offsets[components_of(index, shape.ensembles, self.levels)],
+                &mut offsets[components_of(index, shape.ensembles, self.setting.levels)],
             )?;
             std::mem::swap(&mut row.memos[index], &mut scratch.memo);
         }

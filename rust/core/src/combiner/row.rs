@@ -1,8 +1,9 @@
 //! One row, from when it is forecast until its outcome is learned.
 
 use super::table::Table;
+use crate::Result;
 use crate::cell::Cell;
-use crate::experts::{Forecasts, Loss, ROUNDING};
+use crate::experts::{Forecasts, FrozenRule, Loss, PendingUpdate, ROUNDING, Round};
 use crate::simd::*;
 
 #[derive(Clone, Default)]
@@ -81,15 +82,15 @@ impl Row {
                         .for_each(|(component, &value)| component[slot] = value);
                 }
             }
-        for values in &mut self.components {
-            for chunk in values.chunks() {
-                let clipped = values.get(simd, chunk).max_precise(low).min(high);
-                let clipped = self.awake.get(simd, chunk).simd_gt(0.0).select(clipped, zero);
-                values.set(chunk, clipped);
-                size = size.max(clipped.abs());
+            for values in &mut self.components {
+                for chunk in values.chunks() {
+                    let clipped = values.get(simd, chunk).max_precise(low).min(high);
+                    let clipped = self.awake.get(simd, chunk).simd_gt(0.0).select(clipped, zero);
+                    values.set(chunk, clipped);
+                    size = size.max(clipped.abs());
+                }
             }
         }
-}
         self.noise = ROUNDING * size.reduce_max();
     }
 
@@ -100,6 +101,17 @@ impl Row {
             components: &self.components[components],
             noise: self.noise,
         }
+    }
+
+    /// Does what can be done for the row before its turn to be learned.
+    pub fn prepare(
+        &self,
+        frozen_rule: &FrozenRule,
+        pending_update: &mut PendingUpdate,
+    ) -> Result<()> {
+        let round =
+            Round::at(self.cell, self.forecasts(0..self.components.len()), frozen_rule.loss());
+        dispatch!(simd => frozen_rule.pending_update(simd, &round, &self.memos[0], self.outcome, pending_update))
     }
 
     /// Whether an expert with a weight in `counted` has a negative value.

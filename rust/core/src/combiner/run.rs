@@ -1,19 +1,13 @@
-//! The one loop. Before each issue it learns what has become known, and nothing else.
+//! A run: its checks, its threads, and what is left of it if it fails.
 
-use std::ops::Range;
-
-use super::issue::Issuer;
-use super::minibatch::Minibatches;
 use super::model::Combiner;
-use super::plan::{Clock, Output, Plan, Wild};
-use super::raw_forecast::{RawForecaster, RawForecasts};
+use super::plan::{Clock, Output, Plan, Setting, Wild};
 use super::row::Shape;
 use super::table::Table;
+use super::table_game::TableGame;
 use super::workers::Workers;
 use crate::error::ensure;
 use crate::experts::RuleSpec;
-use crate::relay::Relay;
-use crate::simd::*;
 use crate::threads::Loop;
 use crate::{Error, Result, Watch, threads};
 
@@ -136,30 +130,22 @@ impl Combiner {
         let arrived = self.observe(plan.arrivals)?;
         let threads = if self.takes_threads() { threads } else { 1 };
         let in_place = plan.slots.iter().copied().eq(0..self.experts);
-        let mut game = TableGame {
-            first_serial: self.issued.0,
-            first_weighed: plan.steps(&table)
-                - output
-                    .weights
-                    .len()
-                    .checked_div(plan.slots.len() * self.ensembles())
-                    .unwrap_or(0),
-            workers: Workers::new(threads, self.shape()),
-            model: self,
+        let (first_serial, workers) = (self.issued.0, Workers::new(threads, self.shape()));
+        let weighed = output.weights.len().checked_div(plan.slots.len() * self.ensembles());
+        let setting = Setting {
             table,
             plan,
             slots: (!in_place).then_some(plan.slots),
-            output,
-            issue: 0,
-            closed_steps: 0,
-            settled: None,
-            relay: Relay::default(),
-            minibatches: Minibatches::default(),
-            wild: Wild::default(),
-            numbers: Vec::new(),
+            shape: self.shape(),
+            levels: self.levels(),
+            first_serial,
+            first_weighed: plan.steps(&table) - weighed.unwrap_or(0),
+            workers,
         };
+        let mut game = TableGame::new(self, setting, output);
         let mut outcome = game.play(watch);
-        let TableGame { closed_steps, settled, mut wild, first_serial, workers, .. } = game;
+        let (closed_steps, settled, mut wild) =
+            (game.closed_steps, game.settled, game.results.wild);
         // A single row must not cost as much as all that wait.
         if plan.learn && outcome.is_ok() && (closed_steps > 1 || arrived > 0) {
             let oldest = if arrived > 0 { 0 } else { first_serial };
@@ -178,121 +164,5 @@ impl Combiner {
             self.waiting.withdraw_from(self.issued.0);
         }
         outcome.map(|()| wild).map_err(|error| error.having_done(closed_steps))
-    }
-}
-
-struct TableGame<'a, 'b> {
-    model: &'a mut Combiner,
-    table: Table<'a>,
-    plan: Plan<'a>,
-    /// `None` if the columns are the experts in order.
-    slots: Option<&'a [usize]>,
-    output: Output<'b>,
-    first_serial: u64,
-    /// The first step whose weights the output has room for.
-    first_weighed: usize,
-    /// The number of the issue that is being made, and the steps before it.
-    issue: usize,
-    closed_steps: usize,
-    /// The model as it is to be left, once the issues have passed [`Clock::Counted::settle`].
-    settled: Option<Combiner>,
-    workers: Workers,
-    relay: Relay<RawForecasts>,
-    minibatches: Minibatches,
-    wild: Wild,
-    numbers: Vec<f64>,
-}
-
-impl TableGame<'_, '_> {
-    fn play(&mut self, watch: &mut Watch) -> Result<()> {
-        self.catch_up()?;
-        while self.closed_steps < self.plan.steps(&self.table) {
-            let (mut start, end) = (self.closed_steps, self.plan.issue_end(self.closed_steps));
-            while start < end {
-                watch.reached(start)?;
-                let stop = end.min(start + self.workers.stint());
-                self.issue(start..stop)?;
-                start = stop;
-            }
-            (self.issue, self.closed_steps) = (self.issue + 1, end);
-            self.catch_up()?;
-        }
-        Ok(())
-    }
-
-    /// Forecasts steps of one issue.
-    #[inline(always)]
-    fn issue(&mut self, steps: Range<usize>) -> Result<()> {
-        let (table, plan, shares) = (&self.table, &self.plan, self.workers.share(steps));
-        let (shape, levels, model) = (self.model.shape(), self.model.levels(), &mut *self.model);
-        let raw_forecaster = RawForecaster {
-            ensembles: &model.ensembles,
-            scheme: &model.scratch.scheme,
-            shape,
-            levels,
-            learned: model.learned.0,
-            first_weighed: self.first_weighed,
-            table,
-            plan,
-            slots: self.slots,
-        };
-        let mut issuer = Issuer {
-            ensemble: &model.ensembles[0],
-            calibration: &model.calibration,
-            limits: &mut model.limits,
-            waiting: &mut model.waiting,
-            shape,
-            plan,
-            first_weighed: self.first_weighed,
-            first_serial: self.first_serial,
-            known: model.clock.saturating_add_unsigned(model.delay).saturating_add(1),
-            output: &mut self.output,
-            wild: &mut self.wild,
-            numbers: &mut self.numbers,
-        };
-        self.relay.run(
-            shares.threads,
-            shares.blocks,
-            |desk, block| dispatch!(simd => raw_forecaster.forecast_block(simd, shares.block(block), desk)),
-            |desk, block| {
-                dispatch!(simd => issuer.issue(simd, shares.block(block), &mut desk.raw_forecasts));
-                Ok(())
-            },
-        )
-    }
-
-    /// Learns what the coming issue may know or, after the last, what the model is left with.
-    fn catch_up(&mut self) -> Result<()> {
-        let (cutoff, settle, ranks) = match self.plan.clock {
-            Clock::Counting if self.plan.learn => {
-                (Some(self.model.clock.saturating_add(i64::from(self.issue > 0))), None, &[][..])
-            }
-            Clock::Counting => (None, None, &[][..]),
-            Clock::Counted { cutoffs, settle, .. } => {
-                (cutoffs.get(self.issue).copied(), Some(settle), &[][..])
-            }
-            Clock::Dated { cutoffs, ranks, .. } => (cutoffs.get(self.issue).copied(), None, ranks),
-        };
-        let passing = settle.filter(|&settle| {
-            self.settled.is_none() && cutoff.is_none_or(|cutoff| cutoff > settle)
-        });
-        for (stop, settling) in [(passing, true), (cutoff, false)] {
-            let Some(stop) = stop else { continue };
-            if self.plan.learn {
-                self.model.clock = self.model.clock.max(stop);
-            }
-            self.model.release(
-                stop,
-                ranks,
-                (&mut self.minibatches, self.workers),
-                (&mut self.wild, self.first_serial),
-            )?;
-            if settling && cutoff.is_some() {
-                let open = std::mem::take(&mut self.model.waiting.open);
-                self.settled = Some(self.model.clone());
-                self.model.waiting.open = open;
-            }
-        }
-        Ok(())
     }
 }

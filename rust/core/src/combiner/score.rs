@@ -15,10 +15,11 @@ const PART: usize = 1 << 19;
 /// The loss of a whole forecast: over several quantile levels, the mean.
 #[inline(always)]
 fn value(losses: &[Loss], forecast: &[f64], outcome: f64) -> f64 {
-    let of_part = |(index, loss): (usize, &Loss)| {
-        loss.value(&forecast[components_of(index, losses.len(), forecast.len())], outcome)
-    };
-    losses.iter().enumerate().map(of_part).sum::<f64>() / losses.len() as f64
+    let mut sum = 0.0;
+    for (index, loss) in losses.iter().enumerate() {
+        sum += loss.value(&forecast[components_of(index, losses.len(), forecast.len())], outcome);
+    }
+    sum / losses.len() as f64
 }
 
 /// The losses and the values in a forecast. Where `C` is [`One`], they are known at compile time.
@@ -49,7 +50,7 @@ impl<C: Storage, V: Visitor<C>> Game for Scorer<'_, V, C> {
     #[inline(always)]
     fn step<S: Simd>(&mut self, simd: S, index: usize) -> Result<()> {
         let Self { table, row, own, part, .. } = self;
-let (losses, width) = kind_for::<C>(self.losses, table.width);
+        let (losses, width) = kind_for::<C>(self.losses, table.width);
         if table.outcomes[index].is_nan() {
             return Ok(());
         }
@@ -76,7 +77,12 @@ let (losses, width) = kind_for::<C>(self.losses, table.width);
     }
 }
 
-fn walk<C: Storage, V: Visitor<C>>(losses: &[Loss], table: Table, visitor: V, watch: &mut Watch) -> Result<V> {
+fn walk<C: Storage, V: Visitor<C>>(
+    losses: &[Loss],
+    table: Table,
+    visitor: V,
+    watch: &mut Watch,
+) -> Result<V> {
     table.check(losses, None)?;
     let own = Padded::zeros(table.columns());
     let mut scorer = Scorer { table, losses, row: Row::default(), part: own.clone(), own, visitor };
@@ -93,7 +99,7 @@ struct Tally<'a, C> {
     awake: Vec<u32>,
     ranked: Ranked<C>,
     /// The combined forecast's loss, the average's and the median's.
-    by_row: &'a mut [[f64; 3]],
+    by_row: [&'a mut [f64]; 3],
     sums: [Padded<C>; 5],
 }
 
@@ -147,7 +153,9 @@ impl<C: Storage> Visitor<C> for Tally<'_, C> {
         let average = self.repaired_loss(row.outcome);
         self.take_median(simd, row);
         let median = self.repaired_loss(row.outcome);
-        self.by_row[index] = [combined, average, median];
+        for (losses, loss) in self.by_row.iter_mut().zip([combined, average, median]) {
+            losses[index] = loss;
+        }
         for chunk in own.chunks() {
             let awake = row.awake.get(simd, chunk);
             let terms = [
@@ -171,10 +179,10 @@ fn tally<C: Storage>(
     table: Table,
     predictions: &[f64],
     limits: (f64, f64),
-    by_row: &mut [[f64; 3]],
+    mut by_row: [&mut [f64]; 3],
 ) -> Result<[Vec<f64>; 5]> {
     let zeros = Padded::<C>::zeros(table.columns());
-    by_row.fill([f64::NAN; 3]);
+    by_row.iter_mut().for_each(|losses| losses.fill(f64::NAN));
     let tally = Tally {
         losses,
         predictions,
@@ -191,7 +199,7 @@ fn tally<C: Storage>(
 
 /// `predictions` are in the table's order, and were held within `limits`.
 ///
-/// Writes each row's losses: the combined forecast's, the average's and the median's, or NaN where
+/// Writes three columns of losses: the combined forecast's, the average's and the median's, or NaN where
 /// there is no outcome or no forecast. Gives for each expert, over the scored rows on which it was
 /// awake, each weighted by how awake: their number, and the sums of its own loss and of those three.
 pub fn score(
@@ -199,31 +207,39 @@ pub fn score(
     table: Table,
     predictions: &[f64],
     limits: (f64, f64),
-    by_row: &mut [[f64; 3]],
+    by_row: &mut [f64],
     watch: &mut Watch,
 ) -> Result<Vec<[f64; 5]>> {
     ensure!(
         predictions.len() == table.rows() * table.width
-            && [table.outcomes.len(), by_row.len()] == [table.rows(); 2]
+            && table.outcomes.len() == table.rows()
+            && by_row.len() == 3 * table.rows()
             && table.awake.is_none_or(|awake| awake.rows() == table.rows()),
         "the predictions do not fit the table"
     );
     // Parts of a fixed size, so that the sums do not depend on the number of threads.
     let rows_at_once = (PART / table.forecasts.columns().max(1)).max(1);
-    let tally = |(part, by_row): (usize, &mut [[f64; 3]])| {
+    let tally = |(part, by_row): (usize, [&mut [f64]; 3])| {
         let start = part * rows_at_once;
-        let (part, predictions) = (table.part(start, by_row.len())?, &predictions[start * table.width..]);
+        let (part, predictions) =
+            (table.part(start, by_row[0].len())?, &predictions[start * table.width..]);
         match losses {
-            [Loss::Square { bounds: None }] if table.columns() <= WIDTH => tally::<One>(losses, part, predictions, limits, by_row),
+            [Loss::Square { bounds: None }] if table.columns() <= WIDTH => {
+                tally::<One>(losses, part, predictions, limits, by_row)
+            }
             _ => tally::<Many>(losses, part, predictions, limits, by_row),
         }
     };
+    let (combined, baselines) = by_row.split_at_mut(table.rows());
+    let (average, median) = baselines.split_at_mut(table.rows());
     let parts: Vec<_> = if table.rows() <= rows_at_once {
-        vec![tally((0, by_row))?]
+        vec![tally((0, [combined, average, median]))?]
     } else {
         threads::watched(watch, |progress| {
-            let parts = by_row.par_chunks_mut(rows_at_once).enumerate();
-            parts.map(|part| progress.advance(part.1.len()).and_then(|()| tally(part))).collect()
+            let parts =
+                [combined, average, median].map(|losses| losses.par_chunks_mut(rows_at_once));
+            let parts = <(_, _, _)>::from(parts).into_par_iter().map(<[_; 3]>::from).enumerate();
+            parts.map(|part| progress.advance(part.1[0].len()).and_then(|()| tally(part))).collect()
         })?
     };
     let sums = |expert| std::array::from_fn(|sum| parts.iter().map(|part| part[sum][expert]).sum());

@@ -77,8 +77,13 @@ impl<'a> Table<'a> {
         );
         let plain = !losses[0].is_on_probabilities() && self.awake.is_none() && sleepless.is_none();
         // Nearly always, one look at every number shows that no row needs its own.
-        let (values, any_outcome) = (self.forecasts.onward(0), losses[0].bounds().is_none() && !matches!(losses[0], Loss::Percentage));
-        let within = |values: &[f64]| !values.iter().fold(false, |large, value| large | (value.abs() > largest));
+        let (values, any_outcome) = (
+            self.forecasts.onward(0),
+            losses[0].bounds().is_none() && !matches!(losses[0], Loss::Percentage),
+        );
+        let within = |values: &[f64]| {
+            !values.iter().fold(false, |large, value| large | (value.abs() > largest))
+        };
         if plain && any_outcome && self.width == 1 && within(values) && within(self.outcomes) {
             return Ok(());
         }

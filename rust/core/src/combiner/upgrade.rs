@@ -41,8 +41,8 @@ impl Combiner {
             let known = tick(row.time.0.saturating_add(old.delay).saturating_add(1));
             let row = model.with_todays_memos(Row { cell: entry.cell(), ..row_of(row) })?;
             let mut numbers = Vec::new();
-row.pack(&mut numbers);
-model.waiting.due_at(known).push(entry, &numbers);
+            row.pack(&mut numbers);
+            model.waiting.due_at(known).push(entry, &numbers);
         }
         model.check()?;
         Ok(model)

@@ -74,7 +74,7 @@ type Positions = SmallVec<[u32; 4]>;
 
 impl Block {
     #[inline(always)]
-    pub fn push(&mut self, mut entry: Entry, numbers: &[f64]) {
+    pub fn push(&mut self, entry: Entry, numbers: &[f64]) {
         if let Some((index, live)) = &mut self.index {
             index.entry(entry.series).or_default().push(self.entries.len() as u32);
             *live += 1;
@@ -85,8 +85,8 @@ impl Block {
         } else {
             self.values.extend_from_slice(numbers);
         }
-        entry.abridged = abridge.into();
         self.entries.push(entry);
+        self.entries.last_mut().into_iter().for_each(|entry| entry.abridged = abridge.into());
         self.ends.push(self.values.len() as u64);
     }
 
@@ -117,7 +117,7 @@ impl Block {
             return self.stored(row);
         }
         let (stored, len) = ((&self.values[..], self.start(row)), self.ends[0] as usize);
-dispatch!(simd => abridged::restored(simd, stored, len, space)).unwrap_or_default()
+        dispatch!(simd => abridged::restored(simd, stored, len, space)).unwrap_or_default()
     }
 
     #[inline(always)]

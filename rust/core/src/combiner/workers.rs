@@ -14,6 +14,9 @@ const OVERHEAD: usize = 12;
 /// the first is prepared and the last is finished.
 const BLOCKS_EACH: (usize, usize) = (2, 3);
 
+/// For each value in a forecast. Part of every row is learned in order, so more would only wait.
+const MOST_LEARNING: usize = 4;
+
 #[derive(Clone, Copy)]
 pub(super) struct Workers {
     threads: usize,
@@ -37,10 +40,17 @@ impl Workers {
         Self { threads, least: BLOCK.0.div_ceil(row), most: BLOCK.1.div_ceil(row) }
     }
 
-    /// The most rows to take on between two looks at Ctrl-C.
+    /// Those that are of use where rows are learned.
     #[inline(always)]
-    pub fn stint(self) -> usize {
-        if self.threads > 1 { 64 * self.threads * self.most } else { self.least }
+    pub fn learning(self, shape: Shape) -> Self {
+        Self { threads: self.threads.min(MOST_LEARNING * shape.width), ..self }
+    }
+
+    /// The rows to take on between two looks at Ctrl-C.
+    #[inline(always)]
+    pub fn stints(self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let most = if self.threads > 1 { 64 * self.threads * self.most } else { self.least };
+        rows.clone().step_by(most).map(move |start| start..rows.end.min(start + most))
     }
 
     #[inline(always)]

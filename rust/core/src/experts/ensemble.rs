@@ -156,8 +156,7 @@ impl Ensemble {
         let offset =
             self.expert_pool.for_weights(cell.task).weights(simd, &round, scratch, weights)?;
         let anyone = scratch.mean.is_some() || dot(simd, forecasts.awake, forecasts.awake) > 0.0;
-let Some(offset) = offset.filter(|_| anyone)
-        else {
+        let Some(offset) = offset.filter(|_| anyone) else {
             weights.fill(f64::NAN);
             prediction.fill(f64::NAN);
             offsets.fill(f64::NAN);
@@ -274,7 +273,7 @@ let Some(offset) = offset.filter(|_| anyone)
             Update::Mean { eta, gradient } => {
                 if gradient {
                     let (given, prediction) = ((forecasts, forecasts.awake), prediction.iter());
-loss.linear_excess(simd, given, prediction.copied(), outcome, losses);
+                    loss.linear_excess(simd, given, prediction.copied(), outcome, losses);
                 } else {
                     loss.excess(simd, forecasts, prediction, outcome, losses);
                 }

@@ -272,8 +272,7 @@ impl Loss {
                 let difference = forecasts.beyond_noise(values.get(simd, chunk) - value);
                 excess.set(
                     chunk,
-                    (difference * slope)
-                        .mul_add(awake.get(simd, chunk), excess.get(simd, chunk)),
+                    (difference * slope).mul_add(awake.get(simd, chunk), excess.get(simd, chunk)),
                 );
             }
         }

@@ -18,7 +18,11 @@ pub type Masses = [f64; 2];
 
 /// Lists the places of the positive `values`, and says whether there are any.
 #[inline(always)]
-pub fn list_positive<S: Simd>(simd: S, values: &Padded<impl Storage>, places: &mut Vec<u32>) -> bool {
+pub fn list_positive<S: Simd>(
+    simd: S,
+    values: &Padded<impl Storage>,
+    places: &mut Vec<u32>,
+) -> bool {
     let counts = values.chunks().map(
         #[inline(always)]
         |chunk| values.get(simd, chunk).simd_gt(0.0).to_bitmask().count_ones() as usize,
@@ -105,7 +109,8 @@ impl<C: Storage> Ranked<C> {
         }
         // Three vectors at a time, so that a short list takes one pass.
         let others = &cast_slice(self.values.as_ref())[..self.span()];
-        for (values, ranks) in self.values.as_ref().chunks(3).zip(self.ranks.as_mut().chunks_mut(3)) {
+        for (values, ranks) in self.values.as_ref().chunks(3).zip(self.ranks.as_mut().chunks_mut(3))
+        {
             match values {
                 [a, b, c] => count_below(simd, [a, b, c], others, ranks),
                 [a, b] => count_below(simd, [a, b], others, ranks),
@@ -157,7 +162,8 @@ impl<C: Storage> Ranked<C> {
         let by_rank = &mut self.by_rank[..span];
         by_rank.fill(Rank::default());
         let values = cast_slice::<_, f64>(self.values.as_ref()).iter().zip(masses);
-        for (&rank, (&value, mass)) in cast_slice::<_, u64>(self.ranks.as_ref()).iter().zip(values) {
+        for (&rank, (&value, mass)) in cast_slice::<_, u64>(self.ranks.as_ref()).iter().zip(values)
+        {
             let rank = &mut by_rank[rank as usize];
             (two(simd, &rank.mass) + two(simd, &mass)).store_array(&mut rank.mass);
             rank.kept = [value; 2];
@@ -203,8 +209,10 @@ fn count_below<S: Simd, const N: usize>(
     let (minus_one, zero) = (splat(simd, f64::from_bits(u64::MAX)), splat(simd, 0.0));
     for &other in others {
         for n in 0..N {
-            counts[n] -=
-                load(simd, &values[n].0).simd_gt(other).select(minus_one, zero).bitcast::<i64x8<S>>();
+            counts[n] -= load(simd, &values[n].0)
+                .simd_gt(other)
+                .select(minus_one, zero)
+                .bitcast::<i64x8<S>>();
         }
     }
     for n in 0..N {

@@ -11,7 +11,11 @@ pub(crate) fn prefetch<S: Simd, T>(simd: S, values: &[T]) {
 /// The same for the places of the next `count` values that will be pushed.
 #[inline(always)]
 pub(crate) fn prefetch_next<S: Simd, T>(simd: S, values: &[T], count: usize) {
-    prefetch_bytes(simd, values.as_ptr_range().end.cast::<i8>().wrapping_add(63), count * size_of::<T>());
+    prefetch_bytes(
+        simd,
+        values.as_ptr_range().end.cast::<i8>().wrapping_add(63),
+        count * size_of::<T>(),
+    );
 }
 
 #[inline(always)]

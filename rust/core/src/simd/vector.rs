@@ -180,7 +180,7 @@ impl<C: Storage> DerefMut for Padded<C> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f64] {
         let len = self.len;
-&mut self.padded_mut()[..len]
+        &mut self.padded_mut()[..len]
     }
 }
 

@@ -7,12 +7,11 @@ use wakeful_core::{Matrix, Result, Watch};
 use crate::{assert_levels_agree, uniform};
 
 const ROWS: usize = 90;
-const EXPERTS: usize = 11;
 const GRADIENT: Update = Update::Mean { eta: None, gradient: true };
 
 /// Every number that comes of combining three series, and of scoring the result.
-fn combined(settings: &Settings, width: usize, gaps: bool) -> Result<Vec<f64>> {
-    let (mut values, mut outcomes) = (uniform(0, ROWS * EXPERTS * width), uniform(1, ROWS));
+fn combined(settings: &Settings, [experts, width]: [usize; 2], gaps: bool) -> Result<Vec<f64>> {
+    let (mut values, mut outcomes) = (uniform(0, ROWS * experts * width), uniform(1, ROWS));
     let on_classes = matches!(settings.losses[0], Loss::Log | Loss::Brier);
     if on_classes {
         outcomes.iter_mut().for_each(|class| *class = (*class * width as f64).floor());
@@ -25,22 +24,23 @@ fn combined(settings: &Settings, width: usize, gaps: bool) -> Result<Vec<f64>> {
             () => forecast.sort_unstable_by(f64::total_cmp),
         }
     }
-    let forecasts = Matrix::new(&values, ROWS, EXPERTS * width)?;
+    let forecasts = Matrix::new(&values, ROWS, experts * width)?;
     let table = Table { forecasts, width, awake: None, outcomes: &outcomes };
-    let slots: Vec<_> = (0..EXPERTS).collect();
+    let slots: Vec<_> = (0..experts).collect();
     let tasks: Vec<_> = (0..ROWS as u32).map(|row| row % 3).collect();
     let plan = Plan { slots: &slots, tasks: Some(&tasks), learn: true, ..Plan::default() };
 
-    let mut model = Combiner::new(settings.clone(), &[1.0; EXPERTS], width)?;
+    let mut model = Combiner::new(settings.clone(), &vec![1.0; experts], width)?;
     let calibrated = 2 * usize::from(settings.interval.is_some()) + settings.quantiles.len();
-    let mut results = [width, model.levels(), EXPERTS * model.ensembles(), calibrated]
+    let mut results = [width, model.levels(), experts * model.ensembles(), calibrated]
         .map(|each| vec![0.0; ROWS * each]);
     let [predictions, offsets, weights, calibrated] = &mut results;
     let output = Output { predictions, offsets, weights, calibrated };
     model.run(table, plan, output, &mut Watch::none())?;
-    let scores =
-        score(&settings.losses, table, predictions, (f64::MIN, f64::MAX), &mut Watch::none())?;
-    Ok([&results.concat(), scores.by_row.as_flattened(), scores.experts.as_flattened()].concat())
+    let (limits, mut by_row) = ((f64::MIN, f64::MAX), vec![0.0; 3 * ROWS]);
+    let sums =
+        score(&settings.losses, table, predictions, limits, &mut by_row, &mut Watch::none())?;
+    Ok([&results.concat(), &by_row, sums.as_flattened()].concat())
 }
 
 fn settings(rule: &RuleSpec, losses: &[Loss], update: Update) -> Settings {
@@ -50,7 +50,10 @@ fn settings(rule: &RuleSpec, losses: &[Loss], update: Update) -> Settings {
 
 fn assert_combines_alike(settings: Settings, width: usize, gaps: bool) {
     let what = format!("{:?} under {:?}", settings.rule, settings.losses);
-    assert_levels_agree(&what, || combined(&settings, width, gaps));
+    // Within one vector, and past it.
+    for experts in [7, 11] {
+        assert_levels_agree(&what, || combined(&settings, [experts, width], gaps));
+    }
 }
 
 fn fixed_share() -> RuleSpec {

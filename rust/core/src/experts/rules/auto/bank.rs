@@ -115,7 +115,7 @@ impl Bank {
             let damped =
                 |rows: usize| tuning.eta * (MOST_BLIND / (rows as f64 * timing.lag)).min(1.0);
             let etas = [damped(timing.alike[0]), damped(timing.alike[1])];
-self.learn_switching(simd, lesson, (grades, scaled), typical, etas);
+            self.learn_switching(simd, lesson, (grades, scaled), typical, etas);
         }
         Scales { damping, first, typical }
     }

@@ -41,7 +41,12 @@ fn untaught(loss: &Loss) -> Option<Calibration> {
 impl Challenger {
     /// Sets the challenge to a point forecast, from the leader's `weights` in this row.
     #[inline(always)]
-    pub fn follow<S: Simd>(simd: S, weights: &Padded<impl Storage>, view: &View<impl Storage>, issued: &mut Issued) {
+    pub fn follow<S: Simd>(
+        simd: S,
+        weights: &Padded<impl Storage>,
+        view: &View<impl Storage>,
+        issued: &mut Issued,
+    ) {
         let mut change = splat(simd, 0.0);
         for chunk in weights.chunks() {
             let (weight, value) = (weights.get(simd, chunk), view.middles().get(simd, chunk));

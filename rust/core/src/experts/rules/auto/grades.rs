@@ -39,7 +39,7 @@ impl<C: Storage> Grades<C> {
         self.count = count.reduce_sum();
         let forecasts = (Forecasts { noise: view.noise, ..round.forecasts }, &self.trusted);
         for (member, excess) in SWITCHING.into_iter().zip(&mut self.excess) {
-let forecast = issued.iter().map(|issued| issued.members[member]);
+            let forecast = issued.iter().map(|issued| issued.members[member]);
             excess.fit(experts);
             round.loss.linear_excess(simd, forecasts, forecast.clone(), outcome, &mut self.raw);
             let rounding = lesson.rounding(forecast);

@@ -51,7 +51,13 @@ struct Errors([[Chunk; MOST_EXPERTS / WIDTH + 1]; 2]);
 impl Leader {
     /// Writes the experts' weights in this row, unless it gives 0 for their sum.
     #[inline(always)]
-    pub fn lead<S: Simd, C: Storage>(&self, simd: S, round: &Round, view: &View<C>, weights: &mut Padded<C>) -> f64 {
+    pub fn lead<S: Simd, C: Storage>(
+        &self,
+        simd: S,
+        round: &Round,
+        view: &View<C>,
+        weights: &mut Padded<C>,
+    ) -> f64 {
         if self.weights.is_empty() {
             return 0.0;
         }
@@ -71,13 +77,20 @@ impl Leader {
 
     /// `lesson` has the outcome less the offset.
     #[inline(always)]
-    pub fn learn<S: Simd, C: Storage>(&mut self, simd: S, lesson: &Lesson<C>, damping: f64, space: &mut Padded<C>) {
+    pub fn learn<S: Simd, C: Storage>(
+        &mut self,
+        simd: S,
+        lesson: &Lesson<C>,
+        damping: f64,
+        space: &mut Padded<C>,
+    ) {
         let (&Lesson { round, view, outcome, .. }, bank) = (lesson, lesson.issued[0].bank);
         if self.retired || !self.admit(simd, view) {
             return;
         }
         let Errors([errors, damped]) = grown(&mut self.errors, self.held, Errors::default);
-        let (errors, damped): (&mut [f64], &mut [f64]) = (cast_slice_mut(errors), cast_slice_mut(damped));
+        let (errors, damped): (&mut [f64], &mut [f64]) =
+            (cast_slice_mut(errors), cast_slice_mut(damped));
         let (own, mut size) = (bank - outcome, 0.0);
         space.fit(view.trust.len());
         for chunk in space.chunks() {
@@ -86,7 +99,9 @@ impl Leader {
             space.set(chunk, heard.simd_gt(0.0).select(change, splat(simd, 0.0)));
         }
         (errors[0], damped[0]) = (own, own * damping);
-        for ((error, damped), &expert) in errors[1..].iter_mut().zip(&mut damped[1..]).zip(&self.experts) {
+        for ((error, damped), &expert) in
+            errors[1..].iter_mut().zip(&mut damped[1..]).zip(&self.experts)
+        {
             *error = own + space.padded()[expert as usize];
             *damped = *error * damping;
             size += error.abs();
@@ -151,7 +166,9 @@ impl Leader {
 
     #[inline(always)]
     pub fn close_minibatch<S: Simd>(&mut self, simd: S) {
-if self.held > 0 { self.add_held(simd); }
+        if self.held > 0 {
+            self.add_held(simd);
+        }
         if self.rows.0 >= ROWS_EACH * self.products.len().max(1) as u64 {
             self.fit();
         }

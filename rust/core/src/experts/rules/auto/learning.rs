@@ -129,7 +129,8 @@ impl Auto {
         }
         let assessment = sound.map_or(&own.assessment, |pending_update| &pending_update.assessment);
 
-        let scales = self.bank.learn(simd, &lesson, timing, (&assessment.experts, scaled), &self.tuning);
+        let scales =
+            self.bank.learn(simd, &lesson, timing, (&assessment.experts, scaled), &self.tuning);
         if view.present.len() > 1 {
             let members = load(simd, &assessment.members);
             self.shares.charge(simd, members * scales.typical, pace.sqrt());
@@ -148,7 +149,12 @@ impl Auto {
         if let Some(levels) = levels {
             self.challenger.learn_quantiles(&lesson, levels, rest, feedback.minibatch)?;
         } else if let Loss::Square { .. } = round.loss {
-            self.challenger.leader.learn(simd, &lesson.for_experts(on_corrected), proven, &mut scaled[0]);
+            self.challenger.leader.learn(
+                simd,
+                &lesson.for_experts(on_corrected),
+                proven,
+                &mut scaled[0],
+            );
         }
 
         let charges = assessment.candidates.map(|charge| charge * proven);

@@ -197,7 +197,14 @@ impl Leeway {
     /// Takes note of the far forecasts in a row whose outcome is sound. Distances in an `idle`
     /// series, whose last outcome was 0, are no measure for the others.
     #[inline(always)]
-    pub fn learn(&mut self, context: usize, mark: Mark, idle: bool, view: &View<impl Storage>, outcome: f64) {
+    pub fn learn(
+        &mut self,
+        context: usize,
+        mark: Mark,
+        idle: bool,
+        view: &View<impl Storage>,
+        outcome: f64,
+    ) {
         for &Far { expert, side, jump, alone } in &view.far {
             let share =
                 jump.map_or(0.0, |_| share_of_jump(mark.centre, view.middles()[expert], outcome));

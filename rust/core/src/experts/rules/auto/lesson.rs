@@ -42,8 +42,11 @@ impl<C> Lesson<'_, C> {
     /// components they can cancel, and what is left would pass for evidence.
     #[inline(always)]
     pub fn rounding(&self, forecast: impl Iterator<Item = f64>) -> f64 {
-        let slopes = forecast.enumerate().map(|(component, value)| self.slope(component, value));
-        self.view.noise * slopes.map(f64::abs).sum::<f64>()
+        let mut steepness = 0.0;
+        for (component, value) in forecast.enumerate() {
+            steepness += self.slope(component, value).abs();
+        }
+        self.view.noise * steepness
     }
 
     #[inline(always)]

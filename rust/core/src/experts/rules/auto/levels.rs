@@ -59,7 +59,12 @@ impl Levels {
 
     /// Writes every expert's middle, least and greatest quantile.
     #[inline(always)]
-    pub fn outline<S: Simd>(&self, simd: S, quantiles: &[Vector], outline: &mut [Padded<impl Storage>; 3]) {
+    pub fn outline<S: Simd>(
+        &self,
+        simd: S,
+        quantiles: &[Vector],
+        outline: &mut [Padded<impl Storage>; 3],
+    ) {
         let [(below, below_share), (above, above_share)] = self.around;
         for chunk in outline[0].chunks() {
             let middle = quantiles[below].get(simd, chunk) * below_share

@@ -27,8 +27,8 @@ impl Record {
 
     #[inline(always)]
     pub fn prefetch<S: Simd>(&self, simd: S) {
-        prefetch(simd, &self.own);
-        prefetch(simd, &self.peers);
+        prefetch(simd, self.own.padded());
+        prefetch(simd, self.peers.padded());
     }
 
     #[inline(always)]
@@ -95,7 +95,13 @@ impl Switching {
 
     /// The experts of positive `base` divide their weight anew. `excess` is overwritten.
     #[inline(always)]
-    pub fn learn<S: Simd, C: Storage>(&mut self, simd: S, base: &Padded<C>, excess: &mut Padded<C>, eta: f64) {
+    pub fn learn<S: Simd, C: Storage>(
+        &mut self,
+        simd: S,
+        base: &Padded<C>,
+        excess: &mut Padded<C>,
+        eta: f64,
+    ) {
         let (mut before, mut after) = (splat(simd, 0.0), splat(simd, 0.0));
         for chunk in excess.chunks() {
             let (active, base) = (self.active.get(simd, chunk), base.get(simd, chunk));
@@ -145,8 +151,8 @@ impl Scope {
     #[inline(always)]
     pub fn prefetch<S: Simd>(&self, simd: S) {
         self.record.prefetch(simd);
-        prefetch(simd, &self.switching.active);
-        prefetch(simd, &self.switching.memory);
+        prefetch(simd, self.switching.active.padded());
+        prefetch(simd, self.switching.memory.padded());
     }
 
     /// Forgets a little, once in each minibatch that teaches it anything.

@@ -161,6 +161,20 @@ impl Auto {
         }
     }
 
+    /// Whether any one expert that is fully awake is enough for a forecast.
+    pub fn hears_everyone(&self) -> bool {
+        self.prior.iter().all(|&prior| prior >= f64::MIN_POSITIVE)
+    }
+
+    /// Roughly whether it takes less than so many bytes of memory.
+    pub fn is_smaller_than(&self, bytes: usize) -> bool {
+        let series = 4 * size_of_val(self.prior.padded()) + size_of::<members::Scope>();
+        let task = size_of::<offset::Past>() + 3 * size_of::<unit::Unit>();
+        let left =
+            bytes.checked_sub(self.bank.series.len() * series + self.screen.errors.len() * task);
+        left.is_some_and(|left| self.offsets.seasons.bytes() < left)
+    }
+
     #[simd]
     pub fn prefetch<S: Simd>(&self, simd: S, cells: impl Iterator<Item = Cell>) {
         prefetch(simd, std::slice::from_ref(self));
@@ -175,7 +189,7 @@ impl Auto {
         simd: S,
         round: &Round,
         work: &mut Work<C>,
-scratch: &mut Scratch,
+        scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Option<f64> {
         let round = &round.for_storage::<C>();
@@ -243,7 +257,13 @@ scratch: &mut Scratch,
 
     /// Sets the correction to the bank's forecast, and the challenge to a set of quantiles.
     #[inline(always)]
-    fn correct<S: Simd, C: Storage>(&self, simd: S, round: &Round, work: &mut Work<C>, memo: &mut Memo) {
+    fn correct<S: Simd, C: Storage>(
+        &self,
+        simd: S,
+        round: &Round,
+        work: &mut Work<C>,
+        memo: &mut Memo,
+    ) {
         let Work { view, weightings, quantiles, notes, .. } = work;
         if let Some(proposal) = &mut memo.proposal {
             let (issued, outlook) = (&mut memo.issued[0], memo.head.outlook);

@@ -63,7 +63,7 @@ impl FrozenRule {
         &self.loss
     }
 
-    #[inline(always)]
+    #[simd]
     pub fn pending_update<S: Simd>(
         &self,
         simd: S,
@@ -102,7 +102,13 @@ impl FrozenRule {
 impl<C: Storage> Assessment<C> {
     /// `outcome` is the true one, and `on_corrected` the guard's weight on the correction.
     #[simd]
-    pub fn assess<S: Simd>(&mut self, simd: S, lesson: &Lesson<C>, outcome: f64, on_corrected: f64) {
+    pub fn assess<S: Simd>(
+        &mut self,
+        simd: S,
+        lesson: &Lesson<C>,
+        outcome: f64,
+        on_corrected: f64,
+    ) {
         // A function of its own must be told again what its callers knew.
         let round = &lesson.round.for_storage::<C>();
         let (issued, view) = (&lesson.issued[..round.forecasts.components.len()], lesson.view);
@@ -167,7 +173,12 @@ impl<C: Storage> Assessment<C> {
 }
 
 #[inline(always)]
-fn regret<C>(loss: &Loss, view: &View<C>, (forecast, average): (&mut [f64], &[f64]), outcome: f64) -> f64 {
+fn regret<C>(
+    loss: &Loss,
+    view: &View<C>,
+    (forecast, average): (&mut [f64], &[f64]),
+    outcome: f64,
+) -> f64 {
     let mut own = loss.value(forecast, outcome);
     if outcome < 0.0 && view.range.0 >= 0.0 {
         // The combiner may have raised a negative forecast to 0, and been wrong to.

@@ -141,9 +141,16 @@ fn locate<S: Simd, C: Storage>(
 
 /// The experts that are not astray, if they are half of all or fewer.
 #[inline(always)]
-fn sound_minority(view: &View<impl Storage>, usual: Usual, Mark { centre, unit }: Mark) -> Option<Vec<u32>> {
+fn sound_minority(
+    view: &View<impl Storage>,
+    usual: Usual,
+    Mark { centre, unit }: Mark,
+) -> Option<Vec<u32>> {
     // This spares nearly all rows the look at each expert.
-    if !(usual.is_astray(centre - unit) || usual.is_astray(centre) || usual.is_astray(centre + unit)) {
+    if !(usual.is_astray(centre - unit)
+        || usual.is_astray(centre)
+        || usual.is_astray(centre + unit))
+    {
         return None;
     }
     let sound = |expert: &u32| !usual.is_astray(view.middles()[*expert as usize]);
