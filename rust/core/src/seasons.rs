@@ -44,11 +44,18 @@ impl Means {
     fn find(&self, cycle: usize, minute: f64) -> (i64, Result<usize, usize>) {
         let (length, width) = CYCLES[cycle];
         let number = (minute as i64).rem_euclid(length as i64) / width as i64;
-        // Where every slot has been seen, each is in its own place and one look finds it.
-        match self.0.get(number as usize + 1) {
-            Some(slot) if slot.number == number => (number, Ok(number as usize + 1)),
-            _ => (number, self.0.binary_search_by_key(&number, |slot| slot.number)),
+        // Slots are mostly seen one after another. Then counting from one end finds this one.
+        if let [_, first, .., last] = &self.0[..] {
+            for at in [
+                (number + 1).wrapping_sub(first.number),
+                (number + self.0.len() as i64 - 1).wrapping_sub(last.number),
+            ] {
+                if self.0.get(at as usize).is_some_and(|slot| slot.number == number) {
+                    return (number, Ok(at as usize));
+                }
+            }
         }
+        (number, self.0.binary_search_by_key(&number, |slot| slot.number))
     }
 }
 

@@ -11,7 +11,7 @@ use super::workers::Workers;
 use crate::Result;
 use crate::cell::Minibatch;
 use crate::error::intact;
-use crate::experts::{FrozenRule, PendingUpdate, Round};
+use crate::experts::{FrozenRule, PendingUpdate, Round, View};
 use crate::relay::Relay;
 use crate::simd::*;
 
@@ -127,8 +127,8 @@ impl Combiner {
         let part = components_of(0, self.ensembles.len(), self.width);
         for block in self.waiting.due.values() {
             let shares = workers.share(0..block.entries.len());
-            let judge = |desk: &mut (Row, PendingUpdate, Vector, Vec<_>), share| {
-                let (row, pending_update, space, found) = desk;
+            let judge = |desk: &mut (Row, View<Many>, Vector, Vec<_>), share| {
+                let (row, view, space, found) = desk;
                 found.clear();
                 for (at, entry) in shares.block(share).map(|at| (at, &block.entries[at])) {
                     if entry.serial < oldest
@@ -138,7 +138,7 @@ impl Combiner {
                     }
                     let round =
                         Round::at(entry.cell(), row.forecasts(part.clone()), ensemble.loss());
-                    if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, pending_update))
+                    if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, view))
                     {
                         found.push(entry.place(first));
                     }

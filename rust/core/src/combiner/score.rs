@@ -22,7 +22,7 @@ fn value(losses: &[Loss], forecast: &[f64], outcome: f64) -> f64 {
     sum / losses.len() as f64
 }
 
-/// The losses and the values in a forecast. Where `C` is [`One`], they are known at compile time.
+/// The losses and the values in a forecast. Where `C` is an array, they are known at compile time.
 #[inline(always)]
 fn kind_for<C: Storage>(losses: &[Loss], width: usize) -> (&[Loss], usize) {
     if C::CAPACITY.is_some() { (std::slice::from_ref(SQUARE), 1) } else { (losses, width) }
@@ -223,12 +223,8 @@ pub fn score(
         let start = part * rows_at_once;
         let (part, predictions) =
             (table.part(start, by_row[0].len())?, &predictions[start * table.width..]);
-        match losses {
-            [Loss::Square { bounds: None }] if table.columns() <= WIDTH => {
-                tally::<One>(losses, part, predictions, limits, by_row)
-            }
-            _ => tally::<Many>(losses, part, predictions, limits, by_row),
-        }
+        let usual = matches!(losses, [Loss::Square { bounds: None }]).then_some(table.columns());
+        with_storage!(usual, C => tally::<C>(losses, part, predictions, limits, by_row))
     };
     let (combined, baselines) = by_row.split_at_mut(table.rows());
     let (average, median) = baselines.split_at_mut(table.rows());

@@ -28,5 +28,5 @@ pub use rates::{bernoulli_rates, current_rate, estimate_rates};
 pub use rule::Scheme;
 pub(crate) use rule::{Round, Scratch};
 pub use rules::{Abilities, Chain, Inclusion, MIXTURE_COPIES, Mixing, RuleSpec, Tuning};
-pub(crate) use rules::{FrozenRule, PendingUpdate};
+pub(crate) use rules::{FrozenRule, PendingUpdate, View};
 pub use schedule::{Schedule, summable_rate};

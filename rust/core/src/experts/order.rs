@@ -75,9 +75,7 @@ impl<C: Storage> Ranked<C> {
             }
             return self.rank(simd);
         }
-        if let Some(last) = slots.last_mut() {
-            last.0 = [f64::INFINITY; WIDTH];
-        }
+        slots[self.len / WIDTH..].fill(Chunk([f64::INFINITY; WIDTH]));
         for (slot, &index) in cast_slice_mut::<_, f64>(slots).iter_mut().zip(indices) {
             *slot = values[index as usize];
         }
@@ -95,16 +93,16 @@ impl<C: Storage> Ranked<C> {
         self.rank(simd);
     }
 
-    /// Where the number of values is fixed, a loop over them unrolls. Padding changes no result.
+    /// A loop over just one vector's values unrolls. Padding changes no result.
     #[inline(always)]
     fn span(&self) -> usize {
-        C::CAPACITY.unwrap_or(self.len)
+        if C::CAPACITY == Some(WIDTH) { WIDTH } else { self.len }
     }
 
     #[inline(always)]
     fn rank<S: Simd>(&mut self, simd: S) {
         self.ranks.make_room(self.len);
-        if self.span() > MOST_COUNTED {
+        if C::CAPACITY.is_none() && self.len > MOST_COUNTED {
             return self.rank_by_sorting();
         }
         // Three vectors at a time, so that a short list takes one pass.
@@ -209,13 +207,13 @@ fn count_below<S: Simd, const N: usize>(
     let (minus_one, zero) = (splat(simd, f64::from_bits(u64::MAX)), splat(simd, 0.0));
     for &other in others {
         for n in 0..N {
-            counts[n] -= load(simd, &values[n].0)
+            counts[n] += load(simd, &values[n].0)
                 .simd_gt(other)
                 .select(minus_one, zero)
                 .bitcast::<i64x8<S>>();
         }
     }
     for n in 0..N {
-        counts[n].bitcast::<Lanes<S>>().store_array(&mut ranks[n].0);
+        (-counts[n]).bitcast::<Lanes<S>>().store_array(&mut ranks[n].0);
     }
 }

@@ -82,14 +82,14 @@ impl<'a> Round<'a> {
         Self { task, series, horizon, context, minute, forecasts, loss }
     }
 
-    /// Whether this is the usual case, for which kernels are compiled apart: square loss, and
-    /// experts that fit in [`One`] chunk.
+    /// The number of experts under square loss, which is the usual case. Kernels are compiled apart
+    /// for it, by [`with_storage`].
     #[inline(always)]
-    pub fn is_few(&self) -> bool {
-        matches!(self.loss, Loss::Square { .. }) && self.forecasts.awake.len() <= WIDTH
+    pub fn usual_size(&self) -> Option<usize> {
+        matches!(self.loss, Loss::Square { .. }).then_some(self.forecasts.awake.len())
     }
 
-    /// The same round. Where `C` is [`One`] it must be such a case, and the compiler can see that.
+    /// The same round. Where `C` is an array it is that case, and the compiler can now see it.
     #[inline(always)]
     pub fn for_storage<C: Storage>(&self) -> Self {
         if C::CAPACITY.is_none() {
@@ -183,6 +183,11 @@ impl Workspace {
     #[inline(always)]
     pub fn take<T: Any + Default>(&mut self) -> Box<T> {
         self.0.take().and_then(|kept| kept.downcast().ok()).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.as_ref()?.downcast_ref()
     }
 
     #[inline(always)]

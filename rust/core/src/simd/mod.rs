@@ -18,7 +18,7 @@ pub(crate) use level::{Level, current, dispatch};
 pub use level::{choose_level, level_name, level_names};
 pub(crate) use ln::{ln, take_logarithms};
 pub(crate) use prefetch::{prefetch, prefetch_next};
-pub(crate) use vector::{Chunk, Many, One, Padded, Storage, Vector, dot};
+pub(crate) use vector::{Chunk, Many, Padded, Storage, Vector, dot, with_storage};
 
 pub(crate) const WIDTH: usize = 8;
 pub(crate) type Lanes<S> = fearless_simd::f64x8<S>;

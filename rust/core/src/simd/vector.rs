@@ -11,7 +11,7 @@ use crate::snapshot::packed;
 #[repr(C, align(64))]
 pub(crate) struct Chunk(pub [f64; WIDTH]);
 
-/// Where a vector's chunks are. A kernel that is compiled for [`One`] has no loop over them, and
+/// Where a vector's chunks are. A kernel that is compiled for an array has no loop over them, and
 /// no check of their bounds: with few experts those are most of its work.
 pub(crate) trait Storage:
     AsRef<[Chunk]> + AsMut<[Chunk]> + Clone + Default + Send + Sync + 'static
@@ -23,11 +23,13 @@ pub(crate) trait Storage:
     fn make_room(&mut self, len: usize);
 }
 
-pub(crate) type One = [Chunk; 1];
 pub(crate) type Many = Vec<Chunk>;
 
-impl Storage for One {
-    const CAPACITY: Option<usize> = Some(WIDTH);
+impl<const N: usize> Storage for [Chunk; N]
+where
+    Self: Default,
+{
+    const CAPACITY: Option<usize> = Some(N * WIDTH);
 
     #[inline(always)]
     fn make_room(&mut self, _: usize) {}
@@ -41,6 +43,27 @@ impl Storage for Many {
         self.resize(len.div_ceil(WIDTH), Chunk::default());
     }
 }
+
+/// `with_storage!(len, C => body)` runs `body` with `C` an array that just holds `Some` so many
+/// entries, if they are few, and otherwise with [`Many`].
+macro_rules! with_storage {
+    ($len:expr, $storage:ident => $body:expr) => {
+        $crate::simd::with_storage!($len, $storage => $body, 1 2 3)
+    };
+    ($len:expr, $storage:ident => $body:expr, $($chunks:literal)*) => {
+        match $len.map(|len: usize| len.div_ceil($crate::simd::WIDTH)) {
+            $(Some($chunks) => {
+                type $storage = [$crate::simd::Chunk; $chunks];
+                $body
+            })*
+            _ => {
+                type $storage = $crate::simd::Many;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_storage;
 
 /// Dereferences to its real entries. The padding starts as 0, and kernels keep it so.
 #[derive(Clone, Debug, Default)]

@@ -21,7 +21,7 @@ use crate::simd::*;
 pub use abilities::Abilities;
 pub(super) use auto::Auto;
 pub use auto::Tuning;
-pub(crate) use auto::{FrozenRule, PendingUpdate};
+pub(crate) use auto::{FrozenRule, PendingUpdate, View};
 pub use markov::Chain;
 pub(crate) use multitask::{Bernoulli, Block};
 pub use multitask::{Inclusion, MIXTURE_COPIES};

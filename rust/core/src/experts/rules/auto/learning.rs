@@ -7,6 +7,7 @@ use super::memo::AVERAGE;
 use super::memo::Recalled;
 use super::pending_update::{PendingUpdate, Prepared};
 use super::screen::Screened;
+use super::view::View;
 use crate::Result;
 use crate::experts::loss::Loss;
 use crate::experts::rule::{Feedback, Round, Scratch};
@@ -35,23 +36,20 @@ impl Auto {
         pending_update: Option<&PendingUpdate>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let mut work = scratch.learning.take::<(Work<One>, Work<Many>)>();
-        let learned = if round.is_few() {
-            let prepared = pending_update.map(|both| &both.few);
-            self.learn_row(simd, round, feedback, (prepared, &mut work.0), scratch)
-        } else {
-            let prepared = pending_update.map(|both| &both.many);
-            self.learn_row(simd, round, feedback, (prepared, &mut work.1), scratch)
-        };
-        scratch.learning.put_back(work);
-        learned?;
+        with_storage!(round.usual_size(), C => {
+            let mut work = scratch.learning.take::<Work<C>>();
+            let prepared = pending_update.and_then(|pending_update| pending_update.0.get());
+            self.learn_row(simd, round, feedback, (prepared, &mut work), scratch)?;
+            scratch.learning.put_back(work);
+        });
         if feedback.minibatch.last {
             self.close_minibatch(simd, feedback.minibatch.rows);
         }
         Ok(())
     }
 
-    /// Whether an outcome that is not yet to be learned is wild, as things stand.
+    /// Whether an outcome that is not yet to be learned is wild, as things stand. `view` is working
+    /// space.
     #[simd]
     pub fn is_wild<S: Simd>(
         &self,
@@ -59,9 +57,8 @@ impl Auto {
         round: &Round,
         memo: &[f64],
         outcome: f64,
-        pending_update: &mut PendingUpdate,
+        view: &mut View<Many>,
     ) -> bool {
-        let view = &mut pending_update.many.view;
         let Ok(Recalled { head, marks: marks @ &[mark, ..], tail, .. }) =
             Recalled::read(round, memo)
         else {

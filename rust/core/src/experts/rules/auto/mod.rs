@@ -50,7 +50,7 @@ use offset::Offsets;
 pub(crate) use pending_update::{FrozenRule, PendingUpdate};
 use screen::Screen;
 use shares::Shares;
-use view::View;
+pub(crate) use view::View;
 use weightings::Weightings;
 
 /// It takes this many experts to have a middle to trim to, or a disagreement to widen by.
@@ -308,13 +308,11 @@ impl Rule for Auto {
         scratch: &mut Scratch,
         weights: &mut Vector,
     ) -> Result<Option<f64>> {
-        let mut work = scratch.forecasting.take::<(Work<One>, Work<Many>)>();
-        let offset = match round.is_few() {
-            true => self.forecast(simd, round, &mut work.0, scratch, weights),
-            false => self.forecast(simd, round, &mut work.1, scratch, weights),
-        };
-        scratch.forecasting.put_back(work);
-        Ok(offset)
+        with_storage!(round.usual_size(), C => {
+            let mut work = scratch.forecasting.take::<Work<C>>();
+            let offset = self.forecast(simd, round, &mut work, scratch, weights);
+            scratch.forecasting.put_back(work);
+Ok(offset) })
     }
 
     #[inline(always)]

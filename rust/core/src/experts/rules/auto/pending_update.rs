@@ -15,7 +15,7 @@ use super::view::View;
 use crate::Result;
 use crate::experts::loss::Loss;
 use crate::experts::order::Ranked;
-use crate::experts::rule::Round;
+use crate::experts::rule::{Round, Workspace};
 use crate::simd::*;
 
 /// What pending updates need of the rule, as it was when the minibatch began.
@@ -28,12 +28,9 @@ pub(crate) struct FrozenRule {
     pub(super) on_corrected: f64,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct PendingUpdate {
-    /// For a round whose forecasts are few, and for any other.
-    pub(super) few: Prepared<One>,
-    pub(super) many: Prepared<Many>,
-}
+/// Holds a [`Prepared`].
+#[derive(Default)]
+pub(crate) struct PendingUpdate(pub(super) Workspace);
 
 #[derive(Clone, Default)]
 pub(super) struct Prepared<C> {
@@ -63,7 +60,7 @@ impl FrozenRule {
         &self.loss
     }
 
-    #[simd]
+    #[inline(always)]
     pub fn pending_update<S: Simd>(
         &self,
         simd: S,
@@ -72,13 +69,15 @@ impl FrozenRule {
         outcome: f64,
         pending_update: &mut PendingUpdate,
     ) -> Result<()> {
-        match round.is_few() {
-            true => self.prepare(simd, round, memo, outcome, &mut pending_update.few),
-            false => self.prepare(simd, round, memo, outcome, &mut pending_update.many),
-        }
+        with_storage!(round.usual_size(), C => {
+            let mut prepared = pending_update.0.take::<Prepared<C>>();
+            self.prepare(simd, round, memo, outcome, &mut prepared)?;
+            pending_update.0.put_back(prepared);
+        });
+        Ok(())
     }
 
-    #[inline(always)]
+    #[simd]
     fn prepare<S: Simd, C: Storage>(
         &self,
         simd: S,
