@@ -17,7 +17,7 @@ from wakeful._inputs.frames import Frame
 from wakeful._inputs.labels import label_text, name_key
 from wakeful._io.frames import frame_in, series_of
 from wakeful._tables import labels
-from wakeful._tables.frames import Form, Label, Tables, values_column, values_in
+from wakeful._tables.frames import Form, Tables, groups_of, values_column, values_in
 from wakeful._tables.parts import written
 from wakeful._tables.table import Origin
 from wakeful._time.stamps import Stamps, kind_of, require_same_kind, times_of
@@ -205,10 +205,7 @@ class Catalog:
             )
         if not self.periods or self.form.issued is None or not len(rows):
             return rows
-        groups: dict[Label, int] = {}
-        group = pl.Series(
-            [groups.setdefault(x[self.form.series_width :], len(groups)) for x in self.form.labels]
-        )
+        group = pl.Series(groups_of(self.form.labels, self.form.series_width)[1])
         issued = pl.selectors.by_name("issued", "local_issued", require_all=False)
         return (
             rows.with_columns(group=group.gather(rows["series"]))

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from wakeful import _core
 from wakeful._daily.store import Store, dumps
+from wakeful._daily.words import WordReader, WordWriter
 from wakeful._experts.engine import Engine
 from wakeful._experts.replay import NEVER, Checkpoint, Course
 from wakeful._saving.contents import Contents, damage_reported, named_in_errors
@@ -31,11 +33,12 @@ class Entry(NamedTuple):
     rows: int
 
 
-def engine_in(contents: Contents) -> Engine:
+def engine_in(contents: Contents, core: _core.Combiner | None = None) -> Engine:
+    """`core` is for contents that have no state of their own."""
     if (kind := contents.description.get("model")) != "Combiner":
         raise ValueError(f"it holds a {kind}, not a Combiner")
     with damage_reported():
-        return Engine.restored(contents.description, contents.state)
+        return Engine.restored(contents.description, core or contents.state)
 
 
 def _table(number: int) -> str:
@@ -43,11 +46,18 @@ def _table(number: int) -> str:
     return f"checkpoint_{number:d}"
 
 
-def _saved(engine: Engine, expired: int) -> bytes:
-    if engine.pool.core is not None:
-        engine.pool.core.expire(expired)
-    description, state = engine.describe()
-    return Contents({"model": "Combiner", **description}, state, {}).as_bytes()
+def _words(number: int) -> str:
+    return f"models.words_{number:d}"
+
+
+def _saved(engine: Engine, expired: int, words: WordWriter) -> bytes:
+    if (core := engine.pool.core) is not None:
+        core.expire(expired)
+        core.write(words.write)
+    description, state = {"model": "Combiner", **engine.description()}, words.finish()
+    if isinstance(state, tuple):
+        description, state = description | {"words": state}, b""
+    return Contents(description, state, {}).as_bytes()
 
 
 @dataclass(frozen=True)
@@ -61,20 +71,29 @@ class Checkpoints:
 
     def load(self, entry: Entry | None) -> Checkpoint:
         """Without an entry, the base if there is one."""
-        database, table = self.store.database, _table(BASE if entry is None else entry.checkpoint)
+        number = BASE if entry is None else entry.checkpoint
+        database, table = self.store.database, _table(number)
         engines, ticks = {}, dict[Label, int]()
         if entry is None and not database.has_table(table):
             return Checkpoint()
         models = database.run(f"FROM models.{table}")
         while models:
             label, tick, model = models.pop(0)
-            with named_in_errors(database.path):
-                model = Contents.unsealed(model, [])
-                engines[group := self.store.loads(label)] = engine_in(model)
+            engines[group := self.store.loads(label)] = self._engine(number, model)
             ticks |= {} if tick is None else {group: tick}
         if entry is None:
             return Checkpoint(engines)
         return Checkpoint(engines, ticks, entry.issue, entry.moment, entry.view, entry.rows)
+
+    def _engine(self, number: int, model: bytes) -> Engine:
+        database, core = self.store.database, None
+        with named_in_errors(database.path):
+            contents = Contents.unsealed(model, [])
+            if "words" in contents.description:
+                with damage_reported():
+                    start, end = map(int, contents.description["words"])
+                core = _core.Combiner.read(WordReader(database, _words(number), start, end).read)
+            return engine_in(contents, core)
 
     def _write(self, number: int, models: list[tuple[Label, int | None, bytes]]) -> None:
         database, table = self.store.database, f"models.{_table(number)}"
@@ -97,10 +116,11 @@ class Checkpoints:
         """`expired` is that of the checkpoint which it came from."""
         number = 1 + max((entry.checkpoint for entry in self.entries()), default=BASE)
         expired = max(expired, self._expiry(checkpoint, course))
+        words = WordWriter(self.store.database, _words(number))
         self._write(
             number,
             [
-                (group, checkpoint.ticks.get(group), _saved(engine, expired))
+                (group, checkpoint.ticks.get(group), _saved(engine, expired, words))
                 for group, engine in checkpoint.engines.items()
             ],
         )
@@ -122,9 +142,8 @@ class Checkpoints:
     def drop(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
             self.store.database.run(f"DROP TABLE models.{_table(entry.checkpoint)}")
-            self.store.database.run(
-                ("DELETE FROM checkpoints WHERE checkpoint = ?"), entry.checkpoint
-            )
+            self.store.database.run(f"DROP TABLE IF EXISTS {_words(entry.checkpoint)}")
+            self.store.database.run("DELETE FROM checkpoints WHERE checkpoint = ?", entry.checkpoint)
 
     def thin(self) -> None:
         """Leaves gaps that grow with age, so no replay is many times longer than it has to be."""

@@ -25,6 +25,14 @@ from wakeful._tables.training import Past
 _RECENT = 7
 
 
+def losses(rows: pl.DataFrame, scores: Scores) -> pl.DataFrame:
+    """The rows' keys and losses."""
+    local = "local_time" if "local_time" in rows.columns else pl.lit(None, rows["time"].dtype)
+    return rows.select(*ROW, local_time=local).with_columns(
+        pl.Series(name, getattr(scores, name), nan_to_null=True) for name in BASELINES
+    )
+
+
 @dataclass(frozen=True)
 class History:
     store: Store
@@ -110,34 +118,36 @@ class History:
                 whole[own.to_numpy(), :2] = values[:, :2]
         return replace(self.settings, interval=interval, quantiles=tuple(levels) or None), whole
 
-    def score(self, times: pl.Series | None) -> pl.DataFrame:
-        """Sums the losses anew for these times, or for all. Gives the keys of their rows."""
+    def score(self, times: pl.Series | None, own: tuple[int, pl.DataFrame] | None = None) -> pl.DataFrame:
+        """Sums the losses anew for these times, or for all. Gives the keys of their rows.
+
+        `own` is a run and the `losses` of all that it has issued. Those come first, and are not
+        read again.
+        """
         columns = (
             "run, series, issue, time, tie, local_time, issued, local_issued, ending, forecasts, "
             "awake, context, prediction"
         )
-        rows = latest(
-            self.store.at_times(
-                f"SELECT {columns} FROM forecasts WHERE prediction IS NOT NULL AND {{}}", times
-            )
-        )
+        run, scored = (-1, []) if own is None else (own[0], [own[1]])
+        query = f"SELECT {columns} FROM forecasts WHERE prediction IS NOT NULL AND run != {run:d}"
+        rows = latest(self.store.at_times(query + " AND {}", times))
+        if own is not None and len(rows):
+            rows = rows.join(own[1], ROW, "anti")
         self.store.at_times("DELETE FROM scores WHERE {} RETURNING rows", times)
         if len(rows):
             predictions = matrix(rows["prediction"], rows["prediction"].list.len()[0])
             scores = Scores.of(
                 self._table(rows), self.settings.loss, predictions, self.settings.limits
             )
-            losses = rows.select("issue", "time", "local_time").with_columns(
-                pl.Series(name, getattr(scores, name), nan_to_null=True) for name in BASELINES
-            )
-            scored = pl.col("combined").is_not_null()
-            sums = losses.group_by("issue", "time").agg(
-                pl.col("local_time").first(),
-                pl.col(BASELINES).filter(scored).sum(),
-                rows=scored.sum(),
-            )
-            self.store.insert("scores", sums.sort("issue", "time"))
-        return rows.select(ROW)
+            scored.append(losses(rows, scores))
+        if not scored:
+            return rows.select(ROW)
+        whole, counted = pl.concat(scored, how="vertical_relaxed"), pl.col("combined").is_not_null()
+        sums = whole.group_by("issue", "time").agg(
+            pl.col("local_time").first(), pl.col(BASELINES).filter(counted).sum(), rows=counted.sum()
+        )
+        self.store.insert("scores", sums.sort("issue", "time"))
+        return whole.select(ROW)
 
     def running(self) -> list[Running]:
         """The accuracy of the last few issues, and of all."""

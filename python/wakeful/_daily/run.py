@@ -11,7 +11,7 @@ from wakeful._daily.base import Base
 from wakeful._daily.catalog import Catalog
 from wakeful._daily.checkpoints import Checkpoints
 from wakeful._daily.course import Planner, least
-from wakeful._daily.history import History
+from wakeful._daily.history import History, losses
 from wakeful._daily.store import ROW, Store, lists, wild_lists
 from wakeful._experts.engine import Engine
 from wakeful._experts.replay import ALWAYS, NEVER, Played, Replay
@@ -85,8 +85,10 @@ class Run:
         times = pl.concat(
             [self.rows["time"].filter(taken.issued).unique(), changed["time"].unique()]
         )
-        scored = self.history.score(times) if len(times) else self.rows.select(ROW).clear()
-        absent = scored.join(self.rows, ROW, "anti").join(
+        own = losses(self.rows.drop("values")[shown], record.scores)
+        own = own.filter((taken.issued & ~self.hindsight)[shown])
+        scored = self.history.score(times, (number, own)) if len(times) else own.select(ROW).clear()
+        absent = scored[len(own) :].join(self.rows, ROW, "anti").join(
             arrived, versions.outcome_key(arrived), "semi"
         )
         refused = taken.stored & ~taken.used

@@ -206,7 +206,7 @@ class Engine:
         order = None if steps.order is None else steps.order.view(np.uintp)
         plan = Plan(series, True, order, steps.closes, groups=steps.group_sizes)
         if table.context is not None:
-            contexts = self.tasks.enrol_contexts(steps.of(table.context))
+            contexts = self.tasks.register_contexts(steps.of(table.context))
             plan = replace(plan, contexts=steps.restore(contexts))
         if table.time is None:
             return plan
@@ -307,28 +307,32 @@ class Engine:
         )
 
     def describe(self) -> tuple[Description, bytes]:
-        description = {
+        return self.description(), b"" if self.pool.core is None else self.pool.core.to_bytes()
+
+    def description(self) -> Description:
+        """All but the core's state."""
+        return {
             "settings": dict(vars(self.settings)),
             "parts": self.pool.parts,
             "experts": self.pool.names,
             "series": list(self.tasks.series.registry),
-            "cells": self.tasks.cells.tolist(),
+            "cells": self.tasks.cells.astype("<u4").tobytes(),
             "contexts": list(self.tasks.contexts),
             "timeline": self.timeline and self.timeline.describe(),
         }
-        return description, b"" if self.pool.core is None else self.pool.core.to_bytes()
 
     @classmethod
-    def restored(cls, description: Description, state: bytes) -> "Engine":
+    def restored(cls, description: Description, state: bytes | _core.Combiner) -> "Engine":
         engine = cls(settings := Settings.checked(**description["settings"]))
-        engine.tasks = Tasks(
-            description["series"], description.get("cells", ()), description.get("contexts", ())
-        )
+        if isinstance(cells := description.get("cells", ()), bytes):  # a list up to version 3
+            cells = np.frombuffer(cells, "<u4")
+        engine.tasks = Tasks(description["series"], cells, description.get("contexts", ()))
         if (timeline := description.get("timeline")) is not None:
             engine.timeline = Timeline.restored(timeline, len(description["series"]))
         if not state:
             return engine
-        core, parts = _core.Combiner.from_bytes(state), tuple(description["parts"])
+        core = _core.Combiner.from_bytes(state) if isinstance(state, bytes) else state
+        parts = tuple(description["parts"])
         names: list[Hashable] | None = description["experts"] and list(
             Registry.of(description["experts"])
         )

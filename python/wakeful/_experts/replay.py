@@ -24,7 +24,7 @@ from wakeful._scores.record import Events, Record
 from wakeful._settings import traits
 from wakeful._tables import versions
 from wakeful._tables.forecasts import Forecasts, core_width
-from wakeful._tables.frames import Label, Tables, spread_out, table_of, values_column, values_in
+from wakeful._tables.frames import Label, Tables, groups_of, spread_out, table_of, values_column, values_in
 from wakeful._tables.table import ForecastTable
 from wakeful._time.stamps import Keys, keys_of
 
@@ -143,13 +143,7 @@ class Replay:
     def __init__(self, settings: Settings, course: Course, start: Checkpoint) -> None:
         self._settings, self._course, self._start = settings, course, start
         form = course.tables.form
-        groups: dict[Label, int] = {}
-        self._group_of = np.array(
-            [groups.setdefault(x[form.series_width :], len(groups)) for x in form.labels], np.intp
-        )
-        self._groups = list(groups)
-        # A form without groups has the one with no label, also where it has no rows.
-        self._numbers = {label_text(label): number for number, label in enumerate(form.labels)}
+        self._groups, self._group_of = groups_of(form.labels, form.series_width)
         self.last = start
 
     def play(
@@ -279,6 +273,10 @@ class Replay:
         return Checkpoint(engines, ticks, issue, moment, view, state.rows + bottom - top)
 
     @cached_property
+    def _numbers(self) -> dict[Label, int]:
+        return {label_text(x): number for number, x in enumerate(self._course.tables.form.labels)}
+
+    @cached_property
     def _earliest(self) -> dict[Label, tuple[Indices, Keys]]:
         """Each group's rows, and the earliest time that it forecasts from each of them on."""
         rows, found = self._course.tables.forecasts, {}
@@ -292,6 +290,7 @@ class Replay:
         self, rows: pl.DataFrame, engines: dict[Label, Engine]
     ) -> Iterator[tuple[Label, Indices | None]]:
         if len(self._groups) <= 1:
+            # A form without groups has the one with no label, also where it has no rows.
             yield next(iter(self._groups), ()), None
             return
         groups = self._group_of[rows["series"].to_numpy()]

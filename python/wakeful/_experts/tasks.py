@@ -37,7 +37,7 @@ class SeriesNumbers:
         return self._by_text.get(label_text(label), label)
 
     def _as_known(self, column: Coded) -> Coded:
-        if not self.registry:
+        if not self.registry or all(map(self.registry.__contains__, column.labels)):
             return column
         present = set(column.labels)
         twins = ((label, self.known_as(label)) for label in column.labels)
@@ -126,7 +126,7 @@ class Tasks:
         self._cells.frombytes(given[new].tobytes())
         return numbers.astype(np.uint32)[codes]
 
-    def enrol_contexts(self, column: Coded) -> NDArray[np.uint8]:
+    def register_contexts(self, column: Coded) -> NDArray[np.uint8]:
         """Each row's number, from 1 on, or 0 if it has none."""
         numbers = self.contexts.register(column, len(column), "context")
         if len(self.contexts) > _MOST_CONTEXTS:

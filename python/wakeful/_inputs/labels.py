@@ -35,7 +35,7 @@ class Coded:
 
     def complete(self, what: str, advice: str = "") -> "Coded":
         for code, label in enumerate(self.labels):
-            if is_missing(label):
+            if type(label) is not str and is_missing(label):
                 raise BadValue(self.first_row(code), "", f"the {what} is missing{advice}")
         return self
 
@@ -194,6 +194,8 @@ def name_key(name: object) -> str:
 
 def label_text(label: Any) -> Any:
     """Equal for a label that is text in one table and a number in another."""
+    if type(label) is str:
+        return label
     if isinstance(label, tuple):
         return tuple(map(label_text, label))
     if isinstance(label, float) and label.is_integer():

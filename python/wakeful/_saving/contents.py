@@ -17,7 +17,7 @@ Sections = Mapping[str, tuple[int, bytes]]
 
 _VERSION = 2
 # Earlier releases cannot read a combiner's state. The core fills in what one of theirs lacks.
-_COMBINER_STATE = 3
+_COMBINER_STATE = 4
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,8 @@ def named_in_errors(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{os.fspath(path)}: {error}") from error.__cause__
+        prefix = f"{os.fspath(path)}: "
+        raise ValueError(prefix + str(error).removeprefix(prefix)) from error.__cause__
 
 
 @contextmanager

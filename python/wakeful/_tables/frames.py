@@ -1,13 +1,13 @@
 """What every layout comes to: a frame of forecasts and a frame of outcomes, with fixed columns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from wakeful._inputs.arrays import Floats
+from wakeful._inputs.arrays import Floats, Indices
 from wakeful._inputs.labels import Coded, encode
 from wakeful._inputs.places import Places
 from wakeful._settings import Loss
@@ -70,6 +70,13 @@ class Tables:
     precedent: Precedent = Precedent()
     # Whether a gap in a row can mean only that the table does not speak of that expert.
     piecemeal: bool = False
+
+
+def groups_of(labels: Iterable[Label], series_width: int) -> tuple[list[Label], Indices]:
+    """The groups in order of first sight, and each label's."""
+    groups: dict[Label, int] = {}
+    numbers = [groups.setdefault(label[series_width:], len(groups)) for label in labels]
+    return list(groups), np.array(numbers, np.intp)
 
 
 def time_column(times: Times) -> pl.Series:

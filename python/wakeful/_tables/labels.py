@@ -54,6 +54,8 @@ def folded(label: Hashable) -> Hashable:
 
 def matches(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> list[int]:
     """For each of our labels, the position of theirs that is the same or spelled alike, or -1."""
+    if not theirs:
+        return [-1] * len(ours)
     exact = {label_text(label): position for position, label in enumerate(theirs)}
     found = [exact.get(label_text(label), -1) for label in ours]
     if -1 in found:

@@ -32,6 +32,7 @@ from wakeful._tables.frames import (
     Form,
     Label,
     Tables,
+    groups_of,
     spread_out,
     table_of,
     time_columns,
@@ -391,10 +392,7 @@ class _Road:
         if self.issued is None or self.time is None or self.options.every is None:
             return None
         starts, self.week_start = times.rounds(self.options, self.issued, self.time)
-        width, groups = len(self.roles.series) + self.roles.by_hour, dict[Label, int]()
-        group_of = np.array(
-            [groups.setdefault(label[width:], len(groups)) for label in known], np.intp
-        )
+        _, group_of = groups_of(known, len(self.roles.series) + self.roles.by_hour)
         latest = times.latest_in_round(
             starts, self.issued, group_of[self.rows["series"].to_numpy()]
         )
