@@ -92,7 +92,8 @@ class Checkpoints:
             if "words" in contents.description:
                 with damage_reported():
                     start, end = map(int, contents.description["words"])
-                core = _core.Combiner.read(WordReader(database, _words(number), start, end).read)
+                with database.streaming():
+                    core = _core.Combiner.read(WordReader(database, _words(number), start, end).read)
             return engine_in(contents, core)
 
     def _write(self, number: int, models: list[tuple[Label, int | None, bytes]]) -> None:

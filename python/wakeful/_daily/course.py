@@ -11,6 +11,7 @@ from wakeful._daily.catalog import Catalog
 from wakeful._daily.checkpoints import Checkpoints, Entry
 from wakeful._daily.store import ROW, Store, latest
 from wakeful._experts.replay import ALWAYS, Checkpoint, Course
+from wakeful._inputs.ordering import unique
 from wakeful._inputs.places import Places
 from wakeful._tables import versions
 from wakeful._tables.frames import stamps_in
@@ -98,7 +99,7 @@ class Planner:
             )
         )
         rows = self.rows.with_row_index("given").cast({"given": pl.Int64})
-        if len(held := held.join(self.rows, ROW, "anti")):
+        if len(held) and len(held := held.join(self.rows.select(ROW), ROW, "anti")):
             rows = pl.concat(
                 [
                     catalog.playable(held).with_columns(given=pl.lit(-1, pl.Int64)),
@@ -110,7 +111,7 @@ class Planner:
             rows = rows.sort("issue", "tie", maintain_order=True)
         rows = catalog.completed(rows)
         waiting = [
-            self.store.times(np.unique(engine.open_rows()[1])) for engine in start.engines.values()
+            self.store.times(unique(engine.open_rows()[1])) for engine in start.engines.values()
         ]
         outcomes = self._outcomes(pl.concat([rows["time"].unique(), *waiting]))
         given = np.r_[np.arange(len(self.rows)) if places.rows is None else places.rows, -1]
@@ -124,7 +125,7 @@ class Planner:
                 counted_until=max(self.base.latest, self.base.book.counted_until),
                 pending=self.base.book.pending[:, 0],
             )
-        return course, start, rows.select(ROW)
+        return course, start, rows.select(*ROW, "given")
 
     def _outcomes(self, times: pl.Series) -> pl.DataFrame:
         form, rows = self.catalog.form, self._rows_at(times)

@@ -26,6 +26,7 @@ _OFFLINE: dict[str, Any] = {
 }
 # For fewer rows, waking a second thread takes longer than the work.
 _MANY_ROWS = 100_000
+_STREAM_BYTES = 2**26
 
 
 def _log_of(file: str) -> str:
@@ -120,6 +121,14 @@ class Database:
     def frame(self, sql: str, *values: object, **frames: pl.DataFrame) -> pl.DataFrame:
         with self._with(frames):
             return pl.DataFrame(self._connection.sql(sql, params=values or None))
+
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """For passing over much data once. DuckDB would otherwise keep all of it in its cache."""
+        [(used,)] = self.run("SELECT sum(memory_usage_bytes) FROM duckdb_memory()")
+        self.run("SET memory_limit = ?", f"{used + _STREAM_BYTES} bytes")
+        yield
+        self.run("RESET memory_limit")
 
     def has_table(self, name: str) -> bool:
         return bool(self.run("FROM duckdb_tables() WHERE table_name = ?", name))

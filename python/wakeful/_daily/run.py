@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from wakeful import _limits
 from wakeful._daily import checkpoints, intake
 from wakeful._daily.base import Base
 from wakeful._daily.catalog import Catalog
@@ -14,7 +15,7 @@ from wakeful._daily.course import Planner, least
 from wakeful._daily.history import History, losses
 from wakeful._daily.store import ROW, Store, lists, wild_lists
 from wakeful._experts.engine import Engine
-from wakeful._experts.replay import ALWAYS, NEVER, Played, Replay
+from wakeful._experts.replay import ALWAYS, NEVER, Course, Played, Replay
 from wakeful._experts.settings import Settings
 from wakeful._inputs.arrays import Flags, Indices
 from wakeful._scores.record import Earlier, Record
@@ -73,6 +74,7 @@ class Run:
         store.insert("outcomes", self.outcomes.new.with_columns(run=number))
         changed = self.outcomes.changes()
         played, places, engine, learned = self._play(shown, changed, since, progress)
+        _limits.return_freed_memory(played.forecasts.nbytes)
         backfilled = (
             taken.issued & ~taken.known & (keys_of(self.rows["issue"].to_numpy()) < self.latest)
         )
@@ -92,7 +94,7 @@ class Run:
             arrived, versions.outcome_key(arrived), "semi"
         )
         refused = taken.stored & ~taken.used
-        wild = learned.join(self.rows[shown], ["series", "time"], "anti")
+        wild = learned.join(self.rows.select("series", "time")[shown], ["series", "time"], "anti")
         events = replace(
             record.events,
             earlier_wild_outcomes=self._earlier(wild),
@@ -172,32 +174,32 @@ class Run:
         played = replay.play(int(np.searchsorted(course.issues, first)), keep, progress=progress)
         for checkpoint in played.kept:
             kept.add(checkpoint, course, NEVER if entry is None else entry.expired)
+        played.kept.clear()
         kept.thin()
         if self.tables.form.issued is None:
             replay.settle(played)
 
-        places = (
-            self.rows[shown]
-            .select(ROW)
-            .join(keys.with_row_index(), ROW, maintain_order="left")["index"]
-            .to_numpy()
-            .astype(np.intp)
-        )
+        engine = next(iter(replay.last.engines.values()), None) or Engine(self.settings)
+        # Only its calendars are of further use, and its waiting rows can be larger than the table.
+        engine.pool.core = None
+        return played, self._places(shown, new, keys), engine, self._wild(played, course, changed)
+
+    def _places(self, shown: Indices, new: Indices, keys: pl.DataFrame) -> Indices:
+        """`keys` are the course's. Their `given` is a row's place among the `new`, or -1."""
+        keys = keys.with_row_index()
+        if np.array_equal(shown, new):
+            found = keys.filter(pl.col("given") >= 0).sort("given")
+        else:
+            found = self.rows.select(ROW)[shown].join(keys, ROW, maintain_order="left")
+        return found["index"].to_numpy().astype(np.intp)
+
+    def _wild(self, played: Played, course: Course, changed: pl.DataFrame) -> pl.DataFrame:
+        """The series and times of the wild outcomes that are news."""
         series, times = np.array(sorted(played.wild_outcomes), np.int64).reshape(-1, 2).T
         wild = pl.DataFrame({"series": series.astype(np.uint32), "time": self.store.times(times)})
-        lately = pl.concat(
-            [
-                x.select(wild.columns)
-                for x in (course.outcomes.filter(pl.col("seen") >= self.latest), changed)
-            ]
-        )
-        engine = next(iter(replay.last.engines.values()), None) or Engine(self.settings)
-        return (
-            played,
-            places,
-            engine,
-            wild.join(lately, wild.columns, "semi", maintain_order="left"),
-        )
+        lately = course.outcomes.filter(pl.col("seen") >= self.latest), changed
+        among = pl.concat([x.select(wild.columns).join(wild, wild.columns, "semi") for x in lately])
+        return wild.join(among, wild.columns, "semi", maintain_order="left")
 
     def _record(self, played: Played, shown: Indices, places: Indices, engine: Engine) -> Record:
         """With the table's own experts, and any others that the state has for its rows."""

@@ -41,7 +41,8 @@ class WordWriter:
                 f"CREATE TABLE {self._table} (word UBIGINT USING COMPRESSION uncompressed)"
             )
         words = np.frombuffer(self._held, _WORD, count)
-        self._database.insert(self._table, pl.DataFrame({"word": words}))
+        with self._database.streaming():
+            self._database.insert(self._table, pl.DataFrame({"word": words}))
         self._held, self._stored = self._held[words.nbytes :], self._stored + words.nbytes
 
 

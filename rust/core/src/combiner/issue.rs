@@ -143,8 +143,9 @@ impl Issuer<'_, '_> {
     /// Keeps a row that has no outcome. If it is waiting already with the same forecasts, the first
     /// issue stands.
     fn keep_open(&mut self, step: usize, entry: Entry, raw_forecast: &mut RawForecast) {
-        let block = self.waiting.open.entry(entry.time).or_default();
-        if let Some(&before) = block.find(entry.series, Some(entry.issued)).first() {
+        let block = self.waiting.open_at(entry.time);
+        let before = block.find(entry.series, Some(entry.issued)).first().copied();
+        if let Some(before) = before {
             let mut stored = Row::default();
             stored
                 .unpack(block.numbers(before as usize, &mut Vector::default()), self.setting.shape);
@@ -164,7 +165,9 @@ impl Issuer<'_, '_> {
             numbers.extend(raw_forecast.weights.iter().map(|weights| weights[expert]));
         }
         block.push(entry, numbers);
-        self.waiting.tidy(entry.time);
+        if before.is_some() {
+            self.waiting.tidy(entry.time);
+        }
     }
 }
 

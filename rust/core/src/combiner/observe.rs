@@ -1,10 +1,12 @@
 //! What happens to a forecast after its issue: it is looked up, gets its outcome, or expires.
 
+use std::collections::BTreeMap;
+
 use super::model::Combiner;
 use super::plan::{Arrivals, Plan};
 use super::row::Row;
 use super::table::{Table, largest_for};
-use super::waiting::{Block, Entry};
+use super::waiting::Block;
 use crate::error::ensure;
 use crate::simd::*;
 use crate::{Error, Result};
@@ -84,23 +86,26 @@ impl Combiner {
     /// the first issue that may know them.
     pub fn observe(&mut self, arrivals: Arrivals) -> Result<usize> {
         self.check_arrivals(&arrivals)?;
-        let (mut count, mut space) = (0, Vector::default());
+        let mut arrived = BTreeMap::<i64, Vec<_>>::new();
         for (index, &outcome) in arrivals.outcomes.iter().enumerate() {
             let time = arrivals.times[index];
-            let Some(block) = self.waiting.open.get_mut(&time).filter(|_| !outcome.is_nan()) else {
+            let Some(block) =
+                (!outcome.is_nan()).then(|| self.waiting.open.get_mut(&time)).flatten()
+            else {
                 continue;
             };
             for row in
                 block.find(arrivals.series[index], arrivals.issued.map(|issued| issued[index]))
             {
-                let entry = Entry { outcome, ..block.entries[row as usize] };
-                let due = self.waiting.due.entry(arrivals.known[index]).or_default();
-                due.push(entry, block.numbers(row as usize, &mut space));
-                block.remove(row);
-                count += 1;
+                // Of several outcomes for one row, the first stands.
+                let own = &mut block.entries[row as usize].outcome;
+                if own.is_nan() {
+                    *own = outcome;
+                    arrived.entry(time).or_default().push((row, arrivals.known[index]));
+                }
             }
-            self.waiting.tidy(time);
         }
-        Ok(count)
+        arrived.iter().for_each(|(&time, rows)| self.waiting.make_due(time, rows));
+        Ok(arrived.values().map(Vec::len).sum())
     }
 }

@@ -65,9 +65,28 @@ pub(super) struct Block {
     ends: Vec<u64>,
     #[serde(with = "packed")]
     values: Vec<f64>,
-    /// The rows of each series that have not gone, and how many those are. Made when first needed.
+    /// Made when first needed.
     #[serde(skip)]
-    index: Option<(HashMap<u32, Positions>, usize)>,
+    index: Option<Index>,
+}
+
+/// A block's rows by series.
+#[derive(Clone, Default)]
+struct Index {
+    /// Each series' last row, and for each row the one of its series before it, or else itself.
+    last: HashMap<u32, u32>,
+    before: Vec<u32>,
+    /// How many have not gone.
+    live: usize,
+}
+
+impl Index {
+    #[inline(always)]
+    fn push(&mut self, entry: &Entry) {
+        let row = self.before.len() as u32;
+        self.before.push(self.last.insert(entry.series, row).unwrap_or(row));
+        self.live += usize::from(entry.gone == 0);
+    }
 }
 
 type Positions = SmallVec<[u32; 4]>;
@@ -75,10 +94,7 @@ type Positions = SmallVec<[u32; 4]>;
 impl Block {
     #[inline(always)]
     pub fn push(&mut self, entry: Entry, numbers: &[f64]) {
-        if let Some((index, live)) = &mut self.index {
-            index.entry(entry.series).or_default().push(self.entries.len() as u32);
-            *live += 1;
-        }
+        self.index.iter_mut().for_each(|index| index.push(&entry));
         let abridge = self.entries.len() >= WHOLE && self.ends[0] == numbers.len() as u64;
         if abridge {
             dispatch!(simd => self.append_abridged(simd, numbers));
@@ -130,29 +146,36 @@ impl Block {
         self.entries.iter().enumerate().filter(|(_, entry)| entry.gone == 0)
     }
 
-    fn index(&mut self) -> &mut (HashMap<u32, Positions>, usize) {
-        let index = self.index.take().unwrap_or_else(|| {
-            let mut index: HashMap<u32, Positions> = HashMap::default();
-            self.live()
-                .for_each(|(row, entry)| index.entry(entry.series).or_default().push(row as u32));
-            (index, self.live().count())
-        });
-        self.index.insert(index)
+    fn index(&mut self) -> &mut Index {
+        self.index.get_or_insert_with(|| {
+            let mut index = Index::default();
+            index.last.reserve(self.entries.len().min(1 << 16));
+            self.entries.iter().for_each(|entry| index.push(entry));
+            index
+        })
     }
 
-    /// The rows of a series; with `issued`, only that one.
+    /// The rows of a series that have not gone, in order; with `issued`, only that one.
     pub fn find(&mut self, series: u32, issued: Option<i64>) -> Positions {
-        let mut rows = self.index().0.get(&series).cloned().unwrap_or_default();
-        rows.retain(|row| issued.is_none_or(|issued| self.entries[*row as usize].issued == issued));
+        self.index();
+        let (Some(index), mut rows) = (&self.index, Positions::new()) else {
+            return Positions::new();
+        };
+        let mut next = index.last.get(&series).copied();
+        while let Some(row) = next {
+            let entry = &self.entries[row as usize];
+            if entry.gone == 0 && issued.is_none_or(|issued| entry.issued == issued) {
+                rows.push(row);
+            }
+            next = Some(index.before[row as usize]).filter(|&before| before != row);
+        }
+        rows.reverse();
         rows
     }
 
     /// Marks a row as gone. Positions stay valid until [`Waiting::tidy`].
     pub fn remove(&mut self, row: u32) {
-        let series = self.entries[row as usize].series;
-        let (index, live) = self.index();
-        index.entry(series).or_default().retain(|other| *other != row);
-        *live -= 1;
+        self.index().live -= 1;
         self.entries[row as usize].gone = 1;
     }
 
@@ -166,6 +189,7 @@ impl Block {
 
     #[inline(always)]
     fn clear(&mut self) {
+        self.index = None;
         self.entries.clear();
         self.ends.clear();
         self.values.clear();
@@ -195,6 +219,32 @@ impl Waiting {
         self.due.entry(known).or_insert_with(|| self.spare.pop().unwrap_or_default())
     }
 
+    pub fn open_at(&mut self, time: i64) -> &mut Block {
+        self.open.entry(time).or_insert_with(|| self.spare.pop().unwrap_or_default())
+    }
+
+    /// Makes rows of the open block of `time` due. Their entries have their outcomes already,
+    /// and each comes with when that is known.
+    pub fn make_due(&mut self, time: i64, rows: &[(u32, i64)]) {
+        let (Some(block), Some(&(_, first))) = (self.open.get_mut(&time), rows.first()) else {
+            return;
+        };
+        let is_whole =
+            rows.len() == block.entries.len() && rows.iter().all(|&(_, known)| known == first);
+        if is_whole && block.entries.len() > SMALL && !self.due.contains_key(&first) {
+            block.index = None;
+            return self.due.extend(self.open.remove(&time).map(|block| (first, block)));
+        }
+        let mut space = Vector::default();
+        for &(row, known) in rows {
+            let due = self.due.entry(known).or_default();
+            due.push(block.entries[row as usize], block.numbers(row as usize, &mut space));
+            block.entries[row as usize].outcome = f64::NAN;
+            block.remove(row);
+        }
+        self.tidy(time);
+    }
+
     /// Keeps learned blocks' memory for the next rows. While other rows wait, a block fills over
     /// many issues, and a large one would hold all its memory meanwhile.
     #[inline(always)]
@@ -216,7 +266,7 @@ impl Waiting {
     /// Frees the rows that have left the open block of `time`, once they are half of it.
     pub fn tidy(&mut self, time: i64) {
         let Some(block) = self.open.get_mut(&time) else { return };
-        let live = block.index().1;
+        let live = block.index().live;
         match live {
             0 => drop(self.open.remove(&time)),
             live if 2 * live <= block.entries.len() => block.retain(|_| true),

@@ -7,7 +7,7 @@ use crate::threads::Loop;
 
 /// The least and the most numbers in a block of rows. The least is a few microseconds' work, which
 /// outweighs a handover; the most stays in cache.
-const BLOCK: (usize, usize) = (384, 1536);
+const BLOCK: (usize, usize) = (384, 3072);
 /// A row costs as much as if it had this many more numbers.
 const OVERHEAD: usize = 12;
 /// The blocks that it takes to call a thread, and those that keep it from idling for long while
