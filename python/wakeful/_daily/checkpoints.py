@@ -93,7 +93,9 @@ class Checkpoints:
                 with damage_reported():
                     start, end = map(int, contents.description["words"])
                 with database.streaming():
-                    core = _core.Combiner.read(WordReader(database, _words(number), start, end).read)
+                    core = _core.Combiner.read(
+                        WordReader(database, _words(number), start, end).read
+                    )
             return engine_in(contents, core)
 
     def _write(self, number: int, models: list[tuple[Label, int | None, bytes]]) -> None:
@@ -144,7 +146,9 @@ class Checkpoints:
         for entry in entries:
             self.store.database.run(f"DROP TABLE models.{_table(entry.checkpoint)}")
             self.store.database.run(f"DROP TABLE IF EXISTS {_words(entry.checkpoint)}")
-            self.store.database.run("DELETE FROM checkpoints WHERE checkpoint = ?", entry.checkpoint)
+            self.store.database.run(
+                ("DELETE FROM checkpoints WHERE checkpoint = ?"), entry.checkpoint
+            )
 
     def thin(self) -> None:
         """Leaves gaps that grow with age, so no replay is many times longer than it has to be."""

@@ -26,7 +26,7 @@ _OFFLINE: dict[str, Any] = {
 }
 # For fewer rows, waking a second thread takes longer than the work.
 _MANY_ROWS = 100_000
-_STREAM_BYTES = 2**26
+_STREAM_BYTES = 2**25
 
 
 def _log_of(file: str) -> str:

@@ -118,7 +118,9 @@ class History:
                 whole[own.to_numpy(), :2] = values[:, :2]
         return replace(self.settings, interval=interval, quantiles=tuple(levels) or None), whole
 
-    def score(self, times: pl.Series | None, own: tuple[int, pl.DataFrame] | None = None) -> pl.DataFrame:
+    def score(
+        self, times: pl.Series | None, own: tuple[int, pl.DataFrame] | None = None
+    ) -> pl.DataFrame:
         """Sums the losses anew for these times, or for all. Gives the keys of their rows.
 
         `own` is a run and the `losses` of all that it has issued. Those come first, and are not
@@ -144,7 +146,9 @@ class History:
             return rows.select(ROW)
         whole, counted = pl.concat(scored, how="vertical_relaxed"), pl.col("combined").is_not_null()
         sums = whole.group_by("issue", "time").agg(
-            pl.col("local_time").first(), pl.col(BASELINES).filter(counted).sum(), rows=counted.sum()
+            pl.col("local_time").first(),
+            pl.col(BASELINES).filter(counted).sum(),
+            rows=counted.sum(),
         )
         self.store.insert("scores", sums.sort("issue", "time"))
         return whole.select(ROW)

@@ -90,8 +90,10 @@ class Run:
         own = losses(self.rows.drop("values")[shown], record.scores)
         own = own.filter((taken.issued & ~self.hindsight)[shown])
         scored = self.history.score(times, (number, own)) if len(times) else own.select(ROW).clear()
-        absent = scored[len(own) :].join(self.rows, ROW, "anti").join(
-            arrived, versions.outcome_key(arrived), "semi"
+        absent = (
+            scored[len(own) :]
+            .join(self.rows, ROW, "anti")
+            .join(arrived, versions.outcome_key(arrived), "semi")
         )
         refused = taken.stored & ~taken.used
         wild = learned.join(self.rows.select("series", "time")[shown], ["series", "time"], "anti")

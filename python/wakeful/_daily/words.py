@@ -8,7 +8,7 @@ import polars as pl
 
 from wakeful._daily.database import Database
 
-_PIECE = 2**24
+_PIECE = 2**23
 _WORD = np.dtype("<u8")
 
 
@@ -66,4 +66,6 @@ class WordReader:
             f"SELECT word FROM {self._table} WHERE rowid >= ? AND rowid < ?",
             *(end // _WORD.itemsize for end in ends),
         )["word"]
-        self._pieces = [chunk.to_numpy().data.cast("B") for chunk in words.get_chunks()[::-1] if len(chunk)]
+        self._pieces = [
+            chunk.to_numpy().data.cast("B") for chunk in words.get_chunks()[::-1] if len(chunk)
+        ]

@@ -78,7 +78,7 @@ class Engine:
         ):
             if table.issued is not None:
                 self._timeline_for(table).check(table, lasting=lasting)
-            plan = self._plan(table, steps, None, None)
+            plan = replace(self._plan(table, steps, None, None), is_last=not lasting)
             late = None if self.timeline is None else self.timeline.late(table, self.clock)
             table, issued, events = self._run(table, steps, plan, progress, all_weights)
         core, tasks = self.pool.core, plan.tasks

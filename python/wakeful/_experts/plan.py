@@ -66,6 +66,7 @@ class Plan:
     arrivals: Arrivals | None = None
     contexts: NDArray[np.uint8] | None = None
     local_times: Keys | None = None
+    is_last: bool = False
 
     def only(self, steps: Flags) -> "Plan":
         """Without the other steps, and the issues that have none left."""

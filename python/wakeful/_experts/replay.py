@@ -24,7 +24,15 @@ from wakeful._scores.record import Events, Record
 from wakeful._settings import traits
 from wakeful._tables import versions
 from wakeful._tables.forecasts import Forecasts, core_width
-from wakeful._tables.frames import Label, Tables, groups_of, spread_out, table_of, values_column, values_in
+from wakeful._tables.frames import (
+    Label,
+    Tables,
+    groups_of,
+    spread_out,
+    table_of,
+    values_column,
+    values_in,
+)
 from wakeful._tables.table import ForecastTable
 from wakeful._time.stamps import Keys, keys_of
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from wakeful._inputs.arrays import BadValue, Indices, is_missing, library_of, unmasked
 from wakeful._inputs.frames import Frame, is_frame
+from wakeful._inputs.ordering import numbered, starts_of
 from wakeful._progress import steps_done
 
 
@@ -161,17 +162,16 @@ class Registry(dict[Hashable, int]):
         if column is None:
             number = self.setdefault(None, len(self)) if rows else 0
             return np.full(rows, number, np.uint32) if number else None
-        firsts = np.full(len(column.labels), len(column))
-        np.minimum.at(firsts, column.codes, np.arange(len(column)))
-        numbers = np.zeros(len(firsts), np.uint32)
-        codes = np.argsort(firsts)[: np.count_nonzero(firsts < len(column))]
+        starts, numbers = starts_of(column.codes), np.zeros(len(column.labels), np.uint32)
+        firsts = starts[numbered([column.codes[starts]])[0]]
+        codes = column.codes[firsts]
         labels = [column.labels[code] for code in codes.tolist()]
-        for code, label in zip(codes.tolist(), labels, strict=True):
+        for first, label in zip(firsts.tolist(), labels, strict=True):
             if not isinstance(label, str | int) and any(
                 part is not None and is_missing(part)
                 for part in (label if isinstance(label, tuple) else (label,))
             ):
-                raise BadValue(int(firsts[code]), "", f"the {what} is missing")
+                raise BadValue(first, "", f"the {what} is missing")
         numbers[codes] = [self.setdefault(label, len(self)) for label in labels]
         return numbers[column.codes]
 

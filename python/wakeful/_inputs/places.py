@@ -17,18 +17,21 @@ class Place:
 
     title: str = ""
     count: int = 2**62
-    # Each row's number as the user's program shows it, unless they count from 0.
+    # Each row's number as the user's program shows it, unless they count from `first`.
     lines: Any = None
     # What a file's program calls a row. None for a frame.
     word: str | None = None
+    first: int = 0
 
     def take(self, rows: Any) -> "Place":
         return replace(
-            self, count=len(rows), lines=rows if self.lines is None else self.lines[rows]
+            self,
+            count=len(rows),
+            lines=rows + self.first if self.lines is None else self.lines[rows],
         )
 
     def line(self, row: int) -> int:
-        return int(row if self.lines is None else self.lines[row])
+        return int(row + self.first if self.lines is None else self.lines[row])
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Places:
     def order(self, count: int) -> Any:
         """For each of so many rows, a number that rises with its part and its line."""
         lines = [
-            np.arange(x.count) if x.lines is None else np.asarray(x.lines, np.int64)
+            np.arange(x.count) + x.first if x.lines is None else np.asarray(x.lines, np.int64)
             for x in self.parts
         ]
         numbers = np.concatenate([(n << 40) + own for n, own in enumerate(lines)])

@@ -50,9 +50,13 @@ def sheet_of(grid: Grid, title: str, dialect: Dialect, progress: bool) -> Sheet:
         whole = _without_notes(whole, grid)
     else:
         whole = whole.head(max(len(whole) - dialect.skip_footer, 0))
+    lines = whole[LINE]
+    unbroken = len(lines) > 0 and lines[-1] - lines[0] == len(lines) - 1
     return Sheet(
         dict(zip(names, whole.get_columns(), strict=False)),
-        Place(title, len(whole), whole[LINE].to_numpy(), grid.word),
+        Place(title, len(whole), None, grid.word, lines[0])
+        if unbroken
+        else Place(title, len(whole), lines.to_numpy(), grid.word),
         dialect,
         nameless,
         frozenset(names[n] for n in grid.periods),

@@ -36,7 +36,8 @@ def check_paths(inputs: Mapping[str, Iterable[str]], outputs: Mapping[str, str |
 
 def write_frame(table: Any, path: str) -> None:
     """Of any library. What is infinite is left empty."""
-    frame, columns = Frame(table), []
+    # A polars frame is not worth importing narwhals for.
+    frame, columns = Frame(table.to_dict() if isinstance(table, pl.DataFrame) else table), []
     for name in frame.names:
         cells = series_of(frame[name])
         if cells.dtype == pl.Object:

@@ -154,6 +154,19 @@ class Parts:
         from_file = any(sheet.place.word for sheet in self.sheets)
         return labels.code(self._single(name, self.cells(name)), as_text=from_file)
 
+    def is_worth_packing(self, name: Hashable, column: Coded) -> bool:
+        """Whether it is text in a large file, and repeats. `column` has its `labels`."""
+        is_file = all(sheet.given is None for sheet in self.sheets)
+        repeats = len(self) >= max(_MOST_ROWS, 16 * len(column.labels))
+        cells = self.cells(name)
+        # Labels like 12.0 lose their ending, either all or none.
+        return (
+            is_file
+            and repeats
+            and cells.dtype == pl.String
+            and cells[0] == column.labels[column.codes[0]]
+        )
+
     def labels(self, name: Hashable) -> Coded:
         with self.places.in_errors():
             return self.codes(name).complete(f"value in column {name!r}")

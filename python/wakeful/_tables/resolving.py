@@ -54,10 +54,14 @@ _BYTES_FOR_A_ROW = 120
 
 
 def resolve(
-    sheets: Sequence[Sheet], names: Names | None, elsewhere: Sequence[Sheet], options: Options
+    sheets: list[Sheet], names: Names | None, elsewhere: Sequence[Sheet], options: Options
 ) -> tuple[Tables, ForecastTable]:
-    """The two frames, and their rows with outcomes. `names` are the sheets' forecasters."""
+    """The two frames, and their rows with outcomes. `names` are the sheets' forecasters.
+
+    Empties `sheets`, so that their columns can be freed as they are used up.
+    """
     road = _Road(layouts.laid_out(sheets, names, elsewhere, options))
+    sheets.clear()
     tables = road.tables()
     table = table_of(tables)
     road.check(tables, table)
@@ -84,6 +88,7 @@ class _Road:
         self.each_time_once = False
         # Key columns whose cells are not those that were given.
         self.made: dict[Hashable, pl.Series] = {}
+        self.packed: dict[Hashable, pl.Series] = {}
 
     def tables(self) -> Tables:
         parts, options, roles = self.parts, self.options, self.roles
@@ -245,6 +250,10 @@ class _Road:
         """The columns of series and groups, and that of the forecasters."""
         names = [*self.roles.series, *self.roles.by, *self.roles.forecaster]
         found = [self.parts.labels(name) for name in names]
+        for name, column in zip(names, found, strict=True):
+            if name in self.roles.shown and self.parts.is_worth_packing(name, column):
+                self.made[name] = pl.Series(column.codes.astype(np.uint32))
+                self.packed[name] = pl.Series(column.labels, dtype=pl.String)
         moments = [stamps.instants for stamps in (self.time, issued) if stamps is not None]
         for position, name in enumerate(names):
             others = (
@@ -430,6 +439,7 @@ class _Road:
             roles.shown,
             {},
             (roles.target or [target])[0],
+            packed=self.packed,
         )
 
     def _merged(

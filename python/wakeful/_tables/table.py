@@ -31,6 +31,9 @@ class Origin:
     rows: Any = None
     # A long table's index says nothing of the rows that are made from it.
     keeps_index: bool = True
+    # The texts of those of a file's columns that the frame holds as codes, in a quarter of the
+    # room.
+    packed: Mapping[Hashable, Any] = field(default_factory=dict)
 
     def take(self, rows: Any) -> "Origin":
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
@@ -42,9 +45,14 @@ class Origin:
 
     def _at_rows(self) -> tuple[Frame, dict[str, Any]]:
         others = {name: _column(values, self.rows) for name, values in self.others.items()}
-        if self.rows is None or not self.frame.names:
-            return self.frame, others
-        return self.frame.take(self.rows), others
+        frame = (
+            self.frame if self.rows is None or not self.frame.names else self.frame.take(self.rows)
+        )
+        if self.packed:
+            frame = Frame(
+                frame.as_given() | {name: x.gather(frame[name]) for name, x in self.packed.items()}
+            )
+        return frame, others
 
     def with_columns(self, added: Mapping[Any, Any], outcomes: Floats | None = None) -> Any:
         """The user's kind of frame, with the keys, the target if it is given, and then `added`."""

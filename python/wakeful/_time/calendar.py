@@ -23,6 +23,8 @@ _SHORT_STEPS = {
 }
 # Longer than any gap between two times.
 _NO_GAP = 2.0**62
+# So many stay in the cache from one step of a calculation to the next.
+_ROWS_AT_ONCE = 2**15
 
 
 def wall_clock(stamps: Stamps) -> Any:
@@ -221,13 +223,17 @@ class Calendar:
 
     def horizons(self, issued: Any, times: Any) -> Horizons:
         """The same rows' horizons as a summary shows them."""
-        counts, step = _counted(self, issued, times), self.step
+        counts, step = np.empty(len(times), float if self.step == "number" else np.int64), self.step
+        for rows in (
+            slice(top, top + _ROWS_AT_ONCE) for top in range(0, len(times), _ROWS_AT_ONCE)
+        ):
+            counts[rows] = _counted(self, issued[rows], times[rows])
         unit = _SHORT_STEPS[step] if isinstance(step, int) else None if step == "number" else step
         for name, months in [("year", 12), ("quarter", 3)] if step == "month" else []:
             if self.least_gap >= 28 * months * DAY and len(np.unique(counts % months)) == 1:
                 return Horizons((counts // months).astype(np.int64), name)
         whole = step != "number" or (counts % 1 == 0).all()
-        return Horizons(counts.astype(np.int64) if whole else counts, unit)
+        return Horizons(counts.astype(np.int64, copy=False) if whole else counts, unit)
 
 
 def in_month(days: Keys) -> tuple[Any, Any]:

@@ -99,6 +99,7 @@ struct Plan<'py> {
     keys: Option<(Column<'py, i64>, Column<'py, i64>)>,
     arrivals: Option<Arrivals<'py>>,
     learn: bool,
+    is_last: bool,
 }
 
 #[derive(FromPyObject)]
@@ -152,6 +153,7 @@ impl Plan<'_> {
                 .transpose()?
                 .unwrap_or_default(),
             learn: self.learn,
+            is_last: self.is_last,
         })
     }
 }

@@ -18,6 +18,8 @@ mod student;
 mod relay;
 mod threads;
 
+mod columns;
+
 pub mod simd;
 
 mod calibration;
@@ -32,7 +34,8 @@ pub mod conformal;
 
 pub mod combiner;
 
+pub use columns::fill_rows;
 pub use error::{Error, Foreign, Result};
-pub use matrix::{Matrix, fill_rows};
+pub use matrix::Matrix;
 pub use student::t_test;
 pub use watch::Watch;

@@ -43,21 +43,3 @@ impl<'a, T> Matrix<'a, T> {
         &self.values[row * self.columns..]
     }
 }
-
-/// Writes columns of one length into a C-ordered table that has just those.
-pub fn fill_rows(table: &mut [f64], columns: &[&[f64]]) -> Result<()> {
-    /// These many rows stay in the cache until every column has been written to them.
-    const TILE: usize = 64;
-    let width = columns.len().max(1);
-    ensure!(
-        columns.iter().all(|column| column.len() * width == table.len()),
-        "the columns do not fit the table"
-    );
-    for (tile, rows) in table.chunks_mut(TILE * width).enumerate() {
-        for (place, column) in columns.iter().enumerate() {
-            let pairs = rows.chunks_exact_mut(width).zip(&column[tile * TILE..]);
-            pairs.for_each(|(row, &value)| row[place] = value);
-        }
-    }
-    Ok(())
-}

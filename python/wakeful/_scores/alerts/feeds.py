@@ -9,7 +9,7 @@ from wakeful._inputs.arrays import Flags, Floats, Indices
 from wakeful._inputs.ordering import starts_of
 from wakeful._scores.alerts.found import Found
 from wakeful._scores.alerts.memory import FEED_ISSUES, FIGURES, Memory
-from wakeful._scores.alerts.window import Window, medians
+from wakeful._scores.alerts.window import BLOCK_VALUES, Window, medians
 
 # What an expert gave in an issue: the share of the rows, its mean weight, a number that changes
 # with any of its values, how many of them tell nothing new, whether they could be chance, and the
@@ -48,9 +48,10 @@ class Feeds:
         figures = np.zeros((*counts.shape, FIGURES))
         figures[:, :, _SHARE] = counts / sizes[:, None]
         figures[:, :, _WEIGHT] = np.add.reduceat(weights, starts) / np.maximum(counts, 1)
-        marks = values * np.sqrt(ranks + 1)[:, None]
-        marks[~given] = 0
-        figures[:, :, _PRINT] = np.add.reduceat(marks, starts)
+        roots, step = np.sqrt(ranks + 1)[:, None], BLOCK_VALUES // len(values) + 1
+        for experts in (slice(n, n + step) for n in range(0, values.shape[1], step)):
+            marks = np.where(given[:, experts], values[:, experts] * roots, 0)
+            figures[:, experts, _PRINT] = np.add.reduceat(marks, starts)
         flat = np.fmin.reduceat(values, starts) == np.fmax.reduceat(values, starts)
         level = medians(values[starts]) == medians(values[starts + sizes - 1])
         if level.any():

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::census::{Census, rank, sort_dated};
 use super::issue::{Issuer, Results, teaches};
 use super::model::Combiner;
-use super::plan::{Clock, Setting};
+use super::plan::{Clock, Plan, Setting};
 use super::raw_forecast::{RawForecast, RawForecaster, RawForecasts};
 use super::row::Row;
 use crate::cell::grown;
@@ -80,8 +80,7 @@ impl Desk {
             let pending_update = self.pending_updates.get(place).filter(|_| prepared);
             model.learn(row, pending_update, census.next(row.cell))?;
             if model.scratch.wild_outcome {
-                let [time, _] = setting.plan.moments(*step);
-                results.wild.outcomes.push([*step as i64, row.cell.series as i64, time]);
+                results.wild.outcomes.push(setting.plan.place(*step));
             }
         }
         Ok(())
@@ -115,19 +114,12 @@ impl AtOnce {
         if !is_next || !(is_small || is_worth_a_copy(model, game.1, steps.len())) {
             return Ok(false);
         }
-        self.order.clear();
-        self.order.extend(steps.clone());
-        if let Clock::Dated { ranks, .. } = plan.clock {
-            sort_dated(&mut self.order, |&step| {
-                let ([time, issued], [_, series, _]) = (plan.moments(step), plan.numbers(step));
-                (issued, rank(ranks, series), time)
-            })?;
-        }
-        if is_small { self.hold(game) } else { self.stream(game, steps.start, watch) }
+        if is_small { self.hold(game, steps) } else { self.stream(game, steps, watch) }
             .map(|()| true)
     }
 
-    fn hold(&mut self, (model, setting, results): Game) -> Result<()> {
+    fn hold(&mut self, (model, setting, results): Game, steps: Range<usize>) -> Result<()> {
+        put_in_order(&setting.plan, steps, &mut self.order)?;
         let shares = setting.workers.share(0..self.order.len());
         if self.held.len() < shares.blocks {
             self.held.resize_with(shares.blocks, Desk::default);
@@ -167,22 +159,31 @@ impl AtOnce {
         })
     }
 
-    /// If it is stopped, the model is put back as it was. `first` is the issue's first step.
+    /// If it is stopped, the model is put back as it was.
     fn stream(
         &mut self,
         (model, setting, results): Game,
-        first: usize,
+        steps: Range<usize>,
         watch: &mut Watch,
     ) -> Result<()> {
         let Setting { table, plan, workers, shape, .. } = setting;
-        let is_learned = |&&step: &&usize| {
+        let is_learned = |&step: &usize| {
             let row = plan.row(step);
             !table.outcomes[row].is_nan()
                 && table.forecasts.row(row).iter().any(|value| !value.is_nan())
         };
-        self.census.take(self.order.iter().filter(is_learned).map(|&step| plan.cell(step)));
-        let (ensembles, calibration, mut limits) =
-            (model.ensembles.clone(), model.calibration.clone(), model.limits.clone());
+        let mut count = || {
+            self.census.take(steps.clone().filter(is_learned).map(|step| plan.cell(step)));
+            put_in_order(plan, steps.clone(), &mut self.order)
+        };
+        let copy = || (model.ensembles.clone(), model.calibration.clone(), model.limits.clone());
+        let (counted, (ensembles, calibration, mut limits)) =
+            if workers.share(steps.clone()).threads > 1 {
+                rayon::join(count, copy)
+            } else {
+                (count(), copy())
+            };
+        counted?;
         let (frozen_rule, learned, workers) =
             (ensembles[0].frozen_rule(), model.learned, workers.learning(*shape));
         let raw_forecaster = RawForecaster {
@@ -193,7 +194,7 @@ impl AtOnce {
             order: Some(&self.order),
         };
         let outcome = workers.stints(0..self.order.len()).try_for_each(|stint| {
-            watch.reached(first + stint.start)?;
+            watch.reached(steps.start + stint.start)?;
             let shares = workers.share(stint);
             let prepare = |desk: &mut Desk, block| {
                 desk.prepare(&raw_forecaster, frozen_rule.as_ref(), shares.block(block))
@@ -218,6 +219,16 @@ impl AtOnce {
         }
         outcome
     }
+}
+
+fn put_in_order(plan: &Plan, steps: Range<usize>, order: &mut Vec<usize>) -> Result<()> {
+    order.clear();
+    order.extend(steps);
+    let Clock::Dated { ranks, .. } = plan.clock else { return Ok(()) };
+    sort_dated(order, |&step| {
+        let ([time, issued], [_, series, _]) = (plan.moments(step), plan.numbers(step));
+        (issued, rank(ranks, series), time)
+    })
 }
 
 /// Whether the model is smaller than so many waiting rows, and the table shows which it will learn.

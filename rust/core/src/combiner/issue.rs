@@ -19,7 +19,7 @@ pub(super) struct Issuer<'a, 'b> {
     pub waiting: &'a mut Waiting,
     pub setting: &'a Setting<'a>,
     /// On a clock that counts issues, when this one's outcomes are known. `None` if rows that have
-    /// an outcome are about to be learned, and so need not wait.
+    /// an outcome need not wait, since they are learned at once or never.
     pub known: Option<i64>,
     pub results: &'a mut Results<'b>,
 }
@@ -135,7 +135,7 @@ impl Issuer<'_, '_> {
             };
             row.pack(&mut self.results.numbers);
             self.waiting.due_at(known).push(entry, &self.results.numbers);
-        } else if plan.keys.is_some() {
+        } else if plan.keys.is_some() && !plan.is_last {
             self.keep_open(step, entry, raw_forecast);
         }
     }

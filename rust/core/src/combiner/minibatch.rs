@@ -11,7 +11,7 @@ use super::workers::Workers;
 use crate::Result;
 use crate::cell::Minibatch;
 use crate::error::intact;
-use crate::experts::{FrozenRule, PendingUpdate, Round, View};
+use crate::experts::{FrozenRule, PendingUpdate, View};
 use crate::relay::Relay;
 use crate::simd::*;
 
@@ -123,9 +123,7 @@ impl Combiner {
         (wild, first): (&mut Wild, u64),
     ) -> Result<()> {
         let (ensemble, mut relay) = (&self.ensembles[0], Relay::default());
-        let Some(auto) = ensemble.auto() else { return Ok(()) };
-        let part = components_of(0, self.ensembles.len(), self.width);
-        for block in self.waiting.due.values() {
+        for block in self.waiting.due.values().filter(|_| ensemble.auto().is_some()) {
             let shares = workers.share(0..block.entries.len());
             let judge = |desk: &mut (Row, View<Many>, Vector, Vec<_>), share| {
                 let (row, view, space, found) = desk;
@@ -136,10 +134,8 @@ impl Combiner {
                     {
                         continue;
                     }
-                    let round =
-                        Round::at(entry.cell(), row.forecasts(part.clone()), ensemble.loss());
-                    if dispatch!(simd => auto.is_wild(simd, &round, &row.memos[0], entry.outcome, view))
-                    {
+                    (row.cell, row.outcome) = (entry.cell(), entry.outcome);
+                    if row.is_wild(ensemble, view) {
                         found.push(entry.place(first));
                     }
                 }

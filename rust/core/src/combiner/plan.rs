@@ -42,6 +42,8 @@ pub struct Plan<'a> {
     pub arrivals: Arrivals<'a>,
     /// Without this, the model only forecasts.
     pub learn: bool,
+    /// Whether the model will be given no other table. Rows that it cannot learn need not wait.
+    pub is_last: bool,
 }
 
 /// An outcome is learned before the first issue whose cutoff is at least its `known`.
@@ -81,6 +83,11 @@ impl Plan<'_> {
     pub(super) fn moments(&self, step: usize) -> [i64; 2] {
         let row = self.row(step);
         self.keys.map_or([0; 2], |keys| [keys.times[row], keys.issued[row]])
+    }
+
+    /// A step as [`Wild::outcomes`] lists it.
+    pub(super) fn place(&self, step: usize) -> [i64; 3] {
+        [step as i64, self.numbers(step)[1].into(), self.moments(step)[0]]
     }
 
     /// A step's task, series and horizon.

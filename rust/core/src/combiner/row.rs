@@ -3,7 +3,7 @@
 use super::table::Table;
 use crate::Result;
 use crate::cell::Cell;
-use crate::experts::{Forecasts, FrozenRule, Loss, PendingUpdate, ROUNDING, Round};
+use crate::experts::{Ensemble, Forecasts, FrozenRule, Loss, PendingUpdate, ROUNDING, Round, View};
 use crate::simd::*;
 
 #[derive(Clone, Default)]
@@ -112,6 +112,12 @@ impl Row {
         let round =
             Round::at(self.cell, self.forecasts(0..self.components.len()), frozen_rule.loss());
         dispatch!(simd => frozen_rule.pending_update(simd, &round, &self.memos[0], self.outcome, pending_update))
+    }
+
+    /// Whether the default rule takes its outcome for wild, as things stand.
+    pub fn is_wild(&self, ensemble: &Ensemble, space: &mut View<Many>) -> bool {
+        let round = Round::at(self.cell, self.forecasts(0..self.components.len()), ensemble.loss());
+        ensemble.auto().is_some_and(|auto| dispatch!(simd => auto.is_wild(simd, &round, &self.memos[0], self.outcome, space)))
     }
 
     /// Whether an expert with a weight in `counted` has a negative value.

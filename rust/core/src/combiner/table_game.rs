@@ -7,8 +7,10 @@ use super::issue::{Issuer, Results};
 use super::minibatch::Minibatches;
 use super::model::Combiner;
 use super::plan::{Clock, Output, Setting};
-use super::raw_forecast::{RawForecaster, RawForecasts};
+use super::raw_forecast::{RawForecast, RawForecaster, RawForecasts};
+use crate::experts::View;
 use crate::relay::Relay;
+use crate::simd::Many;
 use crate::{Result, Watch};
 
 pub(super) struct TableGame<'a, 'b> {
@@ -20,9 +22,17 @@ pub(super) struct TableGame<'a, 'b> {
     pub closed_steps: usize,
     /// The model as it is to be left, once the issues have passed [`Clock::Counted::settle`].
     pub settled: Option<Combiner>,
-    relay: Relay<RawForecasts>,
+    relay: Relay<Desk>,
     minibatches: Minibatches,
     at_once: AtOnce,
+}
+
+#[derive(Default)]
+struct Desk {
+    raw_forecasts: RawForecasts,
+    view: View<Many>,
+    /// The wild outcomes among those that are never learned.
+    wild: Vec<[i64; 3]>,
 }
 
 impl<'a, 'b> TableGame<'a, 'b> {
@@ -52,6 +62,9 @@ impl<'a, 'b> TableGame<'a, 'b> {
     fn issue(&mut self, steps: Range<usize>, watch: &mut Watch) -> Result<()> {
         let (setting, model) = (&self.setting, &mut *self.model);
         let known = model.clock.saturating_add_unsigned(model.delay).saturating_add(1);
+        // Nothing is learned after the last of the issues that have times.
+        let is_end = setting.plan.is_last
+            && matches!(setting.plan.clock, Clock::Dated { cutoffs, .. } if self.issue + 1 == cutoffs.len());
         let raw_forecaster = RawForecaster {
             ensembles: &model.ensembles,
             scheme: &model.scratch.scheme,
@@ -65,21 +78,31 @@ impl<'a, 'b> TableGame<'a, 'b> {
             limits: &mut model.limits,
             waiting: &mut model.waiting,
             setting,
-            known: Some(known),
+            known: (!is_end).then_some(known),
             results: &mut self.results,
         };
         for stint in setting.workers.stints(steps) {
             watch.reached(stint.start)?;
             let shares = setting.workers.share(stint);
-            self.relay.run(
-                shares.threads,
-                shares.blocks,
-                |desk, block| raw_forecaster.forecast_block(shares.block(block), desk),
-                |desk, _| {
-                    issuer.issue(desk.made());
-                    Ok(())
-                },
-            )?;
+            let forecast = |desk: &mut Desk, block| {
+                raw_forecaster.forecast_block(shares.block(block), &mut desk.raw_forecasts)?;
+                desk.wild.clear();
+                for RawForecast { step, row, .. } in
+                    desk.raw_forecasts.made().iter().filter(|_| is_end)
+                {
+                    if !row.outcome.is_nan()
+                        && row.is_wild(&raw_forecaster.ensembles[0], &mut desk.view)
+                    {
+                        desk.wild.push(setting.plan.place(*step));
+                    }
+                }
+                Ok(())
+            };
+            self.relay.run(shares.threads, shares.blocks, forecast, |desk, _| {
+                issuer.issue(desk.raw_forecasts.made());
+                issuer.results.wild.outcomes.append(&mut desk.wild);
+                Ok(())
+            })?;
         }
         Ok(())
     }

@@ -18,7 +18,11 @@ pub fn deserialize<'de, T: Pod, D: Deserializer<'de>>(deserializer: D) -> Result
     if !bytes.len().is_multiple_of(size_of::<T>()) {
         return Err(D::Error::custom("a column of numbers is cut short"));
     }
-    Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
+    // With room to grow a little, a large column need not move when it does.
+    let count = bytes.len() / size_of::<T>();
+    let mut values = Vec::with_capacity(count + count / 4);
+    values.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+    Ok(values)
 }
 
 /// The same for a single value.
