@@ -40,7 +40,7 @@ def read(tmp_path):
         return SimpleNamespace(
             texts={name: parts.cells(name) for name in texts},
             numbers=parts.matrix(numbers, parts.numbers(numbers)),
-            lines=sheet.place.lines.tolist(),
+            lines=list(map(sheet.place.line, range(len(sheet)))),
             notes=sheet.notes,
             stamps=lambda names: parts.stamps(names, Spelling()),
         )

@@ -24,8 +24,11 @@ def outcome_columns(form: Form) -> list[str]:
 
 def stored_outcomes(store: Store, form: Form, times: pl.Series) -> pl.DataFrame:
     """Those of these times, in the order in which they were given."""
-    return store.at_times(
-        f"SELECT {', '.join(outcome_columns(form))} FROM outcomes WHERE {{}} ORDER BY run", times
+    names = ", ".join(outcome_columns(form))
+    found = store.at_times(f"SELECT run, {names} FROM outcomes WHERE {{}}", times)
+    # They mostly are in order, and DuckDB would hold a second copy to sort them.
+    return (found if found["run"].is_sorted() else found.sort("run", maintain_order=True)).drop(
+        "run"
     )
 
 

@@ -179,7 +179,7 @@ class Parts:
                 read = dict(zip(own, numbers.read(sheet, own), strict=True))
             gaps = pl.Series(dtype=pl.Float64).clear(len(sheet) * (len(own) < len(names)))
             pieces.append([read.get(name, gaps) for name in names])
-        return pieces[0] if len(pieces) == 1 else list(map(concatenated, zip(*pieces, strict=True)))
+        return [pl.concat(column, rechunk=False) for column in zip(*pieces, strict=True)]
 
     def has_lists(self, names: Sequence[Hashable]) -> bool:
         types = {s.columns[name].dtype for s in self.sheets for name in names if name in s.columns}

@@ -42,16 +42,18 @@ class Feeds:
     def _summed_up(self, weights: Floats) -> Floats:
         values, starts = self._window.values, self._starts
         sizes = np.diff(np.r_[starts, len(values)])
-        ranks = np.arange(len(values)) - np.repeat(starts, sizes)
-        given = ~np.isnan(values)
-        counts = np.add.reduceat(given, starts, dtype=np.intp)
-        figures = np.zeros((*counts.shape, FIGURES))
+        roots = np.sqrt(np.arange(1, len(values) + 1) - np.repeat(starts, sizes))[:, None]
+        counts, self._counts = np.zeros((2, len(starts), values.shape[1]), np.intp)
+        figures, step = np.zeros((*counts.shape, FIGURES)), BLOCK_VALUES // len(values) + 1
+        for some in (slice(n, n + step) for n in range(0, values.shape[1], step)):
+            given = ~np.isnan(own := values[:, some])
+            counts[:, some] = np.add.reduceat(given, starts, dtype=np.intp)
+            figures[:, some, _PRINT] = np.add.reduceat(np.where(given, own * roots, 0), starts)
+            # A run of equal values is one value.
+            firsts = _changes(own, starts) & given
+            self._counts[:, some] = np.add.reduceat(firsts, starts, dtype=np.intp)
         figures[:, :, _SHARE] = counts / sizes[:, None]
         figures[:, :, _WEIGHT] = np.add.reduceat(weights, starts) / np.maximum(counts, 1)
-        roots, step = np.sqrt(ranks + 1)[:, None], BLOCK_VALUES // len(values) + 1
-        for experts in (slice(n, n + step) for n in range(0, values.shape[1], step)):
-            marks = np.where(given[:, experts], values[:, experts] * roots, 0)
-            figures[:, experts, _PRINT] = np.add.reduceat(marks, starts)
         flat = np.fmin.reduceat(values, starts) == np.fmax.reduceat(values, starts)
         level = medians(values[starts]) == medians(values[starts + sizes - 1])
         if level.any():
@@ -62,8 +64,6 @@ class Feeds:
         figures[:, :, _STALE] = flat * (counts > 2) * np.maximum(np.minimum(telling, counts) - 1, 0)
         figures[:, :, _IDLE] = self._idle_shares(flat & (counts >= _FLAT_ROWS), sizes)[:, None]
         figures[:, :, _PLAUSIBLE] = level[:, None]
-        # A run of equal values is one value.
-        self._counts = np.add.reduceat(_changes(values, starts) & given, starts, dtype=np.intp)
         return figures
 
     def _idle_shares(self, flat: Flags, sizes: Indices) -> Floats:

@@ -40,8 +40,13 @@ class Judged:
     upper: Floats
 
 
-def judged(record: Record, window: Window, memory: Memory, arrived: Arrived | None) -> Judged:
-    """With `arrived`, the rows that still wait are remembered for a later run."""
+def judged(
+    record: Record, window: Window, memory: Memory, arrived: Arrived | None, *, wanted: bool
+) -> Judged:
+    """With `arrived`, the rows that still wait are remembered for a later run.
+
+    Unless they are `wanted`, the rows that have their own outcome are left out.
+    """
     table, rows = record.table, window.rows
     times = rows if table.time is None else keys_of(table.time.instants[rows])
     ties = np.zeros(len(rows), np.int64) if table.ties is None else table.ties[rows]
@@ -52,13 +57,13 @@ def judged(record: Record, window: Window, memory: Memory, arrived: Arrived | No
     given, outcomes, made = (
         np.c_[window.series, times, ties],
         window.outcomes,
-        window.awake > 0,
+        (window.awake > 0) & (wanted | np.isnan(window.outcomes)),
     )
-    keys = np.r_[memory.open_keys, np.c_[given, window.issues][made]]
+    keys = np.r_[memory.open_keys, np.c_[given[made], window.issues[made]]]
     values = np.r_[memory.open_values, ends[made]]
     rows = np.r_[np.full(len(memory.open_keys), -1), rows[made]]
     order = np.argsort(keys[:, 3], kind="stable")
-    if table.issued is None and arrived is None:
+    if not len(order) or (table.issued is None and arrived is None):
         outcomes = outcomes[made][order]
     else:
         order = order[::-1][distinct(list(keys[order[::-1], :3].T))[0]][::-1]

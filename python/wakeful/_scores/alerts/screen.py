@@ -69,7 +69,9 @@ def _plan(rows: Rows, earlier: Outcomes | None) -> SimpleNamespace:
     closes = np.r_[rows.issues[1:] != rows.issues[:-1], True][: len(rows.issues)]
     unused = ["order", "cells", "groups", "contexts", "local_times"]
     unused += ["clock", "ranks", "keys", "arrivals"]
-    plan = SimpleNamespace(**dict.fromkeys(unused), closes=closes, settle=0, learn=True)
+    plan = SimpleNamespace(
+        **dict.fromkeys(unused), closes=closes, settle=0, learn=True, is_last=False
+    )
     plan.tasks = rows.series.astype(np.uint32)
     if rows.times is not None:
         starts = np.flatnonzero(np.roll(closes, 1))

@@ -166,17 +166,18 @@ class _Watch:
 
     def _of_outcomes(self, wild: Keys) -> list[Found]:
         record, memory, daily = self.record, self.memory, self.daily
-        if daily is None and not len(wild) and main_band(record) is None:
+        band = main_band(record)
+        if not (wanted := len(wild) > 0 or band is not None) and daily is None:
             return []
         seen = outcomes.judged(
-            record, self.window, memory, None if daily is None else daily.arrived
+            record, self.window, memory, None if daily is None else daily.arrived, wanted=wanted
         )
         memory.screen.expire(int(memory.open_keys[:, 1].min(initial=np.iinfo(np.int64).max)))
         found, sound = [], np.ones(len(seen.rows), bool)
         if len(wild):
             sound = positions_in(list(wild[:, 1:].T), [seen.series, seen.times]) < 0
             found.append(self._wild_outcomes(wild, seen))
-        if (band := main_band(record)) is not None:
+        if band is not None:
             which, covered = outcomes.drifted(seen, sound, band.level, memory)
             keys = np.c_[seen.rows, seen.series, seen.times][which]
             found.append(
