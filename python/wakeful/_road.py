@@ -11,6 +11,7 @@ from wakeful._call import Call
 from wakeful._experts.combination import Combination, refuse_alerts
 from wakeful._experts.engine import Engine
 from wakeful._experts.replay import with_versions
+from wakeful._inputs.alignment import require_aligned
 from wakeful._io import writing
 from wakeful._planning.backtest import planned
 from wakeful._planning.request import requested
@@ -78,6 +79,8 @@ def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -
     tables, table = sources.resolved(options, progress)
     settings = replace(_call.settings_of(call), loss=tables.form.loss)
     if "awake" in call:
+        if len(sources.forecasts) == 1:
+            require_aligned(sources.forecasts[0], call["awake"], names=["the table", "awake"])
         table = replace(table, awake=read_awake(call["awake"], table.forecasts))
         tables = replace(tables, forecasts=tables.forecasts.with_columns(awake=table.awake))
     request = requested(call, settings, table, options.dialect)

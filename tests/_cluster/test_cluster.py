@@ -7,14 +7,15 @@ import time
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster, as_completed
 
 import wakeful
-from backtests import backtest, shapes, versioned
-from support import close
+from backtests import EXPERTS, backtest, shapes, versioned
+from support import close, same
 from wakeful import rules
 
 SHOPS = [f"shop {n}" for n in range(5)]
@@ -88,32 +89,60 @@ def test_scores_coverage_and_the_summary_are_reduced():
         agree(pd.DataFrame(ours[name]), pd.DataFrame(theirs[name]))
 
 
+@pytest.mark.parametrize("kind", ["array", "pandas", "dask"])
+def test_awake_goes_with_its_rows(kind):
+    table = SHAPES["shuffled"].parts
+    degrees = np.random.default_rng(0).choice([0, 0.5, 1], (len(table), 3))
+    named = pl.DataFrame(degrees, EXPERTS).select(EXPERTS[::-1])
+    awake = {"array": degrees, "pandas": named.to_pandas(), "dask": spread(named)}[kind]
+    ours = wakeful.combine(spread(table), **KEYS, awake=awake)
+    theirs = wakeful.combine(table.to_pandas(), **KEYS, awake=degrees)
+    same(ours.to_frame().compute().sort_index().prediction, theirs.predictions)
+    agree(ours.scores(), theirs.scores())
+
+
+def test_awake_that_does_not_fit_is_refused():
+    table = SHAPES["wide"].parts
+    ones = pl.DataFrame(np.ones((len(table), 3)), EXPERTS)
+    for frame, awake, cause in [
+        (spread(table), ones[1:], "a row for each"),
+        (spread(table), spread(ones, 2), "partitions"),
+        (spread(table), ones.to_pandas()[::-1], "indexes"),
+        (table.to_pandas(), ones.to_pandas()[::-1], "indexes"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            wakeful.combine(frame, **KEYS, awake=awake).scores()
+
+
+def test_the_measures_of_demand_planning_are_reduced():
+    whole = backtest(1, issues=20, shops=SHOPS).drop("lead")
+    truth, days = whole.select("day", "shop", "sales").unique(), whole["made"].unique().sort()
+    # One shop starts late, and is still scaled by what the first issue of all knew.
+    late = (pl.col("shop") == SHOPS[1]) & (pl.col("made") < days[12])
+    table = whole.filter(pl.col("made") >= days[6], ~late).drop("sales")
+    train = truth.filter(shop=SHOPS[2]).with_columns(price=pl.lit(2.0))
+    ours = wakeful.combine(spread(table), outcomes=spread(truth), **KEYS)
+    theirs = wakeful.combine(table.to_pandas(), outcomes=truth, **KEYS)
+    for by, options in [(None, {}), ("horizon", {"train": spread(train), "weight": "price"})]:
+        options |= {"measures": ["mase", "rmsse", "wape", "bias"]}
+        agree(ours.scores(by, **options), theirs.scores(by, **options))
+    with pytest.raises(ValueError, match="none of the result's series"):
+        ours.scores(measures=["mase"], train=train.with_columns(shop=pl.lit("other")))
+
+
 def test_a_cluster_of_processes_reads_files_and_outlives_a_worker(cli):
     shape = SHAPES["joined"]
     for number, part in enumerate(shape.parts.iter_slices(120)):
         part.write_csv(f"part{number}.csv")
     shape.outcomes.write_parquet("truth.parquet")
-    command = [
-        *[
-            "combine",
-            "--forecaster",
-            "model",
-            "--target",
-            "sales",
-            "--issued",
-            "made",
-            "--time",
-            "day",
-            "--by",
-            "shop",
-            "--json",
-        ]
-    ]
+    flags = "--forecaster model --target sales --issued made --time day --by shop --json"
+    command = ["combine", *flags.split(), "--measures", "wape"]
     command += [os.path.abspath("part*.csv"), "--outcomes", os.path.abspath("truth.parquet")]
     expected = json.loads(cli([*command, "--out", "here.csv"]).stdout)
     with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         found = cli([*command, "--out", "there.csv", "--scheduler", cluster.scheduler_address])
         close(json.loads(found.stdout)["combined"], expected["combined"], 1e-12)
+        agree(*(pd.DataFrame(x["measures"]) for x in (json.loads(found.stdout), expected)))
         assert pl.read_csv("there.csv").equals(pl.read_csv("here.csv"))
 
         table = backtest(2, shops=[f"s{n}" for n in range(40)]).drop("lead")

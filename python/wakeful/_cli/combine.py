@@ -10,7 +10,6 @@ import click
 import wakeful
 from wakeful._cli import results, spelling
 from wakeful._cli.shared import OUTPUTS, READING, Job, with_options
-from wakeful._summary import SummaryParts
 from wakeful._wording import Refusal, flag_words
 
 _names = partial(click.option, metavar="A,B", multiple=True)
@@ -125,7 +124,7 @@ def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: An
     job.check_paths(
         *files, flags["outcomes"], flags["hierarchy"], views.train, state=flags["state"]
     )
-    needing = {"report": report, "measures": views.measures, "out-layout": views.out_layout}
+    needing = {"report": report, "out-layout": views.out_layout}
     for name in (name for name, x in needing.items() if x is not None and "scheduler" in given):
         raise ValueError(f"--{name} needs all rows on one machine: leave it out, or --scheduler")
     options = given | {name: read(given[name]) for name, read in _READERS.items() if name in given}
@@ -148,6 +147,6 @@ def combine(files: Sequence[str], report: str | None, as_json: bool, **flags: An
             error.corrected = f"Run: {shlex.join(['wakeful', 'combine', *files, *words])}"
         raise
     if "scheduler" in given:
-        job.say(SummaryParts.of(result.summary()))
+        job.say(results.summary_of(result, views))
     else:
         results.show(job, result, views)

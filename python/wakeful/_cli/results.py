@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import click
+import polars as pl
 
 from wakeful._cli.shared import Decorator, Job, split_names
 from wakeful._experts import measures
@@ -51,12 +52,17 @@ class Views:
             raise ValueError(f"--train: there is no file {self.train}")
 
 
-def show(job: Job, result: Combination, views: Views) -> None:
+def summary_of(result: Combination, views: Views) -> SummaryParts:
     summary = SummaryParts.of(result.summary())
     if views.names:
         _add_measures(
             summary, result.scores(measures=views.names, train=views.train, weight=views.weight)
         )
+    return summary
+
+
+def show(job: Job, result: Combination, views: Views) -> None:
+    summary = summary_of(result, views)
     if views.out_layout is not None and job.out is not None:
         write_frame(result.to_frame(layout=views.out_layout), job.out)
     add_open_rows(summary, record_of(result))
@@ -65,7 +71,8 @@ def show(job: Job, result: Combination, views: Views) -> None:
 
 
 def _add_measures(summary: SummaryParts, scores: Any) -> None:
-    scores = scores.drop("loss", "relative")
+    columns = {name: scores[name].to_list() for name in scores.columns}
+    scores = pl.DataFrame(columns).drop("loss", "relative").fill_nan(None)
     summary.facts["measures"] = scores.to_dicts()
     lines = [
         [
@@ -74,5 +81,5 @@ def _add_measures(summary: SummaryParts, scores: Any) -> None:
         ]
         for name, *cells in scores.rows()
     ]
-    columns = ["", *(name.replace("left_out", "series left out") for name in scores.columns[1:])]
-    summary.tables.append(Table("The measures of demand planning", columns, lines))
+    header = ["", *(name.replace("left_out", "series left out") for name in scores.columns[1:])]
+    summary.tables.append(Table("The measures of demand planning", header, lines))

@@ -16,11 +16,13 @@ from dask.delayed import delayed
 
 from wakeful import _call
 from wakeful._call import Call
-from wakeful._cluster import is_dask, sums
+from wakeful._cluster import awake, is_dask, sums
 from wakeful._cluster.spread import Files, Partitions
 from wakeful._experts.combination import Combination, record_of
+from wakeful._experts.measures import checked
 from wakeful._inputs.labels import name_key
 from wakeful._io import reading, writing
+from wakeful._scores.demand import SCALED
 from wakeful._scores.grouping import By
 from wakeful._scores.record import column_names
 from wakeful._summary import Summary
@@ -46,6 +48,7 @@ class _Work:
     precedent: Precedent
     names: list[Hashable] | None
     flags: bool
+    carried: awake.Columns | None
 
     def __call__(
         self,
@@ -55,8 +58,12 @@ class _Work:
     ) -> list[Any] | None:
         if not any(map(len, forecasts)):
             return None
+        call = self.call
+        if self.carried is not None:
+            table, degrees = self.carried.apart(forecasts[0])
+            forecasts, call = [table], call | {"awake": degrees}
         with in_flags() if self.flags else nullcontext():
-            result = self.run(Sources(forecasts, self.names, outcomes), self.call, self.precedent)
+            result = self.run(Sources(forecasts, self.names, outcomes), call, self.precedent)
             return [each(result) for each in wanted]
 
 
@@ -70,8 +77,9 @@ class ClusterResult:
     def __init__(self, frame: Any, call: Call, run: Run) -> None:
         if "by" not in call:
             raise ValueError(f"{option('scheduler')} needs {option('by')}, for groups to share out")
-        for name in sorted({"awake", "state"} & call.keys()):
-            raise Refusal(f"{option(name)} is for one machine, and this is a cluster", {name: None})
+        if "state" in call:
+            problem = f"{option('state')} is for one machine, and this is a cluster"
+            raise Refusal(problem, {"state": None})
         self._scheduler = call.get("scheduler")
         self._summary: Summary | None = None
         options = _call.options_of(call, Precedent())
@@ -89,13 +97,13 @@ class ClusterResult:
             [] if theirs is None else theirs.sample(self._compute),
         )
         layout = laid_out(*sample.read(options), options)
-        call = {
-            name: x
-            for name, x in call.items()
-            if name not in ("outcomes", "out", "progress", "scheduler")
-        }
+        given, settled = call, ("outcomes", "out", "progress", "scheduler", "awake")
+        call = {name: x for name, x in call.items() if name not in settled}
         call, precedent = self._settled(ours, layout, call)
-        self._work = _Work(run, call, precedent, sources.names, speaks_flags())
+        carried = None
+        if "awake" in given:
+            ours, carried = awake.beside(ours, given["awake"], self._compute)
+        self._work = _Work(run, call, precedent, sources.names, speaks_flags(), carried)
         # A few rows cannot show that a column is no forecast.
         trusting = replace(precedent, experts=[*layout.roles.experts, *precedent.forecasters])
         # Nor need they add up, or hold every horizon.
@@ -192,9 +200,24 @@ class ClusterResult:
         ]
         return dd.from_delayed(parts, meta=self._empty, verify_meta=False)
 
-    def scores(self, by: By = None) -> Any:
-        """As a combination's, in a pandas frame."""
-        return sums.scores(*self._gathered(partial(sums.Skill.of, by=by)))
+    def scores(
+        self,
+        by: By = None,
+        *,
+        measures: Sequence[str] | None = None,
+        train: Any = None,
+        weight: Hashable = None,
+    ) -> Any:
+        """As a combination's, in a pandas frame. Every worker reads all of `train`."""
+        wanted = None
+        if not (measures is None and train is None and weight is None):
+            names, start = checked(measures, train, weight), None
+            if train is None and set(names) & set(SCALED):
+                start = sums.earliest(*self._gathered(sums.start_of))
+            train = self._compute([train])[0] if is_dask(train) else train
+            wanted = sums.Measures(names, train, weight, start)
+        [parts] = self._gathered(partial(sums.Skill.of, by=by, wanted=wanted))
+        return sums.scores(parts, wanted)
 
     def coverage(self, by: By = None) -> Any:
         """As a combination's, in a pandas frame."""

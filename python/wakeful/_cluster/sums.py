@@ -2,63 +2,102 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped,unused-ignore]
 
-from wakeful._experts.combination import Combination, alerts_of, record_of
+from wakeful._experts import measures
+from wakeful._experts.combination import Combination, alerts_of, past_of, record_of
 from wakeful._report.scorecard import accuracy
-from wakeful._scores import coverage, significance, skill
+from wakeful._scores import coverage, demand, significance, skill
 from wakeful._scores.grouping import By, Grouping, sums_by
 from wakeful._scores.measure import Measure
 from wakeful._scores.record import ExpertSums
 from wakeful._settings import Loss
 from wakeful._summary import SummaryParts, counted, percent
 from wakeful._tables import labels
+from wakeful._tables.training import Start
+
+
+@dataclass(frozen=True)
+class Measures:
+    """The options of `scores` beside `by`. `start` is that of the whole table."""
+
+    names: list[str]
+    train: Any
+    weight: Hashable
+    start: Start | None
 
 
 @dataclass(frozen=True)
 class Skill:
-    """The sums behind `scores`, for each group's keys."""
+    """The sums behind `scores` and behind its measures, for each group's keys."""
 
     loss: Loss
     key_names: list[Hashable]
     forecasters: list[str]
-    groups: dict[tuple[Any, ...], skill.Sums]
+    groups: dict[tuple[Any, ...], tuple[skill.Sums, Any]]
+    fault: str | None
 
     @classmethod
-    def of(cls, result: Combination, by: By) -> "Skill":
+    def of(cls, result: Combination, by: By, wanted: Measures | None) -> "Skill":
         record = record_of(result)
-        grouping = Grouping.of(record, by)
+        grouping, names = Grouping.of(record, by), skill.forecaster_names(record)
         keys = list(zip(*(list(x) for x in grouping.keys.values()), strict=True)) or [()]
-        groups = {keys[group]: sums for group, sums in skill.summed(record, grouping, slice(None))}
-        return cls(record.loss, list(grouping.keys), skill.forecaster_names(record), groups)
+        measured, fault = np.zeros((grouping.count, len(names), 0)), None
+        if wanted is not None:
+            past = replace(past_of(result), start=wanted.start)
+            measured, fault = measures.summed(
+                record, past, grouping, wanted.names, wanted.train, wanted.weight
+            )
+        groups = {
+            keys[group]: (sums, measured[group])
+            for group, sums in skill.summed(record, grouping, slice(None))
+        }
+        return cls(record.loss, list(grouping.keys), names, groups, fault)
 
 
-def scores(parts: Sequence[Skill]) -> Any:
+def start_of(result: Combination) -> Start | None:
+    return past_of(result).start
+
+
+def earliest(starts: Sequence[Start | None]) -> Start | None:
+    found = [start for start in starts if start is not None]
+    return Start(*map(min, zip(*found, strict=True))) if found else None
+
+
+def scores(parts: Sequence[Skill], wanted: Measures | None) -> Any:
+    if (faults := [part.fault for part in parts if part.groups]) and all(faults):
+        raise ValueError(faults[0])
     names = list(dict.fromkeys(name for part in parts for name in part.forecasters))
     places, whole = {name: n for n, name in enumerate(names)}, dict[tuple[Any, ...], Any]()
+    size, width = len(names), demand.SUMS * (wanted is not None)
     for part in parts:
         own = [places[name] for name in part.forecasters]
-        for key, sums in part.groups.items():
-            counts, totals, shared = whole.setdefault(
-                key, (*np.zeros((2, len(names))), np.zeros((len(names),) * 2))
+        for key, (sums, measured) in part.groups.items():
+            counts, totals, shared, demands = whole.setdefault(
+                key, [np.zeros(shape) for shape in (size, size, (size, size), (size, width))]
             )
             counts[own] += sums.counts
             totals[own] += sums.totals
             shared[np.ix_(own, own)] += sums.ours
-    lines, measure = [], Measure.of(parts[0].loss)
+            demands[own] += measured
+    lines, measure, each = [], Measure.of(parts[0].loss), [np.zeros((0, width))]
     for key in _in_order(list(whole)):
-        counts, totals, shared = whole[key]
+        counts, totals, shared, demands = whole[key]
         present, *figures = skill.figures(
             measure, skill.Sums(counts, totals, shared, shared.T), slice(None)
         )
         lines += [(*key, names[n], *rest) for n, *rest in zip(present, *figures, strict=True)]
+        each.append(demands[present])
     frame = pd.DataFrame(
         lines, columns=[*parts[0].key_names, "forecaster", "rows", "loss", "relative"]
     )
+    if wanted is not None:
+        weighted = wanted.weight is not None
+        frame = frame.assign(**demand.measured(np.vstack(each), wanted.names, weighted=weighted))
     return frame if (frame["rows"] % 1).any() else frame.astype({"rows": np.int64})
 
 

@@ -19,7 +19,7 @@ from wakeful._tables import labels
 from wakeful._tables.frames import Tables, table_of
 from wakeful._tables.options import Options
 from wakeful._tables.table import ForecastTable
-from wakeful._tables.training import Past
+from wakeful._tables.training import Past, Start
 
 # How many of the latest issues with outcomes count as recent.
 _RECENT = 7
@@ -49,7 +49,7 @@ class History:
         return replace(self.catalog.tables(playable), outcomes=outcomes)
 
     def past(self, options: Options, columns: dict[str, Any]) -> Past:
-        """The outcomes that the first issue knew."""
+        """The outcomes from before the first time that was scored."""
         store, form = self.store, self.catalog.form
         first = store.frame("SELECT min(issue) AS issue, min(time) AS time FROM scores")
         if first["issue"].has_nulls():
@@ -57,8 +57,7 @@ class History:
         names = ", ".join(intake.outcome_columns(form))
         query = f"SELECT {names} FROM outcomes WHERE time < ? ORDER BY run"
         early = store.frame(query, span(first["time"])[0])
-        found = Past.known_at(first["issue"].to_numpy()[0], options, early, form)
-        return replace(found, columns=columns)
+        return Past(options, columns, early, form, Start(*(x.to_numpy()[0] for x in first)))
 
     def _table(self, rows: pl.DataFrame) -> ForecastTable:
         return table_of(tables := self.tables(rows), tables.outcomes)

@@ -113,7 +113,7 @@ class Combination(Summarised):
             return self._like(skill.scores(self._record, by))
         from wakeful._experts.measures import scores
 
-        return self._like(scores(self._record, self._past, by, measures, train, weight))
+        return self._like(scores(self._record, past_of(self), by, measures, train, weight))
 
     def value_added(self, by: By = None) -> Any:
         """A frame of `step`, `rows`, `loss` and `change`, after the columns of `by`.
@@ -233,6 +233,12 @@ def watched(record: Record) -> Record:
 
 def record_of(result: Combination) -> Record:
     return result._record
+
+
+def past_of(result: Combination) -> "Past":
+    from wakeful._tables.training import Past
+
+    return result._past or Past()
 
 
 def alerts_of(result: Combination) -> Alerts:

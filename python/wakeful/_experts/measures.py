@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wakeful import _checks
+from wakeful._inputs.arrays import Floats
 from wakeful._scores import demand, skill
 from wakeful._scores.grouping import By, Grouping
 from wakeful._scores.record import Record
@@ -14,21 +15,34 @@ from wakeful._wording import option
 
 
 def scores(
-    record: Record, past: training.Past | None, by: By, measures: Any, train: Any, weight: Hashable
+    record: Record, past: training.Past, by: By, measures: Any, train: Any, weight: Hashable
 ) -> dict[Any, Any]:
-    wanted = checked(measures, train, weight)
-    scales = training.scales(record.table, past or training.Past(), train, weight)
-    scaled = [name for name in wanted if name in demand.SCALED]
+    wanted, grouping = checked(measures, train, weight), Grouping.of(record, by)
+    sums, fault = summed(record, past, grouping, wanted, train, weight)
+    if fault is not None:
+        raise ValueError(fault)
+    groups, forecasters, columns = skill.lines(record, grouping)
+    found = demand.measured(sums[groups, forecasters], wanted, weighted=weight is not None)
+    return grouping.beside(groups, columns | found)
+
+
+def summed(
+    record: Record,
+    past: training.Past,
+    grouping: Grouping,
+    wanted: list[str],
+    train: Any,
+    weight: Hashable,
+) -> tuple[Floats, str | None]:
+    """The measures' sums, and what is wrong with them if there are no other series."""
+    scales = training.scales(record.table, past, train, weight)
+    scaled, fault = [name for name in wanted if name in demand.SCALED], scales.fault
     if scaled and train is None and record.scores.count and np.isnan(scales.absolute).all():
-        raise ValueError(
+        fault = (
             f"{scaled[0]} is scaled by each series' past changes, and no series had two outcomes "
             f"at the first issue; give {option('train')}, a table of earlier outcomes"
         )
-    grouping = Grouping.of(record, by)
-    groups, forecasters, columns = skill.lines(record, grouping)
-    found = demand.measured(record, grouping, scales, wanted)
-    wanted += ["left_out"] * (bool(scaled) or weight is not None)
-    return grouping.beside(groups, columns | {x: found[x][groups, forecasters] for x in wanted})
+    return demand.summed(record, grouping, scales, wanted), fault
 
 
 def checked(measures: Any, train: Any, weight: Hashable) -> list[str]:

@@ -30,7 +30,8 @@ class Frame:
 
             if type(table).__name__ == "RecordBatch":
                 table = nw.dependencies.get_pyarrow().table(table)
-            frame = nw.from_native(table)
+            # narwhals is giving up Dask.
+            frame = nw.from_native(table.compute() if hasattr(type(table), "compute") else table)
             self._frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
             table = {series.name: series.to_native() for series in self._frame.iter_columns()}
         elif not isinstance(table, Mapping):

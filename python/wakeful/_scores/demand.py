@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MEASURES = ("mase", "rmsse", "wape", "bias")
 SCALED = MEASURES[:2]
+# For each group and forecaster.
+SUMS = 7
 
 
 def points(record: Record) -> tuple[Floats, Floats] | None:
@@ -50,10 +52,8 @@ def _forecasters(record: Record, rows: Any) -> Iterator[tuple[Floats, Floats]]:
     yield from zip(values.T, awake.T, strict=True)
 
 
-def measured(
-    record: Record, grouping: Grouping, scales: "Scales", measures: Sequence[str]
-) -> dict[str, Floats]:
-    """Groups by forecasters for each measure; and for `left_out`, the series that it lacks.
+def summed(record: Record, grouping: Grouping, scales: "Scales", measures: Sequence[str]) -> Floats:
+    """Groups by forecasters by the sums that `measured` takes. Those of other series add to them.
 
     MASE and RMSSE leave out a series whose history has no change, and all leave out one that has
     no weight.
@@ -74,7 +74,7 @@ def measured(
         sums = np.bincount(groups, np.where(where, weights * values, 0), grouping.count)
         return sums.astype(float)
 
-    found: dict[str, list[Any]] = {name: [] for name in (*MEASURES, "left_out")}
+    found = []
     with np.errstate(all="ignore"):
         for forecasts, awake in _forecasters(record, rows):
             errors = forecasts - outcomes
@@ -87,13 +87,22 @@ def measured(
                 squared / count / scales.squared[series],
             )
             counted = scaled & (count > 0)
-            found["mase"].append(total(ratios[0], counted) / total(1, counted))
-            found["rmsse"].append(total(np.sqrt(ratios[1]), counted) / total(1, counted))
-            demand = total(size, weighted)
-            demand = np.where(demand > 0, demand, np.nan)
-            found["wape"].append(total(absolute, weighted) / demand)
-            found["bias"].append(total(signed, weighted) / demand)
-            found["left_out"].append(
-                np.bincount(groups[(count > 0) & ~usable], None, grouping.count)
+            found.append(
+                [
+                    *(total(x, counted) for x in (ratios[0], np.sqrt(ratios[1]), 1)),
+                    *(total(x, weighted) for x in (absolute, signed, size)),
+                    np.bincount(groups[(count > 0) & ~usable], None, grouping.count),
+                ]
             )
-    return {name: np.column_stack(columns) for name, columns in found.items()}
+    return np.transpose(found, (2, 0, 1))
+
+
+@np.errstate(all="ignore")
+def measured(sums: Floats, measures: Sequence[str], *, weighted: bool) -> dict[str, Any]:
+    """A column for each measure, from a line of sums each. `left_out` counts series."""
+    mase, rmsse, series, absolute, signed, demand, left_out = sums.T
+    demand = np.where(demand > 0, demand, np.nan)
+    ratios = mase / series, rmsse / series, absolute / demand, signed / demand
+    columns = {name: ratios[MEASURES.index(name)] for name in measures}
+    lacks = weighted or set(measures) & set(SCALED)
+    return columns | ({"left_out": left_out.astype(np.int64)} if lacks else {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,36 +26,47 @@ from wakeful._wording import option
 _PLAIN = {"series": ["series"], "by": ["group"], "time": ["time"], "target": ["y"]}
 
 
+class Start(NamedTuple):
+    """A table's first issue, and the first time that it forecasts."""
+
+    issue: Any
+    time: Any
+
+
 @dataclass(frozen=True)
 class Past:
-    """How a table was read, and those of its outcomes that its first issue knew."""
+    """How a table was read, and its outcomes from before its start."""
 
     options: Options = field(default_factory=Options)
-    outcomes: pl.DataFrame | None = None
-    labels: Sequence[tuple[Hashable, ...]] = ()
     # The names of the key columns by role, where the table itself has no account of them.
     columns: Mapping[str, Any] = field(default_factory=dict)
+    early: pl.DataFrame | None = None
+    form: Form | None = None
+    start: Start | None = None
 
     @classmethod
     def of(cls, options: Options, tables: Tables, table: ForecastTable) -> "Past":
         if tables.aligned or table.time is None or table.issues is None or not len(table):
             return cls(options)
-        early = tables.outcomes["time"].to_numpy() < table.time.instants.min()
-        return cls.known_at(table.issues.min(), options, tables.outcomes.filter(early), tables.form)
+        start = Start(table.issues.min(), table.time.instants.min())
+        early = tables.outcomes.filter(tables.outcomes["time"].to_numpy() < start.time)
+        return cls(options, {}, early, tables.form, start)
 
-    @classmethod
-    def known_at(cls, issue: Any, options: Options, early: pl.DataFrame, form: Form) -> "Past":
-        """`early` are the outcomes from before the first time that was forecast."""
+    def known(self) -> pl.DataFrame | None:
+        """Those that the first issue knew."""
+        if self.early is None or self.form is None or self.start is None:
+            return None
+        early = self.early.filter(self.early["time"].to_numpy() < self.start.time)
         if "known" in early.columns:
-            early = early.filter(early["known"].to_numpy() <= issue)
-        elif form.issued is not None and len(early):
+            return early.filter(early["known"].to_numpy() <= self.start.issue)
+        if self.form.issued is not None and len(early):
             moments = early["time"].to_numpy()
-            if form.known_after is not None:
-                moments = later(Stamps.plain(moments), form.known_after)
-            early = early.filter(moments <= issue)
-        elif options.delay:
-            early = early.filter(pl.col("time").rank("dense", descending=True) > options.delay)
-        return cls(options, early, form.labels)
+            if self.form.known_after is not None:
+                moments = later(Stamps.plain(moments), self.form.known_after)
+            return early.filter(moments <= self.start.issue)
+        if delay := self.options.delay:
+            return early.filter(pl.col("time").rank("dense", descending=True) > delay)
+        return early
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,8 @@ class Scales:
     absolute: Floats
     squared: Floats
     weights: Floats
+    # Why no series has a history, if that is an error.
+    fault: str | None
 
 
 def series_of(table: ForecastTable) -> tuple[Indices, list[tuple[Hashable, ...]]]:
@@ -84,7 +97,12 @@ def series_of(table: ForecastTable) -> tuple[Indices, list[tuple[Hashable, ...]]
 
 def scales(table: ForecastTable, past: Past, train: Any, weight: Hashable) -> Scales:
     codes, names = series_of(table)
-    rows = _known(past, names) if train is None else _read(table, past, names, train, weight)
+    rows, fault = _known(past, names), None
+    if train is not None:
+        rows, title = _read(table, past, names, train, weight)
+        if names and not len(rows):
+            example = " / ".join(map(str, names[0]))
+            fault = f"{title}: it has none of the result's series, such as {example!r}"
     change = pl.col("value").diff()
     found = (
         rows.sort("time", maintain_order=True)
@@ -103,16 +121,16 @@ def scales(table: ForecastTable, past: Past, train: Any, weight: Hashable) -> Sc
             f"{option('weight')}: the mean of {weight!r} is negative in the series "
             f"{' / '.join(map(str, names[odd[0]]))!r}"
         )
-    return Scales(codes, *columns)
+    return Scales(codes, columns[0], columns[1], columns[2], fault)
 
 
 def _known(past: Past, names: Sequence[tuple[Hashable, ...]]) -> pl.DataFrame:
-    if past.outcomes is None:
+    if (known := past.known()) is None or past.form is None:
         return pl.DataFrame(schema={"series": pl.Int64, "time": pl.Int64, "value": pl.Float64})
-    rows = spread_out(past.outcomes, past.labels)
+    rows = spread_out(known, past.form.labels)
     rows = rows.unique(versions.outcome_key(rows), keep="last", maintain_order=True)
     numbers = {label_text(name): n for n, name in enumerate(names)}
-    ours = np.array([numbers.get(label_text(label), -1) for label in past.labels], np.int64)
+    ours = np.array([numbers.get(label_text(label), -1) for label in past.form.labels], np.int64)
     return rows.with_columns(series=ours[rows["series"].to_numpy()]).filter(pl.col("series") >= 0)
 
 
@@ -122,7 +140,8 @@ def _read(
     names: Sequence[tuple[Hashable, ...]],
     train: Any,
     weight: Hashable,
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, str]:
+    """The rows of those series, and the table's title."""
     options = past.options
     roles: Mapping[str, Any] = (
         table.account.facts.get("columns")
@@ -156,9 +175,6 @@ def _read(
         | ({} if weight is None else {"weight": parts.numbers([theirs(weight)])[0].fill_nan(None)})
     )
     rows = rows.with_row_index().filter(pl.col("series") >= 0)
-    if names and not len(rows):
-        example = " / ".join(map(str, names[0]))
-        raise ValueError(f"{parts.title}: it has none of the result's series, such as {example!r}")
     infinite = pl.any_horizontal(pl.col("^(value|weight)$").is_infinite())
     for problem, odd in [
         ("a second row for one series and time", ~pl.struct("series", "time").is_first_distinct()),
@@ -168,7 +184,7 @@ def _read(
             raise ValueError(
                 f"{parts.title}, {parts.places.of(found['index'][0])}: this is {problem}"
             )
-    return rows
+    return rows, parts.title
 
 
 def _numbered(parts: Parts, columns: Sequence[Coded], names: Sequence[tuple[Hashable, ...]]) -> Any:
