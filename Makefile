@@ -44,6 +44,7 @@ lint-rust:
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cp Cargo.lock fuzz/  # the same versions, which are then compiled already
 	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir target -- -D warnings
 
 lint-python: $(VENV)/built $(VENV)/group-lint $(VENV)/group-test

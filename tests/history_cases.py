@@ -16,6 +16,8 @@ class HistoryCase:
     dated: bool = True
     # The state starts from a model that has had this many issues, and so has a base.
     base: int = 0
+    # Constants of `_daily` that were lowered, so that a small state is stored as a large one is.
+    limits: dict = field(default_factory=dict)
 
     def mornings(self):
         """Each morning's table. The seventh corrects an outcome, and later ones keep that."""
@@ -43,5 +45,10 @@ HISTORY_CASES = {
     "long": HistoryCase(MLPOL | LONG | {"known_after": "0d"}),
     "delay": HistoryCase(MLPOL | {"delay": 1, "interval": 0.8}, dated=False),
     "base": HistoryCase(MLPOL, base=3),
+    # These have checkpoints: blobs of version 3, and words of version 4.
+    "blobs": HistoryCase({"interval": 0.8}, limits={"checkpoints._FEW_ROWS": 1}),
+    "words": HistoryCase(
+        {"interval": 0.8}, limits={"checkpoints._FEW_ROWS": 1, "words._PIECE": 1000}
+    ),
     "plan": HistoryCase({"series": None, "by": "shop", "cumulative": True}),
 }

@@ -184,6 +184,8 @@ CASES = {
     "combiner-log": combiner(rules.Auto(), "log"),
     "combiner-auto-3": combiner(rules.Auto(), quantiles=[0.2, 0.9], delay=1),
     "combiner-quantiles-3": combiner(rules.Auto(), losses.Pinball([0.1, 0.9]), delay=1),
+    "combiner-auto-4": combiner(rules.Auto(), quantiles=[0.2, 0.9], delay=3),
+    "combiner-quantiles-4": combiner(rules.Auto(), losses.Pinball([0.1, 0.9]), delay=3),
     "combiner-brier": combiner(rules.FixedShare(alpha=[0.1] * 200), "brier"),
     "combiner-crps": combiner(rules.Circadian(), losses.CRPS([0, 15, 20, 40])),
     "combiner-bounded": combiner(rules.Multitask(), losses.Square((0, 40)), prior=[1, 2, 3, 4]),

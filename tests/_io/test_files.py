@@ -7,10 +7,12 @@ import re
 import unicodedata
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
 
+import wakeful
 from wakeful._io import delimited
 
 HEADER = ["date", "shop", "y", "naïve", "b"]
@@ -225,3 +227,21 @@ def test_the_raw_public_files(cli, shared):
     )
     for file in [*raw.glob("*.xlsx"), *raw.glob("*flusion*")]:
         assert "give --outcomes" in cli("combine --target y", [file], code=2).stderr
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "names", [["north", "North ", "south"], ["12.0", "7.0"], ["007", "7a"], ["1.0", "x"]]
+)
+def test_the_labels_of_a_large_file_come_back_as_those_of_a_small_one(
+    names, suffix, tmp_path, monkeypatch
+):
+    day, shop = np.divmod(np.arange(300), len(names))
+    table = pl.DataFrame({"day": day, "shop": np.array(names)[shop], "y": day % 5, "a": day % 7})
+    getattr(table, f"write_{suffix}")(path := tmp_path / f"in.{suffix}")
+    small = wakeful.combine(path, time="day", series="shop", out=tmp_path / "small.csv")
+    monkeypatch.setattr("wakeful._tables.parts._MOST_ROWS", 64)
+    large = wakeful.combine(path, time="day", series="shop", out=tmp_path / "large.csv")
+    assert large.to_frame().equals(small.to_frame())
+    assert large.scores("shop").equals(small.scores("shop"))
+    assert (tmp_path / "large.csv").read_bytes() == (tmp_path / "small.csv").read_bytes()

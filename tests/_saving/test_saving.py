@@ -23,7 +23,7 @@ from wakeful import _core, rules
 VERSIONS = sorted((Path(__file__).parents[1] / "fixtures").glob("v[0-9]*"))
 LATE = slice(20, None)
 # The Auto of an earlier release goes on as today's, from what it had learned: see
-# test_auto_migration.py. The cases that end in -3 have today's, in a state of version 3.
+# test_auto_migration.py. The cases that end in -3 or -4 have today's, in a state of that version.
 MIGRATED = {"combiner-auto", "combiner-intervals", "combiner-quantiles", "combiner-log", "auto"}
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import wakeful
 from support import close
-from wakeful import losses, rules
+from wakeful import _core, losses, rules
 from wakeful._scores.significance import diebold_mariano
 
 KEYS = {"time": "time", "issued": "issued", "series": "shop"}
@@ -232,3 +232,10 @@ def test_huge_losses_are_said_to_be_too_large_to_compare(tmp_path, value, loss):
     assert "too large to compare" in repr(result).splitlines()[0]
     result.report(tmp_path / "r.html")
     assert "too large to draw" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 5, 30, 400, 100_000])
+@pytest.mark.parametrize("statistic", [0, -0.3, 2, 9, 1e8, np.inf])
+def test_students_t_is_scipys(degrees, statistic):
+    expected = stats.t.isf(0.025, degrees), 2 * stats.t.sf(abs(statistic), degrees)
+    np.testing.assert_allclose(_core.t_test(statistic, degrees, 0.05), expected, rtol=1e-8)

@@ -39,4 +39,4 @@ def _whole_numbers(values: NDArray[Any]) -> Any:
         values = values.view(np.int64)
     elif not np.can_cast(values.dtype, np.int64):
         values = np.unique(values, return_inverse=True)[1]
-    return np.require(values, np.uint32 if values.dtype == np.uint32 else np.int64, "CA")
+    return np.require(values, np.uint32 if values.dtype == np.uint32 else np.int64, ["C", "A"])

@@ -16,8 +16,8 @@ def coded(cells: pl.Series) -> tuple[pl.Series, Indices]:
     cells = cells.alias("cells")  # polars takes a name like ^a.*$ for a pattern
     if has_runs(cells):
         runs = cells.rle().struct.unnest()
-        distinct, codes = coded(runs["value"])
-        return distinct, np.repeat(codes, runs["len"].to_numpy())
+        distinct, of_runs = coded(runs["value"])
+        return distinct, np.repeat(of_runs, runs["len"].to_numpy())
     distinct = cells.unique(maintain_order=True)
     if len(distinct) == len(cells):
         return distinct, np.arange(len(cells))

@@ -62,10 +62,10 @@ def sums_by(codes: Indices, counted: Flags, columns: list[Any]) -> tuple[Indices
     codes = codes[starts[kept]]
     firsts = np.flatnonzero(np.diff(codes, prepend=-1))
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = [np.add.reduceat(column, starts, dtype=float)[kept] for column in columns]
+        totals = [np.add.reduceat(column, starts, dtype=float)[kept] for column in columns]
         if len(firsts) < len(codes):
-            sums = [np.add.reduceat(pieces, firsts) for pieces in sums]
-    return codes[firsts], sums
+            totals = [np.add.reduceat(pieces, firsts) for pieces in totals]
+    return codes[firsts], totals
 
 
 def _values(column: Any, rows: Indices) -> Any:

@@ -83,4 +83,6 @@ def checked_steps(record: Record) -> Indices:
 def medians(values: Floats) -> Floats:
     awake = np.count_nonzero(~np.isnan(values), axis=1)
     ordered, rows = np.sort(values, axis=1), np.arange(len(values))
-    return ordered[rows, np.maximum(awake - 1, 0) // 2] / 2 + ordered[rows, awake // 2] / 2
+    lower: Floats = ordered[rows, np.maximum(awake - 1, 0) // 2]
+    upper: Floats = ordered[rows, awake // 2]
+    return lower / 2 + upper / 2

@@ -60,8 +60,9 @@ mod tests {
             let other: Vec<f64> =
                 (0..length).map(|place| [0.0, f64::NAN, 1.0][place % 3]).collect();
             for every in [1, 2, 7, 1000] {
-                let number =
-                    |place: usize| if place % every == 0 { -other[place] } else { other[place] };
+                let number = |place: usize| {
+                    if place.is_multiple_of(every) { -other[place] } else { other[place] }
+                };
                 let (row, mut values): (Vec<f64>, _) =
                     ((0..length).map(number).collect(), other.clone());
                 dispatch!(simd => append(simd, &row, &mut values));
