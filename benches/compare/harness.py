@@ -30,9 +30,9 @@ def data_folder() -> Path:
 
 
 def timed(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
-    """The best time, and the result. Slow work is done less often."""
+    """The best time, and the result. Slow work is done less often, and quick work for a second."""
     times, result = [], None
-    while len(times) < repeats and sum(times) < 4:
+    while (len(times) < repeats or sum(times) < 1 < repeats) and sum(times) < 4:
         result = None  # a large result is freed before the next is made
         start = time.perf_counter()
         result = work()

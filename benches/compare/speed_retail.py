@@ -1,6 +1,5 @@
 """A backtest of the M5 contest's shape, against polars reading, averaging and writing it."""
 
-import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -72,11 +71,8 @@ def lines() -> Iterable[Line]:
             duration(small[0]),
             ratios,
         )
-        yield line(
-            ("The same, as a state's first run"),
-            *run(whole, "--state", state := Path(folder, "state")),
-        )
-        yield line(
-            ("The next window on that state"),
-            *run(window, "--state", shutil.copy(state, Path(folder, "copy"))),
-        )
+        state = "--state", Path(folder, "state")
+        yield line("The same, as a state's first run", *run(whole, *state))
+        yield line("The next window on that state", *run(window, *state))
+        backtest(SERIES, range(WINDOWS + 1, WINDOWS + 2)).write_parquet(window)
+        yield line("The window after it, which writes a checkpoint", *run(window, *state))

@@ -8,8 +8,6 @@ import os
 def run() -> None:
     # Polars' allocator would hold a table's columns for a second after they have been copied.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
-    # OpenBLAS's threads would spin as it loads, on the cores that read the table.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Modules are never garbage, and searching them as they load and at exit is slow.
     gc.disable()
     from wakeful._cli import main

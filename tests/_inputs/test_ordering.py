@@ -1,10 +1,11 @@
 """The core's numbering and sorting of keys, against Python's own."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wakeful._inputs.ordering import numbered, sorted_order
+from wakeful._inputs.ordering import gathered, numbered, scattered, sorted_order
 
 DAY = 86_400_000_000
 KINDS = [
@@ -48,3 +49,12 @@ def test_keys_with_more_combinations_than_a_word_holds():
     columns = [np.r_[column, column] for column in columns]
     assert numbered(columns)[1].tolist() == [*range(5000)] * 2
     assert sorted_order(columns).tolist() == np.lexsort(columns[::-1]).tolist()
+
+
+@pytest.mark.parametrize("rows", [0, 5, 2**18 + 1])
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (3, 1)])
+def test_columns_move_into_an_order_and_back(rows, shape):
+    random = np.random.default_rng(0)
+    values, order = random.random((rows, *shape)), random.permutation(rows)
+    assert np.array_equal(gathered(values, order), values[order])
+    assert np.array_equal(scattered(values[order], order), values)

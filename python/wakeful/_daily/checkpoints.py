@@ -120,13 +120,12 @@ class Checkpoints:
         number = 1 + max((entry.checkpoint for entry in self.entries()), default=BASE)
         expired = max(expired, self._expiry(checkpoint, course))
         words = WordWriter(self.store.database, _words(number))
-        self._write(
-            number,
-            [
+        with self.store.database.streaming():
+            models = [
                 (group, checkpoint.ticks.get(group), _saved(engine, expired, words))
                 for group, engine in checkpoint.engines.items()
-            ],
-        )
+            ]
+        self._write(number, models)
         facts = checkpoint.issue, checkpoint.moment, checkpoint.view, expired, checkpoint.rows
         self.store.database.run("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?)", number, *facts)
 

@@ -74,7 +74,6 @@ class Run:
         store.insert("outcomes", self.outcomes.new.with_columns(run=number))
         changed = self.outcomes.changes()
         played, places, engine, learned = self._play(shown, changed, since, progress)
-        _limits.return_freed_memory(played.forecasts.nbytes)
         backfilled = (
             taken.issued & ~taken.known & (keys_of(self.rows["issue"].to_numpy()) < self.latest)
         )
@@ -184,6 +183,7 @@ class Run:
         engine = next(iter(replay.last.engines.values()), None) or Engine(self.settings)
         # Only its calendars are of further use, and its waiting rows can be larger than the table.
         engine.pool.core = None
+        _limits.return_freed_memory(played.forecasts.nbytes)
         return played, self._places(shown, new, keys), engine, self._wild(played, course, changed)
 
     def _places(self, shown: Indices, new: Indices, keys: pl.DataFrame) -> Indices:

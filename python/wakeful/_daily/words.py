@@ -41,8 +41,7 @@ class WordWriter:
                 f"CREATE TABLE {self._table} (word UBIGINT USING COMPRESSION uncompressed)"
             )
         words = np.frombuffer(self._held, _WORD, count)
-        with self._database.streaming():
-            self._database.insert(self._table, pl.DataFrame({"word": words}))
+        self._database.insert(self._table, pl.DataFrame({"word": words}))
         self._held, self._stored = self._held[words.nbytes :], self._stored + words.nbytes
 
 

@@ -122,9 +122,7 @@ def numbered_horizons(
 ) -> tuple[Calendars, Any, Keys]:
     """The calendars after the table, and each step's horizon and lag. Each group has its own."""
     assert table.issued is not None and table.time is not None
-    issued, time = table.issued, table.time
-    if steps.order is not None:
-        issued, time = issued.take(steps.order), time.take(steps.order)
+    issued, time = steps.of(table.issued), steps.of(table.time)
     if len(table) and table.groups is None:
         return _numbered(calendars, issued, time, series)
     horizons, lags = np.zeros(len(table), np.uint32), np.zeros(len(table), np.int64)
@@ -158,6 +156,6 @@ def _numbered(
     )
     return (
         calendars,
-        horizons[pair_of],
+        horizons.take(pair_of),
         lags[pair_of] if lags.any() else np.broadcast_to(lags[0], len(time)),
     )

@@ -124,7 +124,7 @@ class Tasks:
         new = numbers < 0
         numbers[new] = len(known) // 2 + np.arange(new.sum())
         self._cells.frombytes(given[new].tobytes())
-        return numbers.astype(np.uint32)[codes]
+        return numbers.astype(np.uint32).take(codes)
 
     def register_contexts(self, column: Coded) -> NDArray[np.uint8]:
         """Each row's number, from 1 on, or 0 if it has none."""

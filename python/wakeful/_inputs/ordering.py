@@ -1,6 +1,7 @@
-"""Telling rows apart by arrays of keys, and sorting them, in the core."""
+"""Telling rows apart by arrays of keys, sorting them, and moving columns into that order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from wakeful import _core
 from wakeful._inputs.arrays import Indices
+
+_MANY_ROWS = 2**18
 
 
 def numbered(columns: Sequence[NDArray[Any]]) -> tuple[Indices, Indices]:
@@ -21,6 +24,30 @@ def sorted_order(columns: Sequence[NDArray[Any]]) -> Indices:
     order, space = (np.empty(len(columns[0]), np.int64) for _ in range(2))
     _core.order(list(map(_whole_numbers, columns)), space, order.view(np.uintp))
     return order
+
+
+def gathered(values: NDArray[Any], order: Indices) -> NDArray[Any]:
+    """`values[order]`, for positions that are known to be in range."""
+    found = np.empty((len(order), *values.shape[1:]), values.dtype)
+    _in_halves(len(order), lambda part: values.take(order[part], 0, found[part], "clip"))
+    return found
+
+
+def scattered(values: NDArray[Any], order: Indices) -> NDArray[Any]:
+    """The inverse of `gathered`, for an order of all rows."""
+    found = np.empty(values.shape, values.dtype)
+    # numpy moves single numbers faster than rows of one.
+    source, target = (x.reshape(-1) if x.size == len(order) else x for x in (values, found))
+    _in_halves(len(order), lambda part: target.__setitem__(order[part], source[part]))
+    return found
+
+
+def _in_halves(rows: int, work: Callable[[slice], object]) -> None:
+    if rows < _MANY_ROWS:
+        work(slice(None))
+        return
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, [slice(rows // 2), slice(rows // 2, None)]))
 
 
 def starts_of(keys: NDArray[Any]) -> Indices:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wakeful._inputs.arrays import Flags, Indices, first
 from wakeful._inputs.labels import Coded
-from wakeful._inputs.ordering import numbered, sorted_order
+from wakeful._inputs.ordering import gathered, numbered, scattered, sorted_order
 from wakeful._time.stamps import Stamps, keys_of
 
 
@@ -68,15 +68,15 @@ class Steps:
         """A column, in the order of the steps."""
         if self.order is None:
             return values
-        return values.take(self.order) if isinstance(values, Coded) else values[self.order]
+        if isinstance(values, Coded):
+            return Coded(self.of(values.codes), values.labels)
+        if isinstance(values, Stamps):
+            return values.each(self.of)
+        return gathered(values, self.order)
 
     def restore(self, values: NDArray[Any]) -> NDArray[Any]:
         """The inverse of `of`."""
-        if self.order is None:
-            return values
-        restored = np.empty_like(values)
-        restored[self.order] = values
-        return restored
+        return values if self.order is None else scattered(values, self.order)
 
     def rows(self, steps: Any) -> Any:
         return steps if self.order is None else self.order[steps]
@@ -105,7 +105,7 @@ def arrange(groups: Coded | None, issues: Any, within: Sequence[Any]) -> Steps:
         closes = np.zeros(len(issues), bool)
         closes[-1] = True
         for key in clocks:
-            ordered = key if order is None else key[order]
+            ordered = key if order is None else gathered(key, order)
             closes[:-1] |= ordered[1:] != ordered[:-1]
     return Steps(order, closes, None if groups is None else np.bincount(groups.codes).tolist())
 

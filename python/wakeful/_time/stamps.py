@@ -1,6 +1,6 @@
 """Times that have been read: the one form of time, and the whole numbers that stand for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,12 +73,16 @@ class Stamps:
         return self.instants.dtype.kind == "M"
 
     def take(self, rows: Any) -> "Stamps":
-        instants = self.instants[rows]
+        return self.each(lambda column: column[rows])
+
+    def each(self, change: Callable[[Any], Any]) -> "Stamps":
+        """With `change` made to each of its columns."""
+        instants = change(self.instants)
         return replace(
             self,
             instants=instants,
-            local=instants if self.local is self.instants else self.local[rows],
-            ending=None if self.ending is None else self.ending[rows],
+            local=instants if self.local is self.instants else change(self.local),
+            ending=None if self.ending is None else change(self.ending),
         )
 
     def moved_to(self, local: Times) -> "Stamps":

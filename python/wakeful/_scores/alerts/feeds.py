@@ -53,7 +53,7 @@ class Feeds:
             firsts = _changes(own, starts) & given
             self._counts[:, some] = np.add.reduceat(firsts, starts, dtype=np.intp)
         figures[:, :, _SHARE] = counts / sizes[:, None]
-        figures[:, :, _WEIGHT] = np.add.reduceat(weights, starts) / np.maximum(counts, 1)
+        figures[:, :, _WEIGHT] = weights / np.maximum(counts, 1)
         flat = np.fmin.reduceat(values, starts) == np.fmax.reduceat(values, starts)
         level = medians(values[starts]) == medians(values[starts + sizes - 1])
         if level.any():

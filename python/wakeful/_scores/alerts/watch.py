@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wakeful._inputs.arrays import Flags, Floats, Indices
+from wakeful._inputs.ordering import starts_of
 from wakeful._scores.alerts import outcomes, screen
 from wakeful._scores.alerts.feeds import Feeds
 from wakeful._scores.alerts.found import KINDS, Alerts, Found
@@ -140,17 +141,20 @@ class _Watch:
         )
 
     def _weights(self, window: Window) -> Floats:
-        """NaN where the run did not keep them."""
-        kept, weights = self.record.last_weights, np.zeros_like(window.values)
+        """Each expert's sum over each issue. NaN where the run did not keep them."""
+        kept, starts = self.record.last_weights, starts_of(window.issues)
         places = window.steps - (len(self.record.table) - len(kept))
+        sums = np.zeros((len(starts), window.values.shape[1]))
         size = BLOCK_VALUES // max(kept[:1].size, 1) + 1
         for top in range(0, len(places) if len(kept) else 0, size):
-            block = np.abs(kept[np.maximum(places[top : top + size], 0)])
-            weights[top : top + size, self.slots] = (
-                block[:, :, 0] if block.shape[2] == 1 else block.mean(axis=2)
+            block = np.abs(kept.take(places[top : top + size], axis=0, mode="clip"))
+            block = block[:, :, 0] if block.shape[2] == 1 else block.mean(axis=2)
+            issues = slice(
+                np.searchsorted(starts, top, "right") - 1, np.searchsorted(starts, top + size)
             )
-        weights[places < 0] = np.nan
-        return weights
+            sums[issues, self.slots] += np.add.reduceat(block, np.maximum(starts[issues] - top, 0))
+        sums[np.minimum.reduceat(places, starts) < 0] = np.nan
+        return sums
 
     def _known_earlier(self, window: Window) -> Flags:
         """The experts that have forecasts in rows before the window."""

@@ -42,7 +42,7 @@ impl<'a> Losses<'a> {
 #[inline(always)]
 pub(crate) fn plain_likelihoods<S: Simd>(losses: Lanes<S>, extreme: &mut Mask<S>) -> Lanes<S> {
     *extreme |= losses.abs().simd_gt(PLAIN_LOSS);
-    losses.is_nan().select(splat(losses.simd, ABSENT), exp(-losses))
+    losses.is_nan().select(splat(losses.simd, ABSENT), decay_each([losses])[0])
 }
 
 /// What a round says about the experts.

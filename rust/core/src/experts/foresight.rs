@@ -17,8 +17,8 @@ pub(super) const BLOCK: usize = 1 << 15;
 /// More threads than this would only wait.
 const MOST_THREADS: usize = 4;
 /// The losses in one step of [`prepare`], and how many steps ahead it asks for them.
-const STRIDE: usize = 4 * WIDTH;
-const AHEAD: usize = 12;
+const STRIDE: usize = 3 * WIDTH;
+const AHEAD: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Foresight {
@@ -61,14 +61,23 @@ impl Foresight {
             self.likelihoods = Vector::zeros(losses.len() + WIDTH);
         }
         let target = self.likelihoods.padded_mut();
-        [self.sleepers, self.extreme] = dispatch!(simd => prepare(simd, losses, eta, target));
+        [self.sleepers, self.extreme] = if eta == 1.0 {
+            dispatch!(simd => prepare::<_, false>(simd, losses, eta, target))
+        } else {
+            dispatch!(simd => prepare::<_, true>(simd, losses, eta, target))
+        };
         self.likelihoods[losses.len()..].fill(0.0);
     }
 }
 
 /// Says whether anyone sleeps, and whether any loss is extreme.
 #[simd]
-fn prepare<S: Simd>(simd: S, losses: &[f64], eta: f64, likelihoods: &mut [f64]) -> [bool; 2] {
+fn prepare<S: Simd, const SCALED: bool>(
+    simd: S,
+    losses: &[f64],
+    eta: f64,
+    likelihoods: &mut [f64],
+) -> [bool; 2] {
     let (mut largest, mut sum) = (splat(simd, 0.0), splat(simd, 0.0));
     let (whole, rest) = losses.as_chunks::<STRIDE>();
     let (targets, last) = likelihoods[..losses.len()].as_chunks_mut::<STRIDE>();
@@ -76,12 +85,12 @@ fn prepare<S: Simd>(simd: S, losses: &[f64], eta: f64, likelihoods: &mut [f64]) 
         prefetch(simd, whole.get(index + AHEAD).unwrap_or(group));
         let mut exponents = [sum; STRIDE / WIDTH];
         for (exponent, chunk) in exponents.iter_mut().zip(group.as_chunks::<WIDTH>().0) {
-            *exponent = Lanes::load_array_ref(simd, chunk) * -eta;
+            *exponent = if SCALED { load(simd, chunk) * eta } else { load(simd, chunk) };
             largest = largest.max(exponent.abs());
         }
-        sum += (exponents[0] + exponents[1]) + (exponents[2] + exponents[3]);
+        sum += exponents[0] + exponents[1] + exponents[2];
         for (values, chunk) in
-            exp_each(exponents).into_iter().zip(target.as_chunks_mut::<WIDTH>().0)
+            decay_each(exponents).into_iter().zip(target.as_chunks_mut::<WIDTH>().0)
         {
             values.store_array(chunk);
         }

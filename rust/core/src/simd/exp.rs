@@ -1,4 +1,6 @@
-//! A vectorised exponential, within 2 ulp.
+//! Vectorised exponentials.
+
+use std::f64::consts::LOG2_E;
 
 use super::*;
 
@@ -20,6 +22,20 @@ const SERIES: [f64; 10] = [
     0.16666666666666669,
     0.5000000000000001,
 ];
+/// Minimax fit of 2^f for |f| <= 1/2, highest power first. It is exact at 0.
+const POWER_SERIES: [f64; 11] = [
+    7.038129893220985e-09,
+    1.020832331797204e-07,
+    1.321565387392401e-06,
+    1.5252659425581518e-05,
+    0.00015403529993703337,
+    0.001333355822580487,
+    0.00961812910798356,
+    0.055504108664481785,
+    0.240226506959091,
+    0.6931471805599492,
+    1.0,
+];
 
 #[inline(always)]
 fn remainder<S: Simd>(x: Lanes<S>, doublings: Lanes<S>) -> Lanes<S> {
@@ -27,48 +43,59 @@ fn remainder<S: Simd>(x: Lanes<S>, doublings: Lanes<S>) -> Lanes<S> {
 }
 
 #[inline(always)]
-fn exp_near_zero<S: Simd, const N: usize>(r: [Lanes<S>; N]) -> [Lanes<S>; N] {
-    // Even and odd terms apart, and the vectors in step: many short chains of dependence.
-    let (mut odd, mut even) = ([splat(r[0].simd, SERIES[0]); N], [splat(r[0].simd, SERIES[1]); N]);
+fn exp_near_zero<S: Simd>(r: Lanes<S>) -> Lanes<S> {
+    // Even and odd terms apart, for short chains of dependence.
+    let (mut odd, mut even) = (splat(r.simd, SERIES[0]), splat(r.simd, SERIES[1]));
     for pair in 1..SERIES.len() / 2 {
+        odd = odd.mul_add(r * r, SERIES[2 * pair]);
+        even = even.mul_add(r * r, SERIES[2 * pair + 1]);
+    }
+    odd.mul_add(r, even).mul_add(r * r, r) + 1.0
+}
+
+/// `x * 2^k`, where `rounded` is `k + ROUNDER`.
+#[inline(always)]
+fn doubled<S: Simd>(x: Lanes<S>, rounded: Lanes<S>) -> Lanes<S> {
+    Lanes::from_bits(x.to_bits() + (rounded.to_bits() << 52))
+}
+
+/// `x.exp()` within 2 ulp, for |x| <= 700. Other lanes hold an arbitrary value.
+#[inline(always)]
+pub(crate) fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    doubled(exp_near_zero(remainder(x, rounded - ROUNDER)), rounded)
+}
+
+/// `exp(-x)` of several vectors, with a quarter fewer products than [`exp`].
+///
+/// It is within 4 ulp of the exponential of a number that is within an ulp of `-x`.
+#[inline(always)]
+pub(crate) fn decay_each<S: Simd, const N: usize>(mut x: [Lanes<S>; N]) -> [Lanes<S>; N] {
+    let (mut rounded, mut powers) = (x, [splat(x[0].simd, POWER_SERIES[0]); N]);
+    for n in 0..N {
+        rounded[n] = x[n].mul_add(-LOG2_E, ROUNDER);
+        x[n] = x[n].mul_add(-LOG2_E, splat(x[n].simd, ROUNDER) - rounded[n]);
+    }
+    // Each vector is one long chain of dependence. Only a loop keeps the compiler from putting the
+    // chains one after another.
+    let terms = if N > 1 { std::hint::black_box(&POWER_SERIES[1..]) } else { &POWER_SERIES[1..] };
+    for &term in terms {
         for n in 0..N {
-            odd[n] = odd[n].mul_add(r[n] * r[n], SERIES[2 * pair]);
-            even[n] = even[n].mul_add(r[n] * r[n], SERIES[2 * pair + 1]);
+            powers[n] = powers[n].mul_add(x[n], term);
         }
     }
     for n in 0..N {
-        even[n] = odd[n].mul_add(r[n], even[n]).mul_add(r[n] * r[n], r[n]) + 1.0;
+        powers[n] = doubled(powers[n], rounded[n]);
     }
-    even
-}
-
-/// `x.exp()` for |x| <= 700. Other lanes hold an arbitrary value.
-#[inline(always)]
-pub(crate) fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    exp_each([x])[0]
-}
-
-/// [`exp`] of several vectors, which is quicker than one by one.
-#[inline(always)]
-pub(crate) fn exp_each<S: Simd, const N: usize>(mut x: [Lanes<S>; N]) -> [Lanes<S>; N] {
-    let mut rounded = x;
-    for n in 0..N {
-        rounded[n] = x[n].mul_add(std::f64::consts::LOG2_E, ROUNDER);
-        x[n] = remainder(x[n], rounded[n] - ROUNDER);
-    }
-    let mut results = exp_near_zero(x);
-    for n in 0..N {
-        results[n] = Lanes::from_bits(results[n].to_bits() + (rounded[n].to_bits() << 52));
-    }
-    results
+    powers
 }
 
 /// `(m, k)` with `x.exp() == m * 2^k`, for any |x| <= 1e305.
 #[inline(always)]
 pub(crate) fn exp_parts<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-    let doublings = (x * std::f64::consts::LOG2_E).round_ties_even();
+    let doublings = (x * LOG2_E).round_ties_even();
     // Past 2^53 the remainder is all rounding error, and must not leave the series' range.
-    (exp_near_zero([remainder(x, doublings).max(-0.35).min(0.35)])[0], doublings)
+    (exp_near_zero(remainder(x, doublings).max(-0.35).min(0.35)), doublings)
 }
 
 /// `2^k` for whole k <= 1023, and 0 below the normal range.
@@ -104,6 +131,18 @@ mod tests {
                 }
             }
             assert_eq!(dispatch!(*level, simd => both_forms(simd, 0.0)), [1.0, 1.0]);
+        }
+    }
+
+    #[test]
+    fn decay_errs_less_than_a_rounding_of_its_argument() {
+        for (name, level) in LEVELS.iter() {
+            let decay = |x| dispatch!(*level, simd => decay_each([splat(simd, x)])[0][0]);
+            for x in (-70_000..=70_000).map(|step| f64::from(step) * 0.001_83) {
+                let ulps = decay(x).to_bits().abs_diff((-x).exp().to_bits());
+                assert!(ulps as f64 <= 4.0 + 2.0 * x.abs(), "{name}: decay({x})");
+            }
+            assert_eq!(decay(0.0), 1.0);
         }
     }
 }

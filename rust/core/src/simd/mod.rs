@@ -11,7 +11,7 @@ mod prefetch;
 pub(crate) mod tiles;
 mod vector;
 
-pub(crate) use exp::{exp, exp_each, exp_parts, normal_power_of_two, power_of_two};
+pub(crate) use exp::{decay_each, exp, exp_parts, normal_power_of_two, power_of_two};
 pub(crate) use fearless_simd::prelude::*;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use level::{Level, current, dispatch};
