@@ -6,8 +6,10 @@ import os
 
 
 def run() -> None:
-    # Polars' allocator would hold a table's columns for a second after they have been copied.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
+    # Polars' allocator would hold a table's columns for a second after they have been copied. A
+    # parent that has loaded polars hands its settings on, and the later ones count.
+    settings = os.environ.get("_RJEM_MALLOC_CONF"), "dirty_decay_ms:50,muzzy_decay_ms:0"
+    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, settings))
     # Modules are never garbage, and searching them as they load and at exit is slow.
     gc.disable()
     from wakeful._cli import main

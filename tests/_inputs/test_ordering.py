@@ -14,6 +14,7 @@ KINDS = [
     (np.int64, st.sampled_from([-(2**63), -1, 0, 2**53 + 1, 2**53 + 2, 2**63 - 1])),
     (np.int64, st.integers(19_000, 19_020).map(lambda day: day * DAY)),
     (np.int64, st.tuples(st.integers(0, 9), st.integers(0, 1)).map(lambda x: x[0] * DAY + x[1])),
+    (np.int32, st.integers(-1, 3)),
     (np.uint32, st.sampled_from([0, 1, 7, 2**32 - 1])),
     (np.uint64, st.sampled_from([0, 2**63, 2**64 - 1])),
     (np.float64, st.sampled_from([-np.inf, -0.0, 0.0, 0.1, 1e300])),

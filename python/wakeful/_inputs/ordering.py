@@ -64,6 +64,8 @@ def _whole_numbers(values: NDArray[Any]) -> Any:
     """Equal and in order where the values are."""
     if values.dtype.kind in "mM":
         values = values.view(np.int64)
+    elif values.dtype == np.int32 and values.min(initial=0) >= 0:
+        values = values.view(np.uint32)
     elif not np.can_cast(values.dtype, np.int64):
         values = np.unique(values, return_inverse=True)[1]
     return np.require(values, np.uint32 if values.dtype == np.uint32 else np.int64, ["C", "A"])

@@ -244,7 +244,8 @@ class Record:
         if self.table.groups is not None or self.steps.closes is None:
             return np.searchsorted(unique(issues), issues)
         sizes = self.steps.issue_sizes()
-        return self.steps.restore(np.repeat(np.arange(len(sizes), dtype=np.int32), sizes))
+        kind = np.int16 if len(sizes) < 2**14 else np.int32
+        return self.steps.restore(np.repeat(np.arange(len(sizes), dtype=kind), sizes))
 
     def columns(self) -> dict[str, Floats]:
         """What was issued, under the names that it has in a frame."""

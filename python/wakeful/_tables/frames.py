@@ -183,4 +183,4 @@ def _coded(codes: Any, whole: Sequence[Label], part: slice) -> Coded | None:
         if used
         else Coded(own, [])
     )
-    return column.take(codes)
+    return Coded(column.codes.astype(np.int32).take(codes), column.labels)

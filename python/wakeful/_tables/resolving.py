@@ -252,7 +252,9 @@ class _Road:
         found = [self.parts.labels(name) for name in names]
         for name, column in zip(names, found, strict=True):
             if name in self.roles.shown and self.parts.is_worth_packing(name, column):
-                self.made[name] = pl.Series(column.codes.astype(np.uint32))
+                self.made[name] = pl.Series(
+                    column.codes.astype(np.min_scalar_type(len(column.labels)))
+                )
                 self.packed[name] = pl.Series(column.labels, dtype=pl.String)
         moments = [stamps.instants for stamps in (self.time, issued) if stamps is not None]
         for position, name in enumerate(names):

@@ -30,7 +30,7 @@ pub(super) struct AtOnce {
     /// The issue's steps, in the order in which they are learned.
     order: Vec<usize>,
     census: Census,
-    held: Vec<Desk>,
+    held: Vec<RawForecasts>,
     relay: Relay<Desk>,
 }
 
@@ -41,50 +41,44 @@ struct Desk {
     pending_updates: Vec<PendingUpdate>,
 }
 
-impl Desk {
-    fn prepare(
-        &mut self,
-        raw_forecaster: &RawForecaster,
-        frozen_rule: Option<&FrozenRule>,
-        places: Range<usize>,
-    ) -> Result<()> {
-        raw_forecaster.forecast_block(places, &mut self.raw_forecasts)?;
-        let Some(frozen_rule) = frozen_rule else { return Ok(()) };
-        for (place, RawForecast { row, .. }) in self.raw_forecasts.made().iter().enumerate() {
-            let pending_update = grown(&mut self.pending_updates, place, PendingUpdate::default);
-            if !row.outcome.is_nan() {
-                row.prepare(frozen_rule, pending_update)?;
-            }
+fn prepare(
+    raw_forecasts: &[RawForecast],
+    frozen_rule: Option<&FrozenRule>,
+    pending_updates: &mut Vec<PendingUpdate>,
+) -> Result<()> {
+    let Some(frozen_rule) = frozen_rule else { return Ok(()) };
+    for (place, RawForecast { row, .. }) in raw_forecasts.iter().enumerate() {
+        let pending_update = grown(pending_updates, place, PendingUpdate::default);
+        if !row.outcome.is_nan() {
+            row.prepare(frozen_rule, pending_update)?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn learn(
-        &mut self,
-        (model, setting, results): Game,
-        census: &mut Census,
-        prepared: bool,
-    ) -> Result<()> {
-        let raw_forecasts = self.raw_forecasts.made();
-        if prepared {
-            let cells = raw_forecasts.iter().map(|made| made.row.cell);
-            dispatch!(simd => model.ensembles[0].prefetch(simd, cells));
-        }
-        for (place, RawForecast { step, row, negative, .. }) in raw_forecasts.iter().enumerate() {
-            if *negative {
-                model.limits.note_negative(row.cell.series);
-            }
-            if !is_learned(row, model) {
-                continue;
-            }
-            let pending_update = self.pending_updates.get(place).filter(|_| prepared);
-            model.learn(row, pending_update, census.next(row.cell))?;
-            if model.scratch.wild_outcome {
-                results.wild.outcomes.push(setting.plan.place(*step));
-            }
-        }
-        Ok(())
+fn learn(
+    (model, setting, results): Game,
+    census: &mut Census,
+    raw_forecasts: &[RawForecast],
+    pending_updates: Option<&[PendingUpdate]>,
+) -> Result<()> {
+    if pending_updates.is_some() {
+        let cells = raw_forecasts.iter().map(|made| made.row.cell);
+        dispatch!(simd => model.ensembles[0].prefetch(simd, cells));
     }
+    for (place, RawForecast { step, row, negative, .. }) in raw_forecasts.iter().enumerate() {
+        if *negative {
+            model.limits.note_negative(row.cell.series);
+        }
+        if !is_learned(row, model) {
+            continue;
+        }
+        model.learn(row, pending_updates.map(|all| &all[place]), census.next(row.cell))?;
+        if model.scratch.wild_outcome {
+            results.wild.outcomes.push(setting.plan.place(*step));
+        }
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -122,9 +116,9 @@ impl AtOnce {
         put_in_order(&setting.plan, steps, &mut self.order)?;
         let shares = setting.workers.share(0..self.order.len());
         if self.held.len() < shares.blocks {
-            self.held.resize_with(shares.blocks, Desk::default);
+            self.held.resize_with(shares.blocks, RawForecasts::default);
         }
-        let desks = &mut self.held[..shares.blocks];
+        let held = &mut self.held[..shares.blocks];
         let raw_forecaster = RawForecaster {
             ensembles: &model.ensembles,
             scheme: &model.scratch.scheme,
@@ -132,14 +126,13 @@ impl AtOnce {
             setting,
             order: Some(&self.order),
         };
-        let frozen_rule = if shares.threads > 1 { model.ensembles[0].frozen_rule() } else { None };
-        let prepare = |(block, desk): (usize, &mut Desk)| {
-            desk.prepare(&raw_forecaster, frozen_rule.as_ref(), shares.block(block))
+        let forecast = |(block, raw_forecasts)| {
+            raw_forecaster.forecast_block(shares.block(block), raw_forecasts)
         };
         if shares.threads > 1 {
-            desks.par_iter_mut().enumerate().try_for_each(prepare)?;
+            held.par_iter_mut().enumerate().try_for_each(forecast)?;
         } else {
-            desks.iter_mut().enumerate().try_for_each(prepare)?;
+            held.iter_mut().enumerate().try_for_each(forecast)?;
         }
         let mut issuer = Issuer {
             ensemble: &model.ensembles[0],
@@ -150,13 +143,21 @@ impl AtOnce {
             known: None,
             results,
         };
-        desks.iter_mut().for_each(|desk| issuer.issue(desk.raw_forecasts.made()));
-        let rows =
-            desks.iter_mut().flat_map(|desk| &*desk.raw_forecasts.made()).map(|made| &made.row);
+        held.iter_mut().for_each(|block| issuer.issue(block.made_mut()));
+        let rows = held.iter().flat_map(RawForecasts::made).map(|made| &made.row);
         self.census.take(rows.filter(|row| is_learned(row, model)).map(|row| row.cell));
-        desks.iter_mut().try_for_each(|desk| {
-            desk.learn((model, setting, results), &mut self.census, frozen_rule.is_some())
-        })
+        let threads = shares.threads.min(setting.workers.learning(setting.shape).threads());
+        let frozen_rule = if threads > 1 { model.ensembles[0].frozen_rule() } else { None };
+        let (held, frozen_rule) = (&*held, frozen_rule.as_ref());
+        self.relay.run(
+            threads,
+            held.len(),
+            |desk, block| prepare(held[block].made(), frozen_rule, &mut desk.pending_updates),
+            |desk, block| {
+                let prepared = frozen_rule.map(|_| &desk.pending_updates[..]);
+                learn((model, setting, results), &mut self.census, held[block].made(), prepared)
+            },
+        )
     }
 
     /// If it is stopped, the model is put back as it was.
@@ -197,7 +198,8 @@ impl AtOnce {
             watch.reached(steps.start + stint.start)?;
             let shares = workers.share(stint);
             let prepare = |desk: &mut Desk, block| {
-                desk.prepare(&raw_forecaster, frozen_rule.as_ref(), shares.block(block))
+                raw_forecaster.forecast_block(shares.block(block), &mut desk.raw_forecasts)?;
+                prepare(desk.raw_forecasts.made(), frozen_rule.as_ref(), &mut desk.pending_updates)
             };
             self.relay.run(shares.threads, shares.blocks, prepare, |desk, _| {
                 let mut issuer = Issuer {
@@ -209,8 +211,14 @@ impl AtOnce {
                     known: None,
                     results,
                 };
-                issuer.issue(desk.raw_forecasts.made());
-                desk.learn((model, setting, results), &mut self.census, frozen_rule.is_some())
+                issuer.issue(desk.raw_forecasts.made_mut());
+                let prepared = frozen_rule.as_ref().map(|_| &desk.pending_updates[..]);
+                learn(
+                    (model, setting, results),
+                    &mut self.census,
+                    desk.raw_forecasts.made(),
+                    prepared,
+                )
             })
         });
         if outcome.is_err() {

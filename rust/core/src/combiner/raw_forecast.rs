@@ -37,7 +37,12 @@ pub(super) struct RawForecasts {
 impl RawForecasts {
     /// Those of the last block.
     #[inline(always)]
-    pub fn made(&mut self) -> &mut [RawForecast] {
+    pub fn made(&self) -> &[RawForecast] {
+        &self.all[..self.count]
+    }
+
+    #[inline(always)]
+    pub fn made_mut(&mut self) -> &mut [RawForecast] {
         &mut self.all[..self.count]
     }
 }

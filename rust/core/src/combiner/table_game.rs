@@ -99,7 +99,7 @@ impl<'a, 'b> TableGame<'a, 'b> {
                 Ok(())
             };
             self.relay.run(shares.threads, shares.blocks, forecast, |desk, _| {
-                issuer.issue(desk.raw_forecasts.made());
+                issuer.issue(desk.raw_forecasts.made_mut());
                 issuer.results.wild.outcomes.append(&mut desk.wild);
                 Ok(())
             })?;

@@ -40,6 +40,10 @@ impl Workers {
         Self { threads, least: BLOCK.0.div_ceil(row), most: BLOCK.1.div_ceil(row) }
     }
 
+    pub fn threads(self) -> usize {
+        self.threads
+    }
+
     /// Those that are of use where rows are learned.
     #[inline(always)]
     pub fn learning(self, shape: Shape) -> Self {
