@@ -18,7 +18,7 @@ from scipy import sparse
 
 import wakeful
 from support import blobs, close, forecast_table, same
-from wakeful import graph, metrics, rules
+from wakeful import _limits, graph, metrics, rules
 from wakeful._scores import skill
 
 
@@ -365,6 +365,41 @@ except MemoryError as error:
     print(error)
 """
     assert "GB is free" in python(script)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
+def test_under_any_cap_the_command_gives_its_result_or_one_message(tmp_path):
+    forecasts, outcomes = forecast_table(rows=300_000, experts=8)
+    table = np.c_[outcomes, forecasts]
+    np.savetxt(tmp_path / "in", table, "%.2f", ",", header=",".join("yabcdefgh"), comments="")
+    pages = python("import wakeful; print(open('/proc/self/statm').read().split()[0])")
+    codes, said = [], ""
+    for spare in (250, 350, 450, 64_000):
+        cap = int(pages) * os.sysconf("SC_PAGE_SIZE") // 1024 + 1000 * spare
+        command = f"ulimit -c 0 -v {cap}; exec {sys.executable} -m wakeful combine in --target y"
+        done = subprocess.run(
+            ["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True, timeout=120
+        )
+        codes.append(done.returncode)
+        if done.returncode:
+            assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+            said += done.stderr
+        else:
+            assert "300,000 rows" in done.stdout
+    assert (codes[0], codes[-1]) == (2, 0)
+    assert "memory" in said
+
+
+def test_rows_that_would_wait_count_against_free_memory(monkeypatch):
+    monkeypatch.setattr(_limits, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(_limits, "_free_memory", lambda: 3_000_000)
+    window, series, ahead = np.indices((20, 50, 30)).reshape(3, -1)
+    forecasts, outcomes = forecast_table(rows=len(window))
+    wakeful.Combiner().run(forecasts, outcomes, 30 * window + ahead + 1, series, issued=30 * window)
+    model = wakeful.Combiner()
+    with pytest.raises(ValueError, match="combining 30,000 rows of 50 series would take"):
+        model.run(forecasts, 0 * outcomes, window + ahead + 1, series, issued=window)
+    assert pickle.dumps(model) == pickle.dumps(wakeful.Combiner())
 
 
 def test_scores_of_many_experts_are_the_same_in_blocks(monkeypatch):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 EXPERTS = 1_000_000
 _ALWAYS_FITS = 2**27
+# The addresses that new threads reserve for their stacks and heaps.
+_FOR_THREADS = 2**27
 # For cgroups of version 2 and 1: the file with the limit, and the line with what is in use.
 _CGROUP_NAMES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 
@@ -23,6 +25,10 @@ def require_memory(size: int, what: str, advice: str) -> None:
         )
 
 
+def fits(size: int) -> bool:
+    return size <= _ALWAYS_FITS or size <= _free_memory()
+
+
 def how_many_fit(wanted: int, size: int) -> int:
     return wanted if wanted * size <= _ALWAYS_FITS else min(wanted, _free_memory() // size)
 
@@ -36,16 +42,24 @@ def return_freed_memory(size: int) -> None:
             ctypes.CDLL(None).malloc_trim(0)
 
 
+def address_cap() -> int | None:
+    """That of `ulimit -v`, which only Linux enforces."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if cap == resource.RLIM_INFINITY else cap
+
+
 def _free_memory() -> int:
     """The least of what the machine, a container and `ulimit -v` leave."""
     import psutil
 
     free = [psutil.virtual_memory().available]
     if sys.platform == "linux":
-        import resource
-
-        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-            free.append(cap - psutil.Process().memory_info().vms)
+        if (cap := address_cap()) is not None:
+            free.append(cap - psutil.Process().memory_info().vms - _FOR_THREADS)
         free += _left_in_cgroups()
     return max(int(min(free)), 0)
 

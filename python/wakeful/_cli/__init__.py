@@ -38,8 +38,11 @@ class _Commands(click.Group):
                 raise _BadInput(printable(f"{where}{error.strerror or error}")) from None
             except AlertError as error:
                 raise _Stopped(printable(str(error))) from None
-            except (ValueError, MemoryError) as error:
-                raise _BadInput(printable(str(error) or "there is not enough memory")) from None
+            except ValueError as error:
+                raise _BadInput(printable(str(error))) from None
+            except MemoryError as error:
+                problem = ": ".join(filter(None, ["there is not enough memory", str(error)]))
+                raise _BadInput(printable(problem)) from None
 
 
 @click.group(

@@ -13,6 +13,7 @@ import duckdb
 import polars as pl
 
 from wakeful._daily.locking import say_waiting
+from wakeful._limits import TooLarge
 from wakeful._saving.atomic import sync_folder
 
 # Small blocks and row groups, since a day's run writes the last of each again.
@@ -92,7 +93,7 @@ class Database:
             if os.strerror(code) in str(error):
                 return OSError(code, os.strerror(code), self.path)
         if isinstance(error, duckdb.OutOfMemoryException):
-            return MemoryError(f"{self.path}: there is not enough memory")
+            return TooLarge(f"{self.path}: there is not enough memory")
         return ValueError(f"{self.path}: the state is damaged: {str(error).splitlines()[0]}")
 
     @contextmanager

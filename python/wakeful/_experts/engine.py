@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wakeful import _core, _limits, _progress, rules
-from wakeful._experts import guarantee
+from wakeful._experts import footprint, guarantee
 from wakeful._experts.plan import (
     Arrivals,
     EarlierOutcomes,
@@ -28,7 +28,7 @@ from wakeful._inputs.arrays import located
 from wakeful._inputs.labels import Coded, Registry
 from wakeful._saving.model import Description
 from wakeful._scores.record import Earlier, Events, Record, Scores
-from wakeful._settings import abilities, traits
+from wakeful._settings import traits
 from wakeful._tables.forecasts import core_width, loss_table
 from wakeful._tables.keys import Steps
 from wakeful._tables.table import ForecastTable
@@ -70,7 +70,6 @@ class Engine:
         steps, before = table.arrange(), self.pool.core
         # Bounds are shown only for a whole run from the start, on a clock that counts times.
         untaught = before is None or before.rows_learned == 0
-        self._require_memory(table)
         with (
             table.places.in_errors(),
             located(table.forecasts.names, "expert"),
@@ -103,7 +102,6 @@ class Engine:
     ) -> tuple[Issued, Events]:
         """Plays one stretch of a longer course. What is issued is in the order of the rows."""
         steps = table.arrange()
-        self._require_memory(table)
         with table.places.in_errors(), located(table.forecasts.names, "expert"):
             _, issued, events = self._run(
                 table, steps, self._plan(table, steps, ticks, absent), False, True
@@ -144,6 +142,7 @@ class Engine:
                 plan = plan.only(played := recalled.to_play(len(table)))
             count = len(plan.tasks)
             kept = count if all_weights or recalled else steps.last_issue(count) * alone
+            footprint.require_memory(self.settings, table, plan, kept)
             with _progress.tracked(progress, count, "rows", kept=alone) as bar:
                 flat, wild = core.run(given, plan, slots, kept, bar)
         issued, events = (
@@ -292,19 +291,6 @@ class Engine:
             ]
         cells = np.unique(np.c_[rows(forecasts[:, 0]), columns[forecasts[:, 1]]], axis=0)
         return Events(cells, np.sort(rows(outcomes[outcomes[:, 0] >= 0, 0])), earlier)
-
-    def _require_memory(self, table: ForecastTable) -> None:
-        series = 1 if table.series is None else len(table.series.labels)
-        experts = len(table.forecasts.labels)
-        if series * experts < 2000:
-            return
-        each = (
-            experts * experts // 2 if abilities(self.settings.rule).quadratic else 6 * experts + 200
-        )
-        what = f"the weights of {experts:,} experts in {series:,} series"
-        _limits.require_memory(
-            8 * series * each, what, "use fewer experts, or run the series apart"
-        )
 
     def describe(self) -> tuple[Description, bytes]:
         return self.description(), b"" if self.pool.core is None else self.pool.core.to_bytes()
