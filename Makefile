@@ -23,6 +23,7 @@ test-rust: | $(VENV)/built
 	cargo test --release --locked -p wakeful-core
 
 test-python: $(VENV)/built $(VENV)/group-test
+	$(BIN)/python -m compileall -q python  # many tests start the command, which may not write bytecode
 	$(BIN)/pytest -q -n 2
 
 # The core's tests on NEON, under emulation. This needs micromamba and, by Debian's names,

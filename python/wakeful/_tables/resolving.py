@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wakeful import _checks, _limits, losses
+from wakeful import _limits, losses
 from wakeful._inputs.arrays import Floats
 from wakeful._inputs.labels import Coded, encode, together
 from wakeful._io.sheet import Sheet
-from wakeful._settings import Loss, traits
+from wakeful._settings import Loss
 from wakeful._tables import (
     account,
-    bounds,
+    components,
     context,
     labels,
     layouts,
@@ -23,11 +23,10 @@ from wakeful._tables import (
     merging,
     outcomes,
     overrides,
-    suspects,
     times,
     timing,
+    vetting,
 )
-from wakeful._tables.forecasts import core_width
 from wakeful._tables.frames import (
     Form,
     Label,
@@ -38,7 +37,6 @@ from wakeful._tables.frames import (
     time_columns,
     values_column,
 )
-from wakeful._tables.issues import refuse_hindsight
 from wakeful._tables.keys import distinct
 from wakeful._tables.options import Names, Options, Precedent
 from wakeful._tables.parts import shown_by
@@ -47,7 +45,7 @@ from wakeful._tables.table import ForecastTable, Origin
 from wakeful._time import zones
 from wakeful._time.periods import hour_of_day, is_duration, periods
 from wakeful._time.stamps import Stamps, kind_of, require_same_kind
-from wakeful._wording import Refusal, option
+from wakeful._wording import option
 
 # Its keys, its order and its results.
 _BYTES_FOR_A_ROW = 120
@@ -64,7 +62,7 @@ def resolve(
     sheets.clear()
     tables = road.tables()
     table = table_of(tables)
-    road.check(tables, table)
+    vetting.check(road.parts, road.options, road.roles, tables, table)
     return tables, table
 
 
@@ -96,7 +94,7 @@ class _Road:
         _limits.require_memory(
             size, f"{len(parts):,} rows", (f"split them by time, and use {option('state')}")
         )
-        levels, classes = self._read_levels()
+        levels, classes = components.read_levels(parts, options, roles)
         columns, own = self._read_numbers(classes)
         written, filled, their_time = self._read_times()
         keys, models = self._read_labels(written if filled is None else None)
@@ -131,7 +129,7 @@ class _Road:
         if len(roles.parts) > 1:
             values = values.reshape(len(values), len(roles.experts) or 1, len(roles.parts))
         experts, loss, values, firsts = self._merged(values, models, levels, order)
-        values = _shaped(values, loss, roles.parts, options.loss)
+        values = components.shaped(values, loss, roles.parts, options.loss)
         if roles.override:
             self.rows = self.rows.with_columns(
                 overrides.read(parts, roles.override, self.rows.select(self._key()), firsts, order)
@@ -185,28 +183,6 @@ class _Road:
             self._precedent(experts, classes),
             piecemeal=firsts is not None,
         )
-
-    def _read_levels(self) -> tuple[Coded | None, Names | None]:
-        """Each row's level or class, and all the classes, which stay those of earlier tables."""
-        parts, roles, loss, known = (
-            self.parts,
-            self.roles,
-            self.options.loss,
-            self.options.before.classes,
-        )
-        levels = long.read_levels(parts, roles.level[0], loss) if roles.level else None
-        if loss is None or not traits(loss).on_classes or (levels is None and len(roles.parts) < 2):
-            return levels, None
-        given = roles.parts if levels is None else levels.labels
-        places = labels.matches(given, known)
-        if known and (-1 in places or (levels is None and places != sorted(places))):
-            raise ValueError(
-                f"{parts.title}: its classes are {_checks.listing(given)}, and were "
-                f"{_checks.listing(known)} before"
-            )
-        if known and levels is not None:
-            return Coded(np.array(places, np.intp)[levels.codes], list(known)), known
-        return levels, given
 
     def _read_times(self) -> tuple[Stamps | None, Any, Stamps | None]:
         """The issue times as written, their rows if not all have one, and the outcomes' times."""
@@ -507,49 +483,6 @@ class _Road:
             classes or before.classes,
         )
 
-    def check(self, tables: Tables, table: ForecastTable) -> None:
-        """What only the values can show."""
-        title, options, roles, loss = self.parts.title, self.options, self.roles, tables.form.loss
-        values, names = table.forecasts.values, tables.form.experts
-        refuse_hindsight(table, every_row=tables.form.known_after is not None)
-        bounds.refuse_falling(values, roles.parts, loss)
-        if self.time is not None and not options.before.experts:
-            merging.refuse_strangers(title, tables.forecasts.drop("values"), values, names)
-        if traits(loss).on_probabilities:
-            return
-        # With a state, outcomes that join none of these rows may be for earlier ones.
-        unjoined = tables.outcomes["value"][
-            : None if options.precedent and not tables.aligned else 0
-        ]
-        suspects.refuse_codes(table, options, unjoined.to_numpy())
-        if options.experts is None:
-            for name in (name for name, why in roles.left_out.items() if why == "the target"):
-                if not roles.forecaster and not tables.piecemeal and self.parts.share(name):
-                    suspects.refuse_namesake(
-                        title, name, self.parts.numbers([name])[0].to_numpy(), table.outcomes
-                    )
-            if values.ndim == 2 and not roles.forecaster:
-                bounds.refuse_bounds(
-                    title, names, values[:2000], options.loss, options.before.experts
-                )
-            suspects.refuse_impostors(title, table, options)
-
 
 def _without_rows(stamps: Stamps | None) -> Stamps | None:
     return None if stamps is None else stamps.take(np.zeros(0, np.intp))
-
-
-def _shaped(values: Floats, loss: Loss, parts: Names, given: Loss | None) -> Floats:
-    if values.ndim == 2 and len(traits(loss).parts or ()) == 1:
-        return values[:, :, None]
-    try:
-        core_width(values.shape[2:], loss)
-    except ValueError as error:
-        advice = (
-            f"name a forecast's columns with {option('value')} and give their {option('loss')}, or "
-            f"give {option('level')}"
-        )
-        raise Refusal(
-            f"{error}; {advice}", bounds.as_quantiles(parts, given) if given is None else None
-        ) from None
-    return values
