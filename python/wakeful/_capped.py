@@ -22,6 +22,10 @@ _NEAR = 2**29
 def run(command: Callable[[], None], cap: int) -> None:
     """For Linux, and before polars is loaded."""
     reader, writer = os.pipe()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # Ctrl-C may reach both processes or only the parent, so the child hears it from the parent.
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGUSR1, on_interrupt)
     if child := os.fork():
         os.close(writer)
         _outlive(child, reader, cap)
@@ -43,7 +47,7 @@ def run(command: Callable[[], None], cap: int) -> None:
 
 
 def _outlive(child: int, reader: int, cap: int) -> NoReturn:
-    signal.signal(signal.SIGINT, lambda number, _: os.kill(child, number))
+    signal.signal(signal.SIGINT, lambda *_: os.kill(child, signal.SIGUSR1))
     with os.fdopen(reader, "rb") as pipe:
         said = pipe.read()
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

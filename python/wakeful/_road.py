@@ -79,9 +79,12 @@ def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -
     tables, table = sources.resolved(options, progress)
     settings = replace(_call.settings_of(call), loss=tables.form.loss)
     if "awake" in call:
+        first, awake = (
+            x.compute() if _cluster.is_dask(x) else x for x in (sources.forecasts[0], call["awake"])
+        )
         if len(sources.forecasts) == 1:
-            require_aligned(sources.forecasts[0], call["awake"], names=["the table", "awake"])
-        table = replace(table, awake=read_awake(call["awake"], table.forecasts))
+            require_aligned(first, awake, names=["the table", "awake"])
+        table = replace(table, awake=read_awake(awake, table.forecasts))
         tables = replace(tables, forecasts=tables.forecasts.with_columns(awake=table.awake))
     request = requested(call, settings, table, options.dialect)
     if kept is not None:

@@ -63,6 +63,19 @@ def test_keys_in_the_index(index):
     close(sorted(found.prediction), sorted(wakeful.combine(table, **KEYS).predictions))
 
 
+@pytest.mark.parametrize("parts", [1, 3, 8])
+@pytest.mark.parametrize("kind", ["pandas", "file", 1, 2, 11])
+def test_every_group_meets_its_outcomes_however_they_come(parts, kind):
+    whole = backtest(3, issues=4, shops=[f"s{n}" for n in range(12)]).drop("lead")
+    table, truth = whole.drop("sales"), whole.select("day", "shop", "sales").unique()
+    truth.write_parquet("truth")
+    outcomes = {"pandas": truth.to_pandas(), "file": "truth"}.get(kind)
+    outcomes = spread(truth, kind) if outcomes is None else outcomes
+    found = wakeful.combine(spread(table, parts), outcomes=outcomes, **KEYS).to_frame().compute()
+    same(found.sort_index().sales, whole["sales"])
+    same(found.sort_index().prediction, wakeful.combine(whole, **KEYS).predictions)
+
+
 def test_outcomes_that_serve_all_groups_and_have_versions():
     forecasts, reports = versioned(0)
     reports, options = reports.filter(shop="east").drop("shop"), KEYS | {"known_after": "as_of"}
@@ -89,12 +102,13 @@ def test_scores_coverage_and_the_summary_are_reduced():
         agree(pd.DataFrame(ours[name]), pd.DataFrame(theirs[name]))
 
 
-@pytest.mark.parametrize("kind", ["array", "pandas", "dask"])
+@pytest.mark.parametrize("kind", ["array", "pandas", "dask", "dask array"])
 def test_awake_goes_with_its_rows(kind):
     table = SHAPES["shuffled"].parts
     degrees = np.random.default_rng(0).choice([0, 0.5, 1], (len(table), 3))
-    named = pl.DataFrame(degrees, EXPERTS).select(EXPERTS[::-1])
-    awake = {"array": degrees, "pandas": named.to_pandas(), "dask": spread(named)}[kind]
+    named = pl.DataFrame(degrees, EXPERTS).select(*EXPERTS[::-1], note=pl.lit("text"))
+    awake = {"array": degrees, "pandas": named.to_pandas(), "dask": spread(named)}.get(kind)
+    awake = spread(named[EXPERTS]).values if awake is None else awake
     ours = wakeful.combine(spread(table), **KEYS, awake=awake)
     theirs = wakeful.combine(table.to_pandas(), **KEYS, awake=degrees)
     same(ours.to_frame().compute().sort_index().prediction, theirs.predictions)
@@ -109,6 +123,8 @@ def test_awake_that_does_not_fit_is_refused():
         (spread(table), spread(ones, 2), "partitions"),
         (spread(table), ones.to_pandas()[::-1], "indexes"),
         (table.to_pandas(), ones.to_pandas()[::-1], "indexes"),
+        (table.to_pandas(), dd.from_pandas(ones.to_pandas()[::-1], 1, sort=False), "indexes"),
+        (spread(table), spread(ones)["elm"], "shape"),
     ]:
         with pytest.raises(ValueError, match=cause):
             wakeful.combine(frame, **KEYS, awake=awake).scores()
@@ -144,6 +160,15 @@ def test_a_cluster_of_processes_reads_files_and_outlives_a_worker(cli):
         close(json.loads(found.stdout)["combined"], expected["combined"], 1e-12)
         agree(*(pd.DataFrame(x["measures"]) for x in (json.loads(found.stdout), expected)))
         assert pl.read_csv("there.csv").equals(pl.read_csv("here.csv"))
+
+        options = shape.options | {"series": None, "by": "shop"}
+        mixed = wakeful.combine(
+            os.path.abspath("part*.csv"),
+            outcomes=spread(shape.outcomes),
+            scheduler=cluster.scheduler_address,
+            **options,
+        )
+        close(mixed.summary().to_dict()["combined"], expected["combined"], 1e-12)
 
         table = backtest(2, shops=[f"s{n}" for n in range(40)]).drop("lead")
         with dask.config.set(scheduler=None), Client(cluster) as client:

@@ -14,6 +14,7 @@ from wakeful._cluster.spread import Compute, Files, Partitions
 from wakeful._inputs.alignment import require_aligned
 from wakeful._inputs.arrays import as_floats
 from wakeful._inputs.frames import Frame
+from wakeful._tables.roles import Roles
 from wakeful._wording import option
 
 
@@ -39,24 +40,30 @@ class Columns:
         return table, awake.to_numpy() if self.names is None else awake.set_axis(self.names, axis=1)
 
 
-def beside(table: Files | Partitions, awake: Any, compute: Compute) -> tuple[Partitions, Columns]:
-    if isinstance(table, Files):
-        raise ValueError(f"on a cluster, {option('awake')} is for a Dask frame")
-    parts = table.frame.to_delayed()
+def beside(
+    table: Files | Partitions, awake: Any, roles: Roles, compute: Compute
+) -> tuple[Partitions, Columns]:
+    if isinstance(table, Files) or roles.forecaster or roles.level:
+        raise ValueError(
+            f"on a cluster, {option('awake')} is for a Dask frame with a column for each expert"
+        )
+    parts, count = table.frame.to_delayed(), len(roles.experts)
+    if is_dask(awake) and not isinstance(awake, dd.DataFrame):
+        [awake] = compute([awake])
     if is_dask(awake):
-        columns, pieces = Columns(len(awake.columns), list(awake.columns)), awake.to_delayed()
+        columns, pieces = Columns(count, list(roles.experts)), awake.to_delayed()
         if len(pieces) != len(parts):
             raise ValueError(f"{option('awake')} must have the same partitions as the table")
     else:
-        names = list(Frame(awake).names) if Frame.accepts(awake) else None
+        names = list(roles.experts) if Frame.accepts(awake) else None
         degrees = as_floats(awake, "awake") if names is None else Frame(awake).matrix(names)
         ends = [*accumulate(compute([delayed(len)(part) for part in parts]), initial=0)]
-        if degrees.ndim != 2 or len(degrees) != ends[-1]:
+        if degrees.shape != (ends[-1], count):
             raise ValueError(
-                f"{option('awake')} must have a row for each of the table's {ends[-1]:,}, and a "
-                f"column for each expert, not the shape {degrees.shape}"
+                f"{option('awake')} must have a row for each of the table's and a column for each "
+                f"expert: the shape {ends[-1], count}, not {degrees.shape}"
             )
-        columns = Columns(degrees.shape[1], names)
+        columns = Columns(count, names)
         # A pandas frame keeps its index, to be checked against the table's.
         rows = getattr(awake, "iloc", None)
         pieces = [

@@ -17,7 +17,7 @@ from dask.delayed import delayed
 from wakeful import _call
 from wakeful._call import Call
 from wakeful._cluster import awake, is_dask, sums
-from wakeful._cluster.spread import Files, Partitions
+from wakeful._cluster.spread import Files, Partitions, paired
 from wakeful._experts.combination import Combination, record_of
 from wakeful._experts.measures import checked
 from wakeful._inputs.labels import name_key
@@ -35,8 +35,6 @@ from wakeful._tables.times import spelling_of
 from wakeful._wording import Refusal, in_flags, option, speaks_flags
 
 Run = Callable[[Sources, Call, Precedent], Combination]
-# Files are sorted into at least so many buckets, so that one file keeps several workers busy.
-_FEWEST_BUCKETS = 4
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class ClusterResult:
         call, precedent = self._settled(ours, layout, call)
         carried = None
         if "awake" in given:
-            ours, carried = awake.beside(ours, given["awake"], self._compute)
+            ours, carried = awake.beside(ours, given["awake"], layout.roles, self._compute)
         self._work = _Work(run, call, precedent, sources.names, speaks_flags(), carried)
         # A few rows cannot show that a column is no forecast.
         trusting = replace(precedent, experts=[*layout.roles.experts, *precedent.forecasters])
@@ -116,11 +114,8 @@ class ClusterResult:
             names = column_names(settings.loss, None, settings.quantiles, settings.interval, True)
             self._empty = self._empty.assign(**dict.fromkeys(names, np.zeros(0)))
 
-        by, count = layout.roles.by, max(ours.count, _FEWEST_BUCKETS * isinstance(ours, Files))
-        outcomes: list[Any] = [[] if theirs is None else theirs.whole()] * count
-        if theirs is not None and (their_by := _their_names(by, options, layout.outcomes)):
-            outcomes = theirs.buckets(their_by, count)
-        self._buckets = list(zip(ours.buckets(by, count), outcomes, strict=True))
+        by = layout.roles.by
+        self._buckets = paired(ours, by, theirs, _their_names(by, options, layout.outcomes))
         if out is not None:
             self._write(out, in_order=isinstance(ours, Files))
 

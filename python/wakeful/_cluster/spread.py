@@ -21,6 +21,8 @@ from wakeful._tables.parts import Parts
 
 _POSITION, _GROUP = "__wakeful_position__", "__wakeful_group__"
 _SAMPLE = 2000
+# Files are sorted into at least so many buckets, so that one file keeps several workers busy.
+_FEWEST_BUCKETS = 4
 
 # Runs tasks, and gives their results.
 Compute = Callable[[Sequence[Any]], Sequence[Any]]
@@ -38,7 +40,7 @@ def group_numbers(sheet: Sheet, by: Names) -> Indices:
 
 @dataclass(frozen=True)
 class Partitions:
-    """A Dask frame. Dask's own shuffle sorts it."""
+    """A Dask frame."""
 
     frame: Any
     dialect: Dialect
@@ -60,21 +62,39 @@ class Partitions:
         return delayed(list)(self.frame.to_delayed())
 
     def buckets(self, by: Names, count: int) -> list[Any]:
+        """With a task for each partition and bucket, as for files."""
+        parts = self.frame.to_delayed()
+        pieces = [delayed(_split_frame, nout=count)(part, by, count) for part in parts]
+        return [delayed(_joined)(own) for own in zip(*pieces, strict=True)]
+
+    def shuffled(self, by: Names, count: int) -> list[Any]:
+        """With fewer tasks. Dask chooses each group's bucket, so these match only their like."""
         meta = self.frame._meta.assign(**dict.fromkeys([_POSITION, _GROUP], np.zeros(0, np.int64)))  # noqa: SLF001
         numbered = self.frame.map_partitions(_numbered, tuple(by), meta=meta)
         shuffled = numbered.shuffle(on=_GROUP, npartitions=count)
         return [delayed(_in_order)(part) for part in shuffled.to_delayed()]
 
 
-def _numbered(part: Any, by: Names, partition_info: Any = None) -> Any:
-    """Notes the order of the rows, which a shuffle does not keep."""
+def _groups_of(part: Any, by: Names) -> Indices:
     wanted = {name_key(name) for name in by}
     keys = part[[name for name in part.columns if name_key(name) in wanted]]
     keys = keys if len(keys.columns) else keys.assign(**{_GROUP: 0})
-    groups = group_numbers(sheet_of(keys, "", Dialect()), by)
-    return part.assign(
-        **{_POSITION: (partition_info["number"] << 40) + np.arange(len(part)), _GROUP: groups}
-    )
+    return group_numbers(sheet_of(keys, "", Dialect()), by)
+
+
+def _split_frame(part: pd.DataFrame, by: Names, count: int) -> list[pd.DataFrame]:
+    buckets = _groups_of(part, by) % count
+    return [part[buckets == number] for number in range(count)]
+
+
+def _joined(pieces: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    return [pd.concat(pieces)]
+
+
+def _numbered(part: Any, by: Names, partition_info: Any = None) -> Any:
+    """Notes the order of the rows, which a shuffle does not keep."""
+    positions = (partition_info["number"] << 40) + np.arange(len(part))
+    return part.assign(**{_POSITION: positions, _GROUP: _groups_of(part, by)})
 
 
 def _in_order(part: pd.DataFrame) -> list[pd.DataFrame]:
@@ -125,3 +145,21 @@ def _distinct(sheet: Sheet, names: Names) -> Sheet:
 def _split(sheet: Sheet, by: Names, count: int) -> list[Sheet]:
     buckets = group_numbers(sheet, by) % count
     return [sheet.take(np.flatnonzero(buckets == number)) for number in range(count)]
+
+
+def paired(
+    ours: Files | Partitions, by: Names, theirs: Files | Partitions | None, their_by: Names
+) -> list[tuple[Any, Any]]:
+    """Each bucket's forecasts and outcomes. Without `their_by`, every bucket has all outcomes."""
+    count = max(ours.count, _FEWEST_BUCKETS * isinstance(ours, Files))
+    has_files = isinstance(ours, Files) or (isinstance(theirs, Files) and bool(their_by))
+
+    def buckets(table: Files | Partitions, names: Names) -> list[Any]:
+        if has_files or isinstance(table, Files):
+            return table.buckets(names, count)
+        return table.shuffled(names, count)
+
+    outcomes: list[Any] = [[] if theirs is None else theirs.whole()] * count
+    if theirs is not None and their_by:
+        outcomes = buckets(theirs, their_by)
+    return list(zip(buckets(ours, by), outcomes, strict=True))

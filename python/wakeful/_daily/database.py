@@ -113,6 +113,10 @@ class Database:
             if isinstance(error, duckdb.InterruptException):
                 raise KeyboardInterrupt from None
             raise self._failure(error) from None
+        except RuntimeError as error:
+            if "interrupted" not in str(error):
+                raise
+            raise KeyboardInterrupt from None
 
     def run(self, sql: str, *values: object, **frames: pl.DataFrame) -> list[tuple[Any, ...]]:
         """Whatever comes from users goes in as `values` or `frames`, and never into `sql`."""
