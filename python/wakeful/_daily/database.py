@@ -40,10 +40,10 @@ class _Stream:
     """DuckDB would ask pyarrow for a polars frame, but reads this by itself."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
+        self.frame = frame
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
+        return self.frame.__arrow_c_stream__(requested_schema)
 
 
 class Database:
@@ -99,11 +99,13 @@ class Database:
     @contextmanager
     def _with(self, frames: dict[str, pl.DataFrame]) -> Iterator[None]:
         try:
-            for name, frame in frames.items():
-                self._connection.register(name, _Stream(frame))
+            streams = {name: _Stream(frame) for name, frame in frames.items()}
+            for name, stream in streams.items():
+                self._connection.register(name, stream)
             yield
-            for name in frames:
+            for name, stream in streams.items():
                 self._connection.unregister(name)
+                stream.frame = pl.DataFrame()  # DuckDB holds the stream until the transaction ends
         except (
             duckdb.Error,
             pl.exceptions.PolarsError,
