@@ -17,10 +17,10 @@ demo: $(VENV)/built
 
 test: test-rust test-python
 
-# In the test profile the kernels take several times as long to compile. The extension goes first,
-# since the two builds share a folder and more waits for it.
-test-rust: | $(VENV)/built
-	cargo test --release --locked -p wakeful-core
+# In the test profile the kernels take several times as long to compile. Naming the bindings too
+# gives the features of the extension, so that the two builds share the core.
+test-rust:
+	cargo test --release --locked -p wakeful-core -p wakeful-bindings
 
 test-python: $(VENV)/built $(VENV)/group-test
 	$(BIN)/python -m compileall -q python  # many tests start the command, which may not write bytecode
@@ -80,7 +80,7 @@ wheel: $(VENV)/group-build $(if $(PORTABLE),$(VENV)/group-wheel,$(VENV)/built)
 
 check-wheel: wheel
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
-	$(PYTHON) -m venv "$$folder"; "$$folder/bin/pip" install -q dist/*.whl; \
+	$(PYTHON) -m venv "$$folder"; "$$folder/bin/pip" install -q --no-compile dist/*.whl; \
 	cd "$$folder"; PATH=/nonexistent bin/wakeful demo --report demo.html
 
 lock: $(VENV)/group-lock

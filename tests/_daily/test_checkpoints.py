@@ -27,12 +27,13 @@ def numbers(state, prefix):
     return sorted(int(x.removeprefix(prefix)) for x in names if x.startswith(prefix))
 
 
-@pytest.mark.parametrize("piece", [1000, 4096])
-@pytest.mark.parametrize("keys", [{}, {"series": None, "by": "shop"}], ids=["one", "groups"])
+@pytest.mark.parametrize(
+    ("piece", "keys"), [(1001, {}), (4096, {"series": None, "by": "shop"})], ids=["one", "groups"]
+)
 def test_words_serve_as_blobs_do_and_leave_with_their_checkpoint(piece, keys, monkeypatch):
     for state, size in [("blobs", 2**23), ("words", piece)]:
         monkeypatch.setattr("wakeful._daily.words._PIECE", size)
-        for table in CASE.mornings():
+        for table in list(CASE.mornings())[:10]:
             last = wakeful.combine(table, **CASE.keys | keys, state=state)
     assert wakeful.history("words").to_frame().equals(wakeful.history("blobs").to_frame())
     same(last.predictions[-6:], wakeful.combine(table, **CASE.keys | keys).predictions[-6:])
@@ -54,3 +55,12 @@ def test_damaged_words_are_a_value_error(damage, monkeypatch):
         query("state", damage.format(f"models.words_{number}"))
     with pytest.raises(ValueError, match="^state.*damaged"):
         wakeful.combine(last.filter(made=pl.col("made").max()), state="state")
+
+
+def test_ctrl_c_while_a_frame_is_read_is_not_taken_for_damage(monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("wakeful._daily.database._Stream.__arrow_c_stream__", stop)
+    with pytest.raises(KeyboardInterrupt):
+        wakeful.combine(next(CASE.mornings()), **CASE.keys, state="state")

@@ -112,7 +112,8 @@ class Database:
             pl.exceptions.PanicException,
             UnicodeError,
         ) as error:
-            if isinstance(error, duckdb.InterruptException):
+            # Ctrl-C can also come while DuckDB is asking Python for a frame.
+            if isinstance(error, duckdb.InterruptException) or "KeyboardInterrupt" in str(error):
                 raise KeyboardInterrupt from None
             raise self._failure(error) from None
         except RuntimeError as error:
