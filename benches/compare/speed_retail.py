@@ -53,7 +53,7 @@ def lines() -> Iterable[Line]:
                 f"{seconds / floor:.1f}x as long",
             )
 
-        large = run(whole)
+        large = min(run(whole) for _ in range(3))
         assert (
             pl.read_parquet(ours)
             .drop("prediction")
@@ -63,7 +63,7 @@ def lines() -> Iterable[Line]:
             (f"{SERIES:,} series x {HORIZONS} horizons x {WINDOWS} windows x {MODELS}"), *large
         )
         yield line("The same, each series a group of `by`", *run(whole, "--by", "unique_id"))
-        small = run(tenth)
+        small = min(run(tenth) for _ in range(3))
         ratios = "{:.1f}x the time, {:.1f}x the memory".format(*np.divide(large, small))
         yield Line(
             ("The same, against a tenth of the series"),

@@ -241,6 +241,7 @@ def test_the_labels_of_a_large_file_come_back_as_those_of_a_small_one(
     getattr(table, f"write_{suffix}")(path := tmp_path / f"in.{suffix}")
     small = wakeful.combine(path, time="day", series="shop", out=tmp_path / "small.csv")
     monkeypatch.setattr("wakeful._tables.parts._MOST_ROWS", 64)
+    monkeypatch.setattr("wakeful._tables.parts._MANY_VALUES", 64)
     large = wakeful.combine(path, time="day", series="shop", out=tmp_path / "large.csv")
     assert large.to_frame().equals(small.to_frame())
     assert large.scores("shop").equals(small.scores("shop"))

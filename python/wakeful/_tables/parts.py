@@ -1,5 +1,6 @@
 """One sheet or several as one table, with their columns matched by name."""
 
+import mmap
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -25,6 +26,7 @@ from wakeful._time.stamps import Spelling, Stamps, UnclearDates, kind_of, requir
 from wakeful._wording import Refusal, option
 
 _FEWEST_ROWS, _MOST_ROWS = 2**15, 2**18
+_MANY_VALUES = 2**22
 
 
 class Parts:
@@ -201,17 +203,17 @@ class Parts:
             self._cells.pop(name, None)
             for sheet in self.sheets:
                 sheet.columns.pop(name, None)
-        matrix = np.empty((len(self), len(columns)))
-        top = 0
-        while columns and top < len(self):
-            # Within one of polars' chunks, an array is no copy.
-            size = min(max(columns[0].chunk_lengths()[0], _FEWEST_ROWS), _MOST_ROWS)
-            block = [cells.head(size).to_numpy() for cells in columns]
+        matrix = _room(len(self), len(columns))
+        if not matrix.size:
+            return matrix
+        # Within one of polars' chunks, an array is no copy.
+        size = min(max(columns[0].chunk_lengths()[0], _FEWEST_ROWS), _MOST_ROWS)
+        tops = range(0, len(self), size)
+        blocks = {top: [cells.slice(top, size) for cells in columns] for top in tops}
+        columns.clear()
+        for top in tops:
+            block = [cells.to_numpy() for cells in blocks.pop(top)]
             _core.fill_rows(matrix[top : top + size].reshape(-1), block)
-            columns[:], top = (
-                [cells.slice(size) for cells in columns if len(cells) > size],
-                top + size,
-            )
         return matrix
 
     def stamps(self, names: Sequence[Hashable], spelling: Spelling, rows: Any = None) -> Stamps:
@@ -287,6 +289,14 @@ class Parts:
         return Frame(
             table.set_axis(frames[0].index) if len(frames) == 1 and frames[0] and names else table
         )
+
+
+def _room(rows: int, columns: int) -> Floats:
+    """In small pages, as the columns give up. numpy would ask for huge ones, which are new."""
+    if rows * columns < _MANY_VALUES:
+        return np.empty((rows, columns))
+    pages = mmap.mmap(-1, 8 * rows * columns, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.float64).reshape(rows, columns)
 
 
 def concatenated(columns: Sequence[pl.Series]) -> pl.Series:
