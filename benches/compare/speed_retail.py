@@ -1,5 +1,7 @@
 """A backtest of the M5 contest's shape, against polars reading, averaging and writing it."""
 
+import os
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -36,43 +38,45 @@ def backtest(series: int, windows: range) -> pl.DataFrame:
 def lines() -> Iterable[Line]:
     with tempfile.TemporaryDirectory() as folder:
         whole, tenth, window, ours, theirs = (Path(folder, f"{n}.parquet") for n in range(5))
+        state, copy = Path(folder, "state"), Path(folder, "copy")
         backtest(SERIES, range(WINDOWS)).write_parquet(whole)
         backtest(SERIES // 10, range(WINDOWS)).write_parquet(tenth)
-        backtest(SERIES, range(WINDOWS, WINDOWS + 1)).write_parquet(window)
-        floor = min(measured("-c", _POLARS, whole, theirs)[0] for _ in range(3))
 
-        def run(table: Path, *options: object) -> tuple[float, float]:
-            return measured(*command(), "combine", table, "--out", ours, *options)
+        def run(table: Path, *options: object, rounds: int = 5) -> tuple[float, float, float]:
+            """The best time, the most memory and polars' best time. The two sides take turns."""
+            found = []
+            for _ in range(rounds):
+                if copy in options:
+                    shutil.copy(state, copy)
+                os.sync()
+                floor = measured("-c", _POLARS, whole, theirs)[0]
+                own = measured(*command(), "combine", table, "--out", ours, *options)
+                found.append((*own, floor))
+            times, sizes, floors = zip(*found, strict=True)
+            return min(times), max(sizes), min(floors)
 
-        def line(job: str, seconds: float, size: float) -> Line:
-            peer = f"polars on the backtest: {duration(floor)}"
+        def line(job: str, seconds: float, size: float, floor: float) -> Line:
             return Line(
                 job,
-                (f"{duration(seconds)}, {size / 1e9:.2f} GB"),
-                peer,
+                f"{duration(seconds)}, {size / 1e9:.2f} GB",
+                f"polars on the backtest: {duration(floor)}",
                 f"{seconds / floor:.1f}x as long",
             )
 
-        large = min(run(whole) for _ in range(3))
-        assert (
-            pl.read_parquet(ours)
-            .drop("prediction")
-            .equals(pl.read_parquet(theirs).drop("prediction"))
-        )
+        large = run(whole)
+        written = (pl.read_parquet(path).drop("prediction") for path in (ours, theirs))
+        assert next(written).equals(next(written))
         yield line(
-            (f"{SERIES:,} series x {HORIZONS} horizons x {WINDOWS} windows x {MODELS}"), *large
+            f"{SERIES:,} series x {HORIZONS} horizons x {WINDOWS} windows x {MODELS}", *large
         )
         yield line("The same, each series a group of `by`", *run(whole, "--by", "unique_id"))
-        small = min(run(tenth) for _ in range(3))
+        small = run(tenth)
         ratios = "{:.1f}x the time, {:.1f}x the memory".format(*np.divide(large, small))
-        yield Line(
-            ("The same, against a tenth of the series"),
-            duration(large[0]),
-            duration(small[0]),
-            ratios,
-        )
-        state = "--state", Path(folder, "state")
-        yield line("The same, as a state's first run", *run(whole, *state))
-        yield line("The next window on that state", *run(window, *state))
-        backtest(SERIES, range(WINDOWS + 1, WINDOWS + 2)).write_parquet(window)
-        yield line("The window after it, which writes a checkpoint", *run(window, *state))
+        job = "The same, against a tenth of the series"
+        yield Line(job, duration(large[0]), duration(small[0]), ratios)
+        yield line("The same, as a state's first run", *run(whole, "--state", state, rounds=1))
+        jobs = "The next window on that state", "The window after it, which writes a checkpoint"
+        for number, job in enumerate(jobs, WINDOWS):
+            backtest(SERIES, range(number, number + 1)).write_parquet(window)
+            yield line(job, *run(window, "--state", copy))
+            copy.replace(state)
