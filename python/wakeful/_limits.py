@@ -57,9 +57,9 @@ def _free_memory() -> int:
     import psutil
 
     free = [psutil.virtual_memory().available]
+    if (cap := address_cap()) is not None:
+        free.append(cap - psutil.Process().memory_info().vms - _FOR_THREADS)
     if sys.platform == "linux":
-        if (cap := address_cap()) is not None:
-            free.append(cap - psutil.Process().memory_info().vms - _FOR_THREADS)
         free += _left_in_cgroups()
     return max(int(min(free)), 0)
 

@@ -74,16 +74,20 @@ def _run_bucket(sources: Sources, call: Call, precedent: Precedent) -> Combinati
     return result
 
 
+def _gathered(source: Any) -> Any:
+    return source.compute() if _cluster.is_dask(source) else source
+
+
 def _run(sources: Sources, call: Call, precedent: Precedent | None, kept: Any) -> Combination:
     progress, options = call.get("progress", False), _call.options_of(call, precedent)
+    if "awake" in call:  # it is checked against the table's index
+        sources = replace(sources, forecasts=list(map(_gathered, sources.forecasts)))
     tables, table = sources.resolved(options, progress)
     settings = replace(_call.settings_of(call), loss=tables.form.loss)
     if "awake" in call:
-        first, awake = (
-            x.compute() if _cluster.is_dask(x) else x for x in (sources.forecasts[0], call["awake"])
-        )
+        awake = _gathered(call["awake"])
         if len(sources.forecasts) == 1:
-            require_aligned(first, awake, names=["the table", "awake"])
+            require_aligned(sources.forecasts[0], awake, names=["the table", "awake"])
         table = replace(table, awake=read_awake(awake, table.forecasts))
         tables = replace(tables, forecasts=tables.forecasts.with_columns(awake=table.awake))
     request = requested(call, settings, table, options.dialect)

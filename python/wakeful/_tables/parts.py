@@ -292,7 +292,7 @@ class Parts:
 
 
 def _room(rows: int, columns: int) -> Floats:
-    """In small pages, as the columns give up. numpy would ask for huge ones, which are new."""
+    """In small pages, so that it reuses those that the columns free. numpy asks for huge ones."""
     if rows * columns < _MANY_VALUES:
         return np.empty((rows, columns))
     pages = mmap.mmap(-1, 8 * rows * columns, access=mmap.ACCESS_COPY)
